@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.25)
+project(blasd VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# Results must not depend on which multiplications a compiler chooses to fuse.
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-ffp-contract=off>")
+include_directories(${PROJECT_SOURCE_DIR})
+
+find_package(absl REQUIRED)
+find_package(Threads REQUIRED)
+include(CTest)
+include(cmake/Gpu.cmake OPTIONAL)
+
+foreach(part contract proto client_cpp kernels server conformance cli bench examples)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
+    add_subdirectory(${part})
+  endif()
+endforeach()
+if(BUILD_TESTING)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,71 @@
+// An array that lives in a daemon.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "blasd/dtype.h"
+#include "blasd/error.h"
+#include "blasd/graph_spec.h"
+
+namespace blasd {
+
+class Connection;
+
+// Fills, or takes, the next bytes of a transfer: always whole elements, in order. An error ends
+// the transfer and is returned from it.
+using ChunkSource = std::function<absl::Status(std::span<std::byte>)>;
+using ChunkSink = std::function<absl::Status(std::span<const std::byte>)>;
+
+// Owns the array, and frees it when destroyed; jobs already accepted still finish. It may outlive
+// its Client. Calls block, are thread-safe, and are ordered after the jobs accepted before them.
+class Buffer {
+ public:
+  Buffer(Buffer&& other) noexcept;
+  Buffer& operator=(Buffer&& other) noexcept;
+  ~Buffer();
+
+  BufferId id() const { return id_; }
+  DType type() const { return type_; }
+  int64_t length() const { return length_; }
+
+  // The array as one vector.
+  Piece All() const;
+  // The rows, or the columns, of the array as a row-major matrix with rows of `row_length`. A job
+  // that uses them is refused unless `row_length` is positive and divides length().
+  Piece Rows(int64_t row_length) const;
+  Piece Columns(int64_t row_length) const;
+
+  // INVALID_VALUE unless T is the buffer's type.
+  template <typename T>
+  absl::StatusOr<std::vector<T>> Download() const {
+    BLASD_RETURN_IF_ERROR(Expect(kDTypeOf<T>));
+    std::vector<T> elements(length_);
+    BLASD_RETURN_IF_ERROR(Read(0, std::as_writable_bytes(std::span(elements))));
+    return elements;
+  }
+
+  // Offsets and lengths count elements.
+  absl::Status Read(int64_t offset, std::span<std::byte> bytes) const;
+  absl::Status Read(int64_t offset, int64_t length, const ChunkSink& sink) const;
+  // Replaces the elements from `offset` on: all of them or, after an error, none.
+  absl::Status Write(int64_t offset, std::span<const std::byte> bytes);
+
+ private:
+  friend class Client;
+  Buffer(std::shared_ptr<Connection> connection, BufferId id, DType type, int64_t length);
+  absl::Status Expect(DType type) const;
+
+  std::shared_ptr<Connection> connection_;
+  BufferId id_;
+  DType type_;
+  int64_t length_;
+};
+
+}  // namespace blasd

@@ -1,0 +1,73 @@
+// A connection to a blasd daemon. This header brings in the whole client.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <ranges>
+#include <span>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "blasd/buffer.h"
+#include "blasd/daemon_info.h"
+#include "blasd/error.h"
+#include "blasd/explanation.h"
+#include "blasd/graph.h"
+#include "blasd/job.h"
+#include "blasd/recipes.h"
+
+namespace grpc {
+class Channel;
+}
+
+namespace blasd {
+
+// The daemon to use: `address` if it is not empty, else $BLASD_SERVER, else the first default
+// socket that accepts a connection. Empty if nothing was named and nothing listens. A socket that
+// denies access, or whose folder is not its user's alone, is an error.
+absl::StatusOr<std::optional<std::string>> FindDaemon(const std::string& address = "");
+
+// OK only if the daemon that FindDaemon gives says SERVING within `timeout`.
+absl::Status CheckHealth(const std::string& address = "",
+                         absl::Duration timeout = absl::Seconds(5));
+
+// Holds a lease, and renews it for as long as this client, a copy, or anything made from one
+// lives. Thread-safe. Calls block until the daemon has answered.
+class Client {
+ public:
+  // Connects to the daemon that FindDaemon gives. UNAVAILABLE if it does not answer.
+  static absl::StatusOr<Client> Connect(const std::string& address = "");
+  static absl::StatusOr<Client> Connect(const std::shared_ptr<grpc::Channel>& channel);
+
+  absl::StatusOr<Buffer> Zeros(DType type, int64_t length) const;
+
+  // After an error no buffer is left behind.
+  template <std::ranges::contiguous_range Range>
+  absl::StatusOr<Buffer> Upload(const Range& elements) const {
+    return Upload(kDTypeOf<std::ranges::range_value_t<Range>>, std::as_bytes(std::span(elements)));
+  }
+  absl::StatusOr<Buffer> Upload(DType type, std::span<const std::byte> bytes) const;
+  absl::StatusOr<Buffer> Upload(DType type, int64_t length, const ChunkSource& source) const;
+
+  // Submits a job and waits for it.
+  Outcome Run(const GraphSpec& graph, const JobOptions& options = {}) const;
+  // Returns once the job is accepted, so that later calls are ordered after it.
+  absl::StatusOr<Job> Submit(const GraphSpec& graph, const JobOptions& options = {}) const;
+  JobStream OpenStream() const;
+
+  absl::StatusOr<PreparedGraph> Prepare(const GraphSpec& graph,
+                                        const JobOptions& options = {}) const;
+  absl::StatusOr<Explanation> Explain(const GraphSpec& graph, const JobOptions& options = {}) const;
+
+  absl::StatusOr<DaemonInfo> Info() const;
+
+ private:
+  explicit Client(std::shared_ptr<Connection> connection);
+
+  std::shared_ptr<Connection> connection_;
+};
+
+}  // namespace blasd

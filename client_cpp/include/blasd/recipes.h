@@ -1,0 +1,27 @@
+// Common chains, added to a graph as ordinary nodes.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "blasd/graph.h"
+
+namespace blasd {
+
+struct Normalized {
+  Value norms;       // Of each item, before scaling.
+  Value left_alone;  // One number: the items whose norm, or its reciprocal, is not finite.
+};
+
+// Scales each item of `x` to norm 1, apart from those counted in `left_alone`.
+Normalized Normalize(Graph& graph, const Batch& x);
+
+struct Clipped {
+  Value norms;        // Of each item, before scaling.
+  Value global_norm;  // Before scaling. If it is not finite, nothing was written.
+  Value factor;       // What every item was multiplied by.
+};
+
+// Scales all of `x` so that its global norm is at most `max_norm`, which a prepared graph can set
+// under the name "max_norm". A negative or NaN `max_norm` is INVALID_VALUE.
+absl::StatusOr<Clipped> Clip(Graph& graph, const Batch& x, double max_norm);
+
+}  // namespace blasd

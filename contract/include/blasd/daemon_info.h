@@ -1,0 +1,22 @@
+// What a daemon says about itself.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace blasd {
+
+struct DaemonInfo {
+  std::string version;
+  std::string backend;  // "gpu" or "cpu".
+  std::string device;   // The card's name, or the SIMD target and thread count.
+  int64_t memory_used = 0;
+  int64_t memory_limit = 0;
+  int64_t buffers = 0;
+  int64_t jobs_finished = 0;
+  int64_t passes = 0;
+  int64_t plan_cache_hits = 0;
+  int64_t graph_cache_hits = 0;
+};
+
+}  // namespace blasd

@@ -1,0 +1,19 @@
+// Bounds on one graph. Past any of them it is refused with INVALID_SIZE before anything runs.
+#pragma once
+
+#include <cstdint>
+
+namespace blasd {
+
+inline constexpr int64_t kMaxNodes = 1024;
+inline constexpr int64_t kMaxOutputs = 1024;
+inline constexpr int64_t kMaxNameBytes = 256;
+inline constexpr int64_t kMaxPieces = int64_t{1} << 20;    // Over all its nodes.
+inline constexpr int64_t kMaxBuffers = int64_t{1} << 17;   // Distinct ones.
+inline constexpr int64_t kMaxItems = int64_t{1} << 33;     // In one batch.
+inline constexpr int64_t kMaxElements = int64_t{1} << 40;  // In one batch.
+
+// Not a refusal: outputs past this many bytes come back through a buffer.
+inline constexpr int64_t kMaxReplyBytes = int64_t{1} << 20;
+
+}  // namespace blasd

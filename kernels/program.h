@@ -1,0 +1,62 @@
+// A plan as a back end sees it: kernels to launch in order, and the tables that drive them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "blasd/dtype.h"
+
+namespace blasd::kernels {
+
+// A program reaches memory through a table of addresses that each run fills. It begins with the
+// run's scratch and the bytes of its reply; buffers follow.
+inline constexpr uint32_t kScratchSlot = 0;
+inline constexpr uint32_t kReplySlot = 1;
+inline constexpr uint32_t kFirstBufferSlot = 2;
+
+// Every address in that table is a multiple of this, and so is the memory behind it.
+inline constexpr int64_t kAlignment = 256;
+
+// A larger image is uploaded once, rather than with each run.
+inline constexpr int64_t kMaxInlineImageBytes = 64 << 10;
+
+// One numerics check's figures. All zeros means that nothing was seen.
+struct Tally {
+  uint64_t nan;
+  uint64_t inf;
+  uint64_t zero;
+  uint64_t subnormal;
+  uint64_t first_inverted;  // ~index of the first non-finite element of the batch.
+};
+
+enum class KernelKind : uint8_t {
+  kSweep,        // Runs a pass over one operand.
+  kPairedSweep,  // Over two.
+  kFinish,       // Merges the spans of long items, and runs the steps that wait for them.
+};
+
+// All that a HIP graph fixes about one of its nodes.
+struct Launch {
+  KernelKind kind = KernelKind::kSweep;
+  DType type = DType::kF32;
+  uint32_t blocks = 0;
+  uint32_t threads = 0;
+  uint32_t shared_bytes = 0;
+
+  bool operator==(const Launch&) const = default;
+
+  template <typename H>
+  friend H AbslHashValue(H state, const Launch& l) {
+    return H::combine(std::move(state), l.kind, l.type, l.blocks, l.threads, l.shared_bytes);
+  }
+};
+
+struct Program {
+  std::vector<Launch> launches;
+  std::vector<std::byte> image;  // A Sweep for each launch, then their steps and pieces (pass.h).
+  int64_t tallies = 0;
+  int64_t reply_bytes = 0;
+};
+
+}  // namespace blasd::kernels

@@ -1,0 +1,5 @@
+foreach(part graph plan backend memory scheduler telemetry engine rpc)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
+    add_subdirectory(${part})
+  endif()
+endforeach()

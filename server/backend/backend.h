@@ -1,0 +1,71 @@
+// A device that holds memory and runs programs.
+#pragma once
+
+#include <complex>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "kernels/program.h"
+
+namespace blasd::server {
+
+struct DeviceInfo {
+  std::string backend;  // "gpu" or "cpu".
+  std::string name;
+  int64_t free_bytes = 0;  // When the back end was opened.
+  int streams = 0;
+};
+
+// Device memory, aligned to kernels::kAlignment. It must not outlive its back end.
+using Slab = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;
+
+// One execution of a program. All that it points to must live until it is done.
+struct Run {
+  const kernels::Program* program = nullptr;
+  // A copy of the program's image in device memory; needed past kernels::kMaxInlineImageBytes.
+  const std::byte* resident_image = nullptr;
+  std::byte* scratch = nullptr;
+  std::vector<std::byte*> buffers;  // From kernels::kFirstBufferSlot on.
+  std::vector<std::complex<double>> scalars;
+};
+
+struct RunResult {
+  std::vector<kernels::Tally> tallies;
+  std::string reply;
+  bool graph_cache_hit = false;
+  double device_seconds = 0;
+};
+
+// Thread-safe. A device fault is INTERNAL_ERROR, and after one nothing can be trusted. No run may
+// be in flight when it is destroyed.
+class Backend {
+ public:
+  using DoneCallback = std::function<void(absl::StatusOr<RunResult>)>;
+
+  virtual ~Backend() = default;
+
+  virtual const DeviceInfo& info() const = 0;
+
+  // Memory with any content, or MEMORY_ERROR. Slow: take large slabs and divide them.
+  virtual absl::StatusOr<Slab> Reserve(int64_t bytes) = 0;
+
+  // These block until the bytes have moved. They are not ordered against runs.
+  virtual absl::Status Write(std::byte* device, std::span<const std::byte> host) = 0;
+  virtual absl::Status Read(const std::byte* device, std::span<std::byte> host) = 0;
+  virtual absl::Status Copy(const std::byte* from, std::byte* to, int64_t bytes) = 0;
+  virtual absl::Status Clear(std::byte* device, int64_t bytes) = 0;
+
+  // Starts `run` on a stream below info().streams that has no other run, without waiting for the
+  // device. `done` is called exactly once, on one of the back end's threads and never from within
+  // Start. The stream is free by then, and `done` may call Start.
+  virtual void Start(int stream, Run run, DoneCallback done) = 0;
+};
+
+}  // namespace blasd::server

@@ -1,0 +1,49 @@
+// The whole service, for `blasd serve` and for programs that embed it.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "server/backend/open.h"
+
+namespace grpc {
+class Channel;
+}
+
+namespace blasd::server {
+
+struct DaemonOptions {
+  std::vector<std::string>
+      listen;  // "unix:PATH" addresses. With none, only this process is served.
+  BackendOptions backend;
+  std::optional<int64_t> memory_limit;  // Left out: most of the device's free memory.
+  absl::Duration lease_timeout = absl::Seconds(300);
+  // rocBLAS's bit masks. Left out: $ROCBLAS_LAYER and $ROCBLAS_CHECK_NUMERICS.
+  std::optional<int> log_layer;
+  std::optional<int> check_numerics;
+};
+
+// Serves from Start until it is destroyed. The destructor tells health watchers, lets running jobs
+// finish, and removes the sockets.
+class Daemon {
+ public:
+  // Fails unless the back end opens, passes the known-answer check, and every address is free.
+  static absl::StatusOr<std::unique_ptr<Daemon>> Start(const DaemonOptions& options);
+  ~Daemon();
+
+  // A channel for Client::Connect that needs no socket. Its clients must go before the daemon.
+  std::shared_ptr<grpc::Channel> InProcessChannel();
+
+ private:
+  struct Parts;
+  explicit Daemon(std::unique_ptr<Parts> parts);
+
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace blasd::server

@@ -1,0 +1,104 @@
+// A graph that passed validation: every piece is in bounds, and every type and count is known.
+#pragma once
+
+#include <complex>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "blasd/graph_spec.h"
+
+namespace blasd::server {
+
+struct BufferShape {
+  DType type = DType::kF32;
+  int64_t length = 0;
+
+  bool operator==(const BufferShape&) const = default;
+};
+
+// A piece in normal form, so that equal layouts compare equal: element i of item b is at
+// start + b * stride + i * inc. A quick return has n = 0. `count` is positive.
+struct Grid {
+  uint32_t buffer = 0;  // Index into Graph::buffers.
+  DType type = DType::kF32;
+  int64_t start = 0;
+  int64_t n = 0;
+  int64_t inc = 1;
+  int64_t stride = 0;
+  int64_t count = 1;
+
+  bool operator==(const Grid&) const = default;
+
+  template <typename H>
+  friend H AbslHashValue(H state, const Grid& g) {
+    return H::combine(std::move(state), g.buffer, g.type, g.start, g.n, g.inc, g.stride, g.count);
+  }
+};
+
+using Grids = std::vector<Grid>;
+
+// What a node yields.
+struct ValueShape {
+  int64_t count = 0;
+  DType type = DType::kF64;  // As an output by default: f32, f64, c64, c128 or i64.
+
+  bool operator==(const ValueShape&) const = default;
+};
+
+struct Argument {
+  bool is_node = false;
+  uint32_t index = 0;  // Into Graph::nodes or Inputs::scalars.
+  ValueShape shape;
+
+  bool operator==(const Argument&) const = default;
+};
+
+inline constexpr int kNoBatch = -1;
+
+struct Node {
+  Op op = Op::kNrm2;
+  int x = kNoBatch;  // Indices into Graph::batches. A reduction of values has neither.
+  int y = kNoBatch;  // Its grids pair up with x's one to one.
+  std::vector<Argument> arguments;
+  ValueShape shape;  // For a write, only the count of items.
+  bool quick_return = false;
+
+  bool operator==(const Node&) const = default;
+};
+
+struct GraphOutput {
+  std::string name;
+  uint32_t node = 0;
+  DType type = DType::kF64;
+  std::optional<Grid> destination;  // One item, with an element for each number.
+
+  bool operator==(const GraphOutput&) const = default;
+};
+
+// The structure of a job. It names no buffer and holds no constant, so one plan serves all the
+// jobs whose graphs are equal.
+struct Graph {
+  std::vector<BufferShape> buffers;
+  std::vector<Grids> batches;  // No two are equal.
+  std::vector<Node> nodes;
+  std::vector<GraphOutput> outputs;
+  CheckMode check = CheckMode::kReport;
+
+  bool operator==(const Graph&) const = default;
+
+  template <typename H>
+  friend H AbslHashValue(H state, const Graph& graph) {
+    for (const Node& node : graph.nodes) state = H::combine(std::move(state), node.op, node.x);
+    return H::combine(std::move(state), graph.batches, graph.outputs.size(), graph.check);
+  }
+};
+
+// What may differ between two runs of one Graph.
+struct Inputs {
+  std::vector<BufferId> buffers;  // Parallel to Graph::buffers.
+  std::vector<Constant> scalars;
+};
+
+}  // namespace blasd::server
