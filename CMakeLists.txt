@@ -15,7 +15,7 @@ include_directories(${PROJECT_SOURCE_DIR})
 find_package(absl REQUIRED)
 find_package(Threads REQUIRED)
 include(CTest)
-include(cmake/Gpu.cmake OPTIONAL)
+include(cmake/Gpu.cmake)
 
 foreach(part contract proto client_cpp kernels server conformance cli bench examples)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)

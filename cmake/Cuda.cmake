@@ -1,0 +1,32 @@
+# The NVIDIA half of Gpu.cmake: nvcc compiles the HIP sources as CUDA.
+
+if(NOT DEFINED CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
+  set(CMAKE_CUDA_COMPILER ${BLASD_NVCC})
+endif()
+
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  execute_process(COMMAND nvidia-smi --list-gpus RESULT_VARIABLE no_card OUTPUT_QUIET ERROR_QUIET)
+  if(no_card)
+    set(CMAKE_CUDA_ARCHITECTURES 90 CACHE STRING "CUDA architectures")
+  else()
+    set(CMAKE_CUDA_ARCHITECTURES native CACHE STRING "CUDA architectures")
+  endif()
+endif()
+
+enable_language(CUDA)
+find_package(CUDAToolkit 12 REQUIRED)
+# Debian 12 has CMake 3.25.1, and this flag arrived in 3.25.2.
+set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+
+# Linked statically, the program also starts on a machine that has no toolkit.
+add_library(blasd_gpu_runtime INTERFACE)
+target_link_libraries(blasd_gpu_runtime INTERFACE CUDA::cudart_static)
+target_compile_definitions(blasd_gpu_runtime INTERFACE BLASD_GPU_CUDA)
+
+function(blasd_add_gpu_library name)
+  add_library(${name} STATIC ${ARGN})
+  set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CUDA)
+  target_link_libraries(${name} PUBLIC blasd_gpu_runtime)
+  target_compile_options(${name} PRIVATE -O3 --expt-relaxed-constexpr --fmad=false -lineinfo)
+endfunction()

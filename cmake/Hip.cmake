@@ -1,0 +1,42 @@
+# The AMD half of Gpu.cmake.
+
+# With a card present (/dev/kfd is its driver), CMake asks it for its architecture.
+if(NOT DEFINED CMAKE_HIP_ARCHITECTURES AND NOT EXISTS /dev/kfd)
+  set(CMAKE_HIP_ARCHITECTURES gfx90a gfx1030 CACHE STRING "HIP architectures")
+endif()
+
+# CMake before 3.28 looks for HIP only in ROCm's own layout, which Debian 12 does not follow. Give
+# it a folder of that shape that leads to Debian's files.
+set(debian_lib /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE})
+if(CMAKE_VERSION VERSION_LESS 3.28 AND EXISTS ${debian_lib}/cmake/hip-lang)
+  set(CMAKE_HIP_COMPILER clang++-15 CACHE FILEPATH "HIP compiler")
+  set(CMAKE_HIP_FLAGS "--rocm-path=/usr --rocm-device-lib-path=${debian_lib}/amdgcn/bitcode"
+    CACHE STRING "Flags used by the HIP compiler")
+  set(CMAKE_HIP_COMPILER_ROCM_ROOT ${PROJECT_BINARY_DIR}/rocm)
+  file(CONFIGURE OUTPUT ${CMAKE_HIP_COMPILER_ROCM_ROOT}/lib/cmake/hip-lang/hip-lang-config.cmake
+    CONTENT [[
+set(amd_comgr_DIR @debian_lib@/cmake/amd_comgr)
+include(@debian_lib@/cmake/hip-lang/hip-lang-config.cmake)
+]] @ONLY)
+endif()
+
+enable_language(HIP)
+# Each object carries its own finished device code, so the C++ compiler can go on linking programs.
+set(CMAKE_HIP_LINKER_PREFERENCE_PROPAGATES OFF)
+find_library(BLASD_HIP_LIBRARY amdhip64 HINTS ${CMAKE_HIP_COMPILER_ROCM_ROOT}/lib REQUIRED)
+find_path(BLASD_HIP_INCLUDE_DIR hip/hip_runtime_api.h
+  HINTS ${CMAKE_HIP_COMPILER_ROCM_ROOT}/include REQUIRED)
+
+add_library(blasd_gpu_runtime INTERFACE)
+target_link_libraries(blasd_gpu_runtime INTERFACE ${BLASD_HIP_LIBRARY})
+target_include_directories(blasd_gpu_runtime SYSTEM INTERFACE ${BLASD_HIP_INCLUDE_DIR})
+target_compile_definitions(blasd_gpu_runtime INTERFACE __HIP_PLATFORM_AMD__)
+
+function(blasd_add_gpu_library name)
+  add_library(${name} STATIC ${ARGN})
+  set_source_files_properties(${ARGN} PROPERTIES LANGUAGE HIP)
+  set_target_properties(${name} PROPERTIES HIP_STANDARD 20 HIP_EXTENSIONS OFF)
+  target_link_libraries(${name} PUBLIC blasd_gpu_runtime)
+  target_compile_options(${name} PRIVATE
+    -O3 -Wall -Wextra -ffp-contract=off -fno-gpu-flush-denormals-to-zero)
+endfunction()
