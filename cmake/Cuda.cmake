@@ -14,10 +14,14 @@ if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
 endif()
 
 enable_language(CUDA)
+# Debian 12's CMake predates CUDA 12: it lacks nvcc's flag for C++20, and its search for the toolkit
+# trips over a library that NVIDIA has since dropped.
+if(CMAKE_VERSION VERSION_LESS 3.25.2)
+  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+  add_library(CUDA::nvToolsExt INTERFACE IMPORTED)
+endif()
 find_package(CUDAToolkit 12 REQUIRED)
-# Debian 12 has CMake 3.25.1, and this flag arrived in 3.25.2.
-set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
-set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 
 # Linked statically, the program also starts on a machine that has no toolkit.
 add_library(blasd_gpu_runtime INTERFACE)
