@@ -32,6 +32,11 @@ target_link_libraries(blasd_gpu_runtime INTERFACE ${BLASD_HIP_LIBRARY})
 target_include_directories(blasd_gpu_runtime SYSTEM INTERFACE ${BLASD_HIP_INCLUDE_DIR})
 target_compile_definitions(blasd_gpu_runtime INTERFACE __HIP_PLATFORM_AMD__)
 
+add_custom_target(kernel_resources
+  COMMAND ${PROJECT_SOURCE_DIR}/tools/kernel_resources ${CMAKE_HIP_COMPILER}
+          "$<GENEX_EVAL:$<TARGET_PROPERTY:kernel_resources,KERNEL_OBJECTS>>"
+  COMMAND_EXPAND_LISTS USES_TERMINAL VERBATIM)
+
 function(blasd_add_gpu_library name)
   add_library(${name} STATIC ${ARGN})
   set_source_files_properties(${ARGN} PROPERTIES LANGUAGE HIP)
@@ -39,4 +44,6 @@ function(blasd_add_gpu_library name)
   target_link_libraries(${name} PUBLIC blasd_gpu_runtime)
   target_compile_options(${name} PRIVATE
     -O3 -Wall -Wextra -ffp-contract=off -fno-gpu-flush-denormals-to-zero)
+  add_dependencies(kernel_resources ${name})
+  set_property(TARGET kernel_resources APPEND PROPERTY KERNEL_OBJECTS $<TARGET_OBJECTS:${name}>)
 endfunction()
