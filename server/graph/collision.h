@@ -1,0 +1,30 @@
+// Decides exactly whether a node would write an element twice, or one that it reads elsewhere.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "server/graph/graph.h"
+
+namespace blasd::server {
+
+// The elements [begin, end) of a buffer, between which a grid's own elements lie.
+struct Extent {
+  uint32_t buffer = 0;
+  int64_t begin = 0;
+  int64_t end = 0;
+
+  auto operator<=>(const Extent&) const = default;
+};
+
+// `grid` must have elements.
+Extent ExtentOf(const Grid& grid);
+
+enum class Collision : uint8_t { kNone, kFound, kTooCostly };
+
+// Whether any element of `written` is in it twice, or is also in `read`. Takes O(p log p) time in
+// the number of grids, and gives up where that is not enough: when long grids interleave with
+// unrelated steps.
+Collision FindCollision(std::span<const Grid> written, std::span<const Grid> read = {});
+
+}  // namespace blasd::server
