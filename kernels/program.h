@@ -15,7 +15,7 @@ inline constexpr uint32_t kScratchSlot = 0;
 inline constexpr uint32_t kReplySlot = 1;
 inline constexpr uint32_t kFirstBufferSlot = 2;
 
-// Every address in that table is a multiple of this, and so is the memory behind it.
+// Each buffer and the scratch start at a multiple of this, and own the memory up to the next.
 inline constexpr int64_t kAlignment = 256;
 
 // A larger image is uploaded once, rather than with each run.
@@ -28,6 +28,7 @@ struct Tally {
   uint64_t zero;
   uint64_t subnormal;
   uint64_t first_inverted;  // ~index of the first non-finite element of the batch.
+  uint64_t idle;            // Not zero if its pass found nothing to change, and moved no data.
 };
 
 enum class KernelKind : uint8_t {
