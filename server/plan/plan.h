@@ -12,6 +12,7 @@
 #include "blasd/outcome.h"
 #include "kernels/program.h"
 #include "server/graph/graph.h"
+#include "server/plan/task.h"
 
 namespace blasd::server {
 
@@ -24,23 +25,25 @@ struct ReplyLayout {
   int64_t offset = 0;      // Otherwise, where its bytes are in the reply.
 };
 
-// What one of the program's tallies counts.
-struct AuditLayout {
-  Finding subject;  // Without its figures.
-  int batch = kNoBatch;
-  int pass = 0;
+// A pass that stays idle if its alpha changes nothing.
+struct Conditional {
+  size_t pass = 0;
+  int tally = 0;     // Says whether it did.
+  int echo = kNone;  // The tally that then stands in for that one.
 };
 
 struct Plan {
   kernels::Program program;
   Explanation explanation;
   int64_t scratch_bytes = 0;
-  // For each of Graph::buffers, the first pass that writes it. Empty if the job only reads it.
+  // For each of Graph::buffers, the first stage that writes it. Empty if the job only reads it.
   std::vector<std::optional<int>> first_write;
   // Buffers that each run must create, and list after the graph's own. Their content can be any.
   std::vector<BufferShape> overflow_buffers;
   std::vector<ReplyLayout> replies;
-  std::vector<AuditLayout> audits;
+  std::vector<Audit> audits;  // What the program's first tallies count.
+  std::vector<Conditional> conditionals;
+  std::vector<int> stages;  // Of each pass.
 };
 
 // Pure and deterministic, and the same for every back end. It cannot fail.

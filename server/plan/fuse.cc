@@ -1,0 +1,151 @@
+#include "server/plan/fuse.h"
+
+#include <algorithm>
+#include <bitset>
+#include <map>
+#include <numeric>
+#include <utility>
+
+#include "blasd/limits.h"
+#include "server/plan/words.h"
+
+namespace blasd::server {
+namespace {
+
+// Each task may have a pass of its own: a node, two checks of its inputs, and the outputs.
+using PassSet = std::bitset<3 * kMaxNodes + kMaxOutputs>;
+
+// Its checks, itself, and either a store or a copy of its value for other passes.
+int MostSteps(const Task& task) {
+  const auto checks = std::ranges::count_if(task.before, [](int audit) { return audit != kNone; });
+  if (task.kind != Task::Kind::kNode) return 1;
+  return static_cast<int>(checks) + 2 + (task.after != kNone ? 1 : 0);
+}
+
+// Gives `pass` the tiles that `task` needs, if they are its own or pair up with them.
+bool ShareTiles(const Task& task, Pass& pass) {
+  if (!task.has_tiles()) return true;
+  const auto [x, y] = task.sources;
+  auto& [first, second] = pass.sources;
+  if (y == kNone) return x == first || x == second;
+  if (second == kNone && (x == first || y == first)) second = x == first ? y : x;
+  return (x == first && y == second) || (x == second && y == first);
+}
+
+class Fuser {
+ public:
+  Fuser(const Graph& graph, const TaskList& list) : graph_(graph), list_(list) {}
+
+  std::vector<Pass> Run() && {
+    for (int task = 0; std::cmp_less(task, list_.tasks.size()); ++task) Place(task);
+    return Sorted();
+  }
+
+ private:
+  PassSet PassesOf(const std::vector<int>& tasks) const {
+    PassSet passes;
+    for (const int task : tasks) passes.set(pass_of_task_[task]);
+    return passes;
+  }
+
+  int ThreadsToHoldItems(const Pass& pass) {
+    const auto [entry, is_new] = threads_to_hold_.try_emplace({pass.sources[0], pass.paired()});
+    if (is_new) entry->second = ThreadsToHold(list_.sources[pass.sources[0]].grids, pass.paired());
+    return entry->second;
+  }
+
+  // `pass` with the task added, if a block has room for that.
+  std::optional<Pass> Join(Pass pass, int index, bool has_operands) {
+    const Task& task = list_.tasks[index];
+    if (task.stage && pass.stage.value_or(*task.stage) != task.stage) return std::nullopt;
+    if (!ShareTiles(task, pass)) return std::nullopt;
+    if (task.stage) pass.stage = task.stage;
+    pass.tasks.push_back(index);
+    pass.on_chip |= task.writes && has_operands;
+    if (pass.on_chip) pass.threads = ThreadsToHoldItems(pass);
+    int steps = 0;
+    for (const int member : pass.tasks) steps += MostSteps(list_.tasks[member]);
+    if (pass.threads == 0 || steps > kernels::kMaxSteps ||
+        AssignWords(graph_, list_, pass).bytes > kernels::kMaxWordBytes) {
+      return std::nullopt;
+    }
+    return pass;
+  }
+
+  void Place(int index) {
+    const Task& task = list_.tasks[index];
+    const PassSet operands = PassesOf(task.operands);
+    PassSet barred = PassesOf(task.waits);
+    PassSet needs = operands | barred | PassesOf(task.follows);
+    PassSet ancestors = needs;
+    for (size_t i = 0; i < passes_.size(); ++i) {
+      if (!needs[i]) continue;
+      // Joining a pass that one of these comes after would close a cycle.
+      barred |= ancestors_[i];
+      ancestors |= ancestors_[i];
+    }
+
+    // Work on values goes where its operands are, or else with other such work.
+    std::vector<size_t> candidates;
+    for (size_t i = 0; i < passes_.size(); ++i) {
+      if (barred[i] || passes_[i].items != task.items) continue;
+      if (operands[i]) {
+        candidates.insert(candidates.begin(), i);
+      } else if (task.has_tiles() == (passes_[i].sources[0] != kNone)) {
+        candidates.push_back(i);
+      }
+    }
+    size_t chosen = passes_.size();
+    for (const size_t candidate : candidates) {
+      std::optional<Pass> joined = Join(passes_[candidate], index, operands[candidate]);
+      if (!joined) continue;
+      passes_[candidate] = *std::move(joined);
+      chosen = candidate;
+      break;
+    }
+    if (chosen == passes_.size()) {
+      passes_.push_back(
+          {.tasks = {index}, .items = task.items, .sources = task.sources, .stage = task.stage});
+      parents_.emplace_back();
+      ancestors_.emplace_back();
+    }
+
+    pass_of_task_.push_back(chosen);
+    parents_[chosen] |= needs.reset(chosen);
+    ancestors.reset(chosen);
+    for (size_t i = 0; i < passes_.size(); ++i) {
+      if (i == chosen || ancestors_[i][chosen]) ancestors_[i] |= ancestors;
+    }
+  }
+
+  // A pass has more ancestors than any of its ancestors has.
+  std::vector<Pass> Sorted() {
+    std::vector<std::pair<size_t, size_t>> order;
+    for (size_t i = 0; i < passes_.size(); ++i) order.emplace_back(ancestors_[i].count(), i);
+    std::ranges::sort(order);
+    std::vector<Pass> sorted;
+    for (const auto& [depth, index] : order) {
+      for (uint32_t earlier = 0; earlier < sorted.size(); ++earlier) {
+        if (parents_[index][order[earlier].second]) passes_[index].after.push_back(earlier);
+      }
+      sorted.push_back(std::move(passes_[index]));
+    }
+    return sorted;
+  }
+
+  const Graph& graph_;
+  const TaskList& list_;
+  std::vector<Pass> passes_;
+  std::vector<PassSet> parents_;
+  std::vector<PassSet> ancestors_;
+  std::vector<size_t> pass_of_task_;
+  std::map<std::pair<int, bool>, int> threads_to_hold_;
+};
+
+}  // namespace
+
+std::vector<Pass> Fuse(const Graph& graph, const TaskList& list) {
+  return Fuser(graph, list).Run();
+}
+
+}  // namespace blasd::server

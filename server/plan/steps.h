@@ -1,0 +1,37 @@
+// Writes the steps of one pass.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernels/pass.h"
+#include "server/graph/graph.h"
+#include "server/plan/fuse.h"
+#include "server/plan/task.h"
+#include "server/plan/words.h"
+
+namespace blasd::server {
+
+// Where numbers go in memory.
+struct Places {
+  std::vector<std::optional<kernels::Ref>> values;  // For each node that another pass needs.
+  std::vector<kernels::Ref> outputs;
+};
+
+struct StepList {
+  std::vector<kernels::Step> steps;
+  std::vector<std::string> labels;  // One for each step, for people.
+  int tile_steps = 0;
+  std::array<bool, 2> loads = {};
+  std::array<bool, 2> stores = {};
+};
+
+// A number for each element of a grid with one item.
+kernels::Ref RefToElements(const Grid& vector);
+
+StepList ListSteps(const Graph& graph, const TaskList& list, const Pass& pass, const Words& words,
+                   const Places& places);
+
+}  // namespace blasd::server
