@@ -1,0 +1,10 @@
+find_package(hwy REQUIRED)
+
+add_library(blasd_cpu_kernels cpu/kernels.cc cpu/simd.cc)
+target_compile_options(blasd_cpu_kernels PRIVATE -O3 -fno-math-errno)
+target_link_libraries(blasd_cpu_kernels PUBLIC blasd_contract PRIVATE hwy::hwy)
+
+if(NOT BLASD_GPU STREQUAL "none")
+  blasd_add_gpu_library(blasd_gpu_kernels hip/kernels.hip)
+  target_include_directories(blasd_gpu_kernels PRIVATE ${PROJECT_SOURCE_DIR}/contract/include)
+endif()

@@ -1,0 +1,21 @@
+// The CPU's counterpart of the GPU kernels. It interprets the same tables.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/pass.h"
+#include "kernels/program.h"
+
+namespace blasd::kernels::cpu {
+
+// The units that launch `index` has to run: none if it is stopped or idle, which it then notes.
+int64_t BeginLaunch(RunTable& table, int index);
+
+// Runs units [begin, end) of a launch. Other threads may run others at the same time, and the
+// results do not depend on how they are shared out.
+void RunUnits(RunTable& table, int index, const Launch& launch, int64_t begin, int64_t end);
+
+// "AVX2", for one.
+const char* SimdTarget();
+
+}  // namespace blasd::kernels::cpu

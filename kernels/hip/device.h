@@ -1,0 +1,5 @@
+// Brings in HIP's device side.
+#pragma once
+
+#define BLASD_DEVICE_CODE
+#include "kernels/hip/vendor.h"

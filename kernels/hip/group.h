@@ -1,0 +1,80 @@
+// The lanes that serve one item, and how they merge what each has found.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/hip/device.h"
+#include "kernels/partial.h"
+
+namespace blasd::kernels {
+
+template <typename Unit, typename T>
+struct UnitsOf {
+  static constexpr int kCount = sizeof(T) / sizeof(Unit);
+  Unit units[kCount];
+};
+
+// Values in words that lie `stride` apart.
+template <typename T>
+BLASD_DEVICE T ReadWords(const uint64_t* words, int stride) {
+  UnitsOf<uint64_t, T> parts;
+  BLASD_UNROLL
+  for (int i = 0; i < parts.kCount; ++i) parts.units[i] = words[int64_t{i} * stride];
+  return BitCast<T>(parts);
+}
+
+template <typename T>
+BLASD_DEVICE void WriteWords(const T& value, uint64_t* words, int stride) {
+  const auto parts = BitCast<UnitsOf<uint64_t, T>>(value);
+  BLASD_UNROLL
+  for (int i = 0; i < parts.kCount; ++i) words[int64_t{i} * stride] = parts.units[i];
+}
+
+// A lane's number is a field of bits in its thread's. For rows it is the low bits, so that
+// neighbouring threads read neighbouring elements; for columns it is the high ones.
+class Group {
+ public:
+  BLASD_DEVICE Group(int lane_shift, int spread_shift)
+      : lane_shift_(lane_shift), spread_shift_(spread_shift) {}
+
+  BLASD_DEVICE int lanes() const { return 1 << lane_shift_; }
+  BLASD_DEVICE int lane() const { return (thread() >> spread_shift_) & (lanes() - 1); }
+  BLASD_DEVICE int groups() const { return static_cast<int>(blockDim.x) >> lane_shift_; }
+  BLASD_DEVICE int index() const {
+    return spread_shift_ == 0 ? thread() >> lane_shift_ : thread() & ((1 << spread_shift_) - 1);
+  }
+
+  // Gives every lane the merge of all the lanes' partial results, in a fixed order. Every thread of
+  // the block must call it. It may overwrite the thread's own `words` of shared memory.
+  template <typename Partial>
+  BLASD_DEVICE Partial MergeAll(Partial partial, uint64_t* words) const {
+    const int end = 1 << (spread_shift_ + lane_shift_);
+    int step = 1 << spread_shift_;
+    for (; step < Least(end, kShuffleWidth); step *= 2) {
+      auto parts = BitCast<UnitsOf<uint32_t, Partial>>(partial);
+      BLASD_UNROLL
+      for (uint32_t& part : parts.units) part = ShuffleXor(part, step);
+      partial.Merge(BitCast<Partial>(parts));
+    }
+    if (step == end) return partial;
+
+    const auto stride = static_cast<int>(blockDim.x);
+    WriteWords(partial, words, stride);
+    __syncthreads();
+    const uint64_t* first = words - (thread() & (end - step));
+    partial = ReadWords<Partial>(first, stride);
+    for (int other = step; other < end; other += step) {
+      partial.Merge(ReadWords<Partial>(first + other, stride));
+    }
+    __syncthreads();
+    return partial;
+  }
+
+ private:
+  static BLASD_DEVICE int thread() { return static_cast<int>(threadIdx.x); }
+
+  int lane_shift_;
+  int spread_shift_;
+};
+
+}  // namespace blasd::kernels

@@ -1,0 +1,18 @@
+# The tests build these again, against a stand-in for HIP.
+set(hip_sources hip_backend.cc launcher.cc run_stream.cc runtime.cc transfers.cc watcher.cc)
+list(TRANSFORM hip_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/hip/)
+set_property(GLOBAL PROPERTY BLASD_HIP_BACKEND_SOURCES ${hip_sources})
+
+if(BLASD_GPU STREQUAL "none")
+  add_library(blasd_gpu_backend no_gpu.cc)
+else()
+  add_library(blasd_gpu_backend ${hip_sources})
+  target_link_libraries(blasd_gpu_backend
+    PRIVATE blasd_gpu_kernels blasd_gpu_runtime absl::flat_hash_map absl::synchronization)
+endif()
+target_link_libraries(blasd_gpu_backend PUBLIC blasd_contract)
+
+add_library(blasd_backend open.cc cpu/cpu_backend.cc cpu/workers.cc)
+target_link_libraries(blasd_backend
+  PUBLIC blasd_contract
+  PRIVATE blasd_cpu_kernels blasd_gpu_backend absl::synchronization Threads::Threads)
