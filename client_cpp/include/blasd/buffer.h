@@ -51,7 +51,8 @@ class Buffer {
     return elements;
   }
 
-  // Offsets and lengths count elements.
+  // Offsets and lengths count elements. Jobs that write the buffer wait for a read to end, so a
+  // sink must not wait for one.
   absl::Status Read(int64_t offset, std::span<std::byte> bytes) const;
   absl::Status Read(int64_t offset, int64_t length, const ChunkSink& sink) const;
   // Replaces the elements from `offset` on: all of them or, after an error, none.

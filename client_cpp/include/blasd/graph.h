@@ -106,6 +106,12 @@ class Graph {
   const GraphSpec& spec() const { return spec_; }
 
  private:
+  Value Add(NodeSpec node);
+  Value Add(Op op, std::optional<Term> alpha, Vectors x, std::optional<Vectors> y = std::nullopt);
+  void Place(Vectors vectors, Batch& batch, std::vector<Operand>& operands) const;
+  Operand Refer(Term term) const;
+  NodeRef Refer(Value value) const;
+
   GraphSpec spec_;
 };
 

@@ -16,4 +16,7 @@ inline constexpr int64_t kMaxElements = int64_t{1} << 40;  // In one batch.
 // Not a refusal: outputs past this many bytes come back through a buffer.
 inline constexpr int64_t kMaxReplyBytes = int64_t{1} << 20;
 
+// Transfers go in messages of this size, well under gRPC's default limit of 4 MiB.
+inline constexpr int64_t kChunkBytes = int64_t{1} << 20;
+
 }  // namespace blasd

@@ -1,0 +1,13 @@
+add_library(blasd_client
+  src/blas.cc
+  src/buffer.cc
+  src/client.cc
+  src/connection.cc
+  src/graph.cc
+  src/job.cc
+  src/job_stream.cc
+  src/recipes.cc)
+target_include_directories(blasd_client PUBLIC include)
+target_link_libraries(blasd_client
+  PUBLIC blasd_contract
+  PRIVATE blasd_wire absl::synchronization Threads::Threads)

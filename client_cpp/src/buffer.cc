@@ -1,0 +1,78 @@
+#include "blasd/buffer.h"
+
+#include <cstring>
+#include <utility>
+
+#include "client_cpp/src/connection.h"
+
+namespace blasd {
+namespace {
+
+// Rounded up, so that a last row that is not whole reaches past the buffer and is refused.
+int64_t CountRows(int64_t length, int64_t row_length) {
+  return length / row_length + (length % row_length != 0 ? 1 : 0);
+}
+
+// A row length of zero or less must not pass for one of BLAS's quick returns.
+Piece OutOfBounds(BufferId buffer) { return {.buffer = buffer, .offset = -1, .n = 1}; }
+
+}  // namespace
+
+Buffer::Buffer(std::shared_ptr<Connection> connection, BufferId id, DType type, int64_t length)
+    : connection_(std::move(connection)), id_(id), type_(type), length_(length) {}
+
+Buffer::Buffer(Buffer&& other) noexcept = default;
+
+Buffer& Buffer::operator=(Buffer&& other) noexcept {
+  Buffer previous(std::move(other));
+  std::swap(connection_, previous.connection_);
+  std::swap(id_, previous.id_);
+  std::swap(type_, previous.type_);
+  std::swap(length_, previous.length_);
+  return *this;
+}
+
+Buffer::~Buffer() {
+  if (connection_ != nullptr) connection_->FreeBuffer(id_);
+}
+
+Piece Buffer::All() const { return {.buffer = id_, .n = length_}; }
+
+Piece Buffer::Rows(int64_t row_length) const {
+  if (row_length <= 0) return OutOfBounds(id_);
+  return {.buffer = id_, .n = row_length, .count = CountRows(length_, row_length)};
+}
+
+Piece Buffer::Columns(int64_t row_length) const {
+  if (row_length <= 0) return OutOfBounds(id_);
+  return {.buffer = id_,
+          .n = CountRows(length_, row_length),
+          .inc = row_length,
+          .stride = 1,
+          .count = row_length};
+}
+
+absl::Status Buffer::Read(int64_t offset, std::span<std::byte> bytes) const {
+  BLASD_ASSIGN_OR_RETURN(const int64_t length, CountElements(type_, bytes.size()));
+  return Read(offset, length, [&bytes](std::span<const std::byte> chunk) {
+    std::memcpy(bytes.data(), chunk.data(), chunk.size());
+    bytes = bytes.subspan(chunk.size());
+    return absl::OkStatus();
+  });
+}
+
+absl::Status Buffer::Read(int64_t offset, int64_t length, const ChunkSink& sink) const {
+  return connection_->Download({id_, type_, offset, length}, sink);
+}
+
+absl::Status Buffer::Write(int64_t offset, std::span<const std::byte> bytes) {
+  BLASD_ASSIGN_OR_RETURN(const int64_t length, CountElements(type_, bytes.size()));
+  return connection_->Upload({id_, type_, offset, length}, SourceOf(bytes));
+}
+
+absl::Status Buffer::Expect(DType type) const {
+  if (type == type_) return absl::OkStatus();
+  return Fail(Error::kInvalidValue, "the buffer holds ", Name(type_), ", not ", Name(type));
+}
+
+}  // namespace blasd
