@@ -1,5 +1,6 @@
 foreach(part graph plan backend memory scheduler telemetry engine rpc)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
-    add_subdirectory(${part})
-  endif()
+  add_subdirectory(${part})
 endforeach()
+
+add_library(blasd_daemon daemon.cc)
+target_link_libraries(blasd_daemon PUBLIC blasd_backend blasd_contract PRIVATE blasd_rpc)

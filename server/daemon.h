@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "server/backend/open.h"
@@ -18,8 +19,8 @@ class Channel;
 namespace blasd::server {
 
 struct DaemonOptions {
-  std::vector<std::string>
-      listen;  // "unix:PATH" addresses. With none, only this process is served.
+  // "unix:PATH" addresses. With none, only this process is served.
+  std::vector<std::string> listen;
   BackendOptions backend;
   std::optional<int64_t> memory_limit;  // Left out: most of the device's free memory.
   absl::Duration lease_timeout = absl::Seconds(300);
@@ -34,6 +35,10 @@ class Daemon {
  public:
   // Fails unless the back end opens, passes the known-answer check, and every address is free.
   static absl::StatusOr<std::unique_ptr<Daemon>> Start(const DaemonOptions& options);
+  // The same, on a back end of the caller's making in place of `options.backend`.
+  using BackendOpener = absl::FunctionRef<absl::StatusOr<std::unique_ptr<Backend>>()>;
+  static absl::StatusOr<std::unique_ptr<Daemon>> Start(const DaemonOptions& options,
+                                                       BackendOpener open_backend);
   ~Daemon();
 
   // A channel for Client::Connect that needs no socket. Its clients must go before the daemon.

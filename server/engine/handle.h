@@ -1,0 +1,12 @@
+// The names that clients know things by.
+#pragma once
+
+#include <cstdint>
+
+namespace blasd::server {
+
+// Random and never zero, so a handle cannot be guessed, and one that was freed, or came from an
+// earlier run, does not come to mean something else. Thread-safe.
+uint64_t NewHandle();
+
+}  // namespace blasd::server

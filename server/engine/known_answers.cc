@@ -1,0 +1,82 @@
+#include "server/engine/known_answers.h"
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "blasd/error.h"
+#include "server/engine/engine.h"
+
+namespace blasd::server {
+namespace {
+
+// Long enough that many lanes must combine their parts.
+constexpr int64_t kRowLength = 1000;
+constexpr int64_t kRows = 2;
+
+// Each row is zero but for a 3 at its start and a -4 at a peak, so every answer is exact.
+struct Trial {
+  double alpha;
+  std::array<int64_t, kRows> peaks;  // 1-based.
+};
+
+constexpr std::array kTrials = {Trial{.alpha = 2, .peaks = {70, 1000}},
+                                Trial{.alpha = 0.5, .peaks = {515, 2}}};
+
+absl::StatusOr<BufferId> UploadRows(Engine& engine, Lease& lease, const Trial& trial) {
+  std::vector<float> rows(kRows * kRowLength);
+  for (int64_t row = 0; row < kRows; ++row) {
+    rows[row * kRowLength] = 3;
+    rows[row * kRowLength + trial.peaks[row] - 1] = -4;
+  }
+  BLASD_ASSIGN_OR_RETURN(
+      const auto buffer,
+      engine.buffers().Create({DType::kF32, std::ssize(rows)}, BufferStore::Content::kAwaited));
+  BLASD_RETURN_IF_ERROR(lease.Adopt(buffer));
+  std::span<const std::byte> bytes = std::as_bytes(std::span(rows));
+  BLASD_RETURN_IF_ERROR(engine.buffers().Upload(
+      {.buffer = buffer->id}, [&] { return std::exchange(bytes, {}); }, [] { return false; }));
+  return buffer->id;
+}
+
+absl::Status RunTrial(Engine& engine, Lease& lease, const Trial& trial) {
+  BLASD_ASSIGN_OR_RETURN(const BufferId buffer, UploadRows(engine, lease, trial));
+  const Batch x = {{.buffer = buffer, .n = kRowLength, .count = kRows}};
+  const GraphSpec graph{
+      .nodes = {{.op = Op::kScal, .x = x, .operands = {Constant{.value = trial.alpha}}},
+                {.op = Op::kNrm2, .x = x},
+                {.op = Op::kIamax, .x = x}},
+      .outputs = {{.name = "norms", .node = 1}, {.name = "peaks", .node = 2}}};
+  BLASD_ASSIGN_OR_RETURN(const auto job, engine.Submit(lease, graph, CheckMode::kReport));
+  job->done.WaitForNotification();
+
+  BLASD_ASSIGN_OR_RETURN(const std::vector<double> norms, job->outcome.Reals("norms"));
+  BLASD_ASSIGN_OR_RETURN(const std::vector<int64_t> peaks, job->outcome.Integers("peaks"));
+  const std::vector<double> right_norms(kRows, 5 * trial.alpha);
+  if (norms == right_norms && std::ranges::equal(peaks, trial.peaks)) return absl::OkStatus();
+  return Fail(Error::kInternalError, "nrm2 gave ", absl::StrJoin(norms, ", "), " for ",
+              absl::StrJoin(right_norms, ", "), ", and iamax ", absl::StrJoin(peaks, ", "), " for ",
+              absl::StrJoin(trial.peaks, ", "));
+}
+
+}  // namespace
+
+absl::Status CheckKnownAnswers(Backend& backend) {
+  // An engine of its own keeps the check out of the daemon's logs, counts and memory limit.
+  CallLog silent;
+  Engine engine(backend, silent, {.memory_limit = int64_t{4} << 20});
+  BLASD_ASSIGN_OR_RETURN(const std::shared_ptr<Lease> lease, engine.leases().Create());
+  for (const Trial& trial : kTrials) {
+    if (const absl::Status status = RunTrial(engine, *lease, trial); !status.ok()) {
+      return {status.code(), absl::StrCat(status.message(), " (", backend.info().name,
+                                          " failed the known-answer check)")};
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace blasd::server

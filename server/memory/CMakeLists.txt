@@ -1,0 +1,2 @@
+add_library(blasd_memory pool.cc)
+target_link_libraries(blasd_memory PUBLIC blasd_contract absl::btree absl::synchronization)

@@ -1,0 +1,14 @@
+// blasd.v1.BlasService. It only translates: each handler parses, calls the engine and converts.
+#pragma once
+
+#include <memory>
+
+#include "blasd/v1/service.grpc.pb.h"
+#include "server/engine/engine.h"
+
+namespace blasd::server {
+
+// `engine` must outlive it.
+std::unique_ptr<grpc::Service> MakeService(Engine& engine);
+
+}  // namespace blasd::server

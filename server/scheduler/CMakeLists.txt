@@ -1,0 +1,2 @@
+add_library(blasd_scheduler access_queue.cc scheduler.cc)
+target_link_libraries(blasd_scheduler PUBLIC blasd_memory absl::function_ref absl::node_hash_map)

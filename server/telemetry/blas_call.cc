@@ -1,0 +1,192 @@
+#include "server/telemetry/blas_call.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <complex>
+#include <vector>
+
+#include "absl/numeric/int128.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+
+namespace blasd::server {
+namespace {
+
+using Form = BlasCall::Form;
+
+bool HasRoutine(Op op) {
+  return IsWrite(op) || IsPaired(op) || op == Op::kNrm2 || op == Op::kAsum || op == Op::kIamax ||
+         op == Op::kIamin;
+}
+
+bool TakesAlpha(Op op) { return op == Op::kScal || op == Op::kAxpy; }
+
+bool IsOneVector(const Piece& piece) { return piece.count == 1 && !piece.stride; }
+
+// Whether an array of pointers, with one n and one inc, could describe the batch.
+bool IsPointerArray(const Batch& batch, TypeLookup type_of) {
+  return std::ranges::all_of(batch, [&](const Piece& piece) {
+    const Piece& first = batch.front();
+    return piece.count == 1 && piece.n == first.n && piece.inc == first.inc &&
+           type_of(piece.buffer) == type_of(first.buffer);
+  });
+}
+
+const std::complex<double>* ComplexAlpha(const BlasCall& call) {
+  return call.alpha ? std::get_if<std::complex<double>>(&*call.alpha) : nullptr;
+}
+
+// The fewest digits that read back as the same number.
+std::string Digits(double number) {
+  std::array<char, 32> text{};
+  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), number).ptr};
+}
+
+const char* Suffix(Form form) {
+  if (form == Form::kPlain) return "";
+  return form == Form::kBatched ? "_batched" : "_strided_batched";
+}
+
+// "invalid" is also rocBLAS's word for a type that it has no name for.
+const char* Precision(std::optional<DType> type) {
+  constexpr std::array kNames = {"f16_r", "bf16_r", "f32_r", "f64_r",
+                                 "f32_c", "f64_c",  "i32_r", "i64_r"};
+  return type ? kNames[static_cast<int>(*type)] : "invalid";
+}
+
+std::optional<DType> AlphaType(const BlasCall& call) {
+  if (!call.type) return std::nullopt;
+  if (ComplexAlpha(call) != nullptr) return IsWide(*call.type) ? DType::kC128 : DType::kC64;
+  return IsWide(*call.type) ? DType::kF64 : DType::kF32;
+}
+
+// "sscal", "icamax", "dznrm2" and so on.
+std::string Routine(const BlasCall& call) {
+  if (!call.type || IsInteger(*call.type)) return Name(call.op);
+  constexpr std::array kLetters = {"h", "bf", "s", "d", "c", "z"};
+  const char* letter = kLetters[static_cast<int>(*call.type)];
+  const bool complex = IsComplex(*call.type);
+  const char* real_letter = "";
+  if (complex) real_letter = IsWide(*call.type) ? "d" : "s";
+
+  switch (call.op) {
+    case Op::kScal:
+      return absl::StrCat(letter, ComplexAlpha(call) == nullptr ? real_letter : "", "scal");
+    case Op::kNrm2:
+    case Op::kAsum:
+      return absl::StrCat(real_letter, letter, Name(call.op));
+    case Op::kIamax:
+      return absl::StrCat("i", letter, "amax");
+    case Op::kIamin:
+      return absl::StrCat("i", letter, "amin");
+    case Op::kDot:
+      return absl::StrCat(letter, complex ? "dotu" : "dot");
+    case Op::kDotc:
+      return absl::StrCat(letter, complex ? "dotc" : "dot");
+    default:
+      return absl::StrCat(letter, Name(call.op));
+  }
+}
+
+std::string Function(const BlasCall& call) {
+  return absl::StrCat("rocblas_", Routine(call), Suffix(call.form));
+}
+
+// A refused call's default stride need not fit in 64 bits.
+std::string Stride(const Piece& piece) {
+  const absl::int128 span = absl::int128(piece.n) * piece.inc;
+  const absl::int128 packed = piece.inc < 0 ? -span : span;
+  return absl::StrFormat("%d", piece.stride ? absl::int128(*piece.stride) : packed);
+}
+
+// The arguments that follow n and alpha, in order. Only a trace has those with no name.
+struct Argument {
+  std::string name;
+  std::string value;
+};
+
+std::vector<Argument> Layout(const BlasCall& call) {
+  std::vector<Argument> arguments;
+  const auto add = [&](const char* name, const Piece& piece) {
+    arguments.push_back({"", absl::StrCat(piece.buffer)});
+    arguments.push_back({absl::StrCat("inc", name), absl::StrCat(piece.inc)});
+    if (call.form == Form::kStridedBatched) {
+      arguments.push_back({absl::StrCat("stride_", name), Stride(piece)});
+    }
+  };
+  add("x", call.x);
+  if (IsPaired(call.op)) add("y", call.y);
+  if (call.form != Form::kPlain) arguments.push_back({"batch_count", absl::StrCat(call.x.count)});
+  return arguments;
+}
+
+}  // namespace
+
+void ForEachBlasCall(const GraphSpec& spec, TypeLookup type_of,
+                     absl::FunctionRef<void(const BlasCall&)> visit) {
+  for (const NodeSpec& node : spec.nodes) {
+    if (!HasRoutine(node.op)) continue;
+    BlasCall call{.op = node.op};
+    if (TakesAlpha(node.op) && !node.operands.empty()) {
+      if (const auto* alpha = std::get_if<Constant>(node.operands.data()))
+        call.alpha = alpha->value;
+    }
+    const bool batched =
+        node.x.size() > 1 && IsPointerArray(node.x, type_of) && IsPointerArray(node.y, type_of);
+
+    for (size_t i = 0; i < (batched ? 1 : node.x.size()); ++i) {
+      call.type = type_of(node.x[i].buffer);
+      call.x = node.x[i];
+      call.y = i < node.y.size() ? node.y[i] : Piece();
+      if (batched) {
+        call.form = Form::kBatched;
+        call.x.count = std::ssize(node.x);
+      } else {
+        call.form = IsOneVector(call.x) ? Form::kPlain : Form::kStridedBatched;
+      }
+      visit(call);
+    }
+  }
+}
+
+std::string TraceLine(const BlasCall& call) {
+  std::string line = absl::StrCat(Function(call), ",", call.x.n);
+  if (const auto* alpha = ComplexAlpha(call)) {
+    absl::StrAppend(&line, ",(", Digits(alpha->real()), ",", Digits(alpha->imag()), ")");
+  } else if (TakesAlpha(call.op)) {
+    absl::StrAppend(&line, ",", call.alpha ? Digits(std::get<double>(*call.alpha)) : "device");
+  }
+  for (const Argument& argument : Layout(call)) absl::StrAppend(&line, ",", argument.value);
+  return line;
+}
+
+std::string BenchLine(const BlasCall& call) {
+  std::string line = absl::StrCat("./rocblas-bench -f ", Name(call.op), Suffix(call.form));
+  if (call.op == Op::kScal) {
+    absl::StrAppend(&line, " --a_type ", Precision(call.type), " --b_type ",
+                    Precision(AlphaType(call)));
+  } else {
+    absl::StrAppend(&line, " -r ", Precision(call.type));
+  }
+  absl::StrAppend(&line, " -n ", call.x.n);
+  if (const auto* alpha = ComplexAlpha(call)) {
+    absl::StrAppend(&line, " --alpha ", Digits(alpha->real()), " --alphai ", Digits(alpha->imag()));
+  } else if (call.alpha) {
+    absl::StrAppend(&line, " --alpha ", Digits(std::get<double>(*call.alpha)));
+  }
+  for (const auto& [name, value] : Layout(call)) {
+    if (!name.empty()) absl::StrAppend(&line, " --", name, " ", value);
+  }
+  return line;
+}
+
+std::string ProfileKey(const BlasCall& call) {
+  std::string key = absl::StrCat("rocblas_function: \"", Function(call), "\", N: ", call.x.n);
+  for (const auto& [name, value] : Layout(call)) {
+    if (!name.empty()) absl::StrAppend(&key, ", ", name, ": ", value);
+  }
+  return key;
+}
+
+}  // namespace blasd::server
