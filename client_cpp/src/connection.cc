@@ -16,6 +16,7 @@
 #include "client_cpp/src/stubs.h"
 #include "grpc/health/v1/health.grpc.pb.h"
 #include "proto/wire/result.h"
+#include "proto/wire/runtime.h"
 
 namespace blasd {
 namespace {
@@ -86,9 +87,9 @@ std::shared_ptr<grpc::Channel> OpenChannel(const std::string& path) {
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  // gRPC reads its target as a URI.
-  const std::string escaped =
-      absl::StrReplaceAll(path, {{"%", "%25"}, {"?", "%3F"}, {"#", "%23"}, {"/", "%2F"}});
+  // gRPC reads its target as a URI, where two slashes would start a host's name.
+  std::string escaped = absl::StrReplaceAll(path, {{"%", "%25"}, {"?", "%3F"}, {"#", "%23"}});
+  while (escaped.starts_with("//")) escaped.erase(0, 1);
   return grpc::CreateCustomChannel("unix:" + escaped, grpc::InsecureChannelCredentials(),
                                    arguments);
 }
@@ -105,6 +106,7 @@ absl::Status CheckServing(const std::shared_ptr<grpc::Channel>& channel, absl::D
 
 absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(
     const std::shared_ptr<grpc::Channel>& calls, const std::shared_ptr<grpc::Channel>& bulk) {
+  wire::KeepGrpcRunning();
   auto stubs = std::make_unique<Stubs>(Stubs{.calls = Stub(calls), .bulk = Stub(bulk)});
   const auto lease = Call(stubs->calls, &Stub::CreateLease, v1::CreateLeaseRequest(), kPromptly);
   if (absl::IsDeadlineExceeded(lease.status())) {

@@ -11,6 +11,7 @@
 
 #include "grpc/health/v1/health.pb.h"
 #include "proto/wire/graph.h"
+#include "proto/wire/runtime.h"
 #include "server/rpc/service.h"
 
 namespace blasd::server {
@@ -22,6 +23,7 @@ constexpr std::chrono::milliseconds kShutdownGrace(500);
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(Engine& engine) {
+  wire::KeepGrpcRunning();
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   // gRPC's health service has no descriptors, and a client that uses reflection needs them.
