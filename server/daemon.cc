@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/synchronization/mutex.h"
 #include "blasd/error.h"
 #include "server/engine/engine.h"
 #include "server/engine/known_answers.h"
@@ -52,6 +53,11 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& optio
 absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& options,
                                                       BackendOpener open_backend) {
   BLASD_RETURN_IF_ERROR(CheckOptions(options));
+#ifdef NDEBUG
+  // Debian builds Abseil with this debugging aid on. It sends every lock, gRPC's too, through one
+  // global table, and makes each cost three times as much.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+#endif
   auto parts = std::make_unique<Parts>();
   // First, so that a second daemon is refused before it touches the device.
   for (const std::string& address : options.listen) {

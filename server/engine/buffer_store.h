@@ -41,7 +41,7 @@ struct BufferRange {
 
 // Gives an upload's next bytes, which stay valid until the next call. Empty at the end.
 using ChunkReader = absl::FunctionRef<absl::StatusOr<std::span<const std::byte>>()>;
-// Sends a download's next bytes, and may keep them.
+// Sends a download's next bytes. It may change the string, which spares it a copy.
 using ChunkWriter = absl::FunctionRef<absl::Status(std::string&)>;
 
 // Thread-safe. No client can read what another left in the pool.

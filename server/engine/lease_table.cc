@@ -48,7 +48,8 @@ absl::Status LeaseTable::Close(uint64_t id) {
   return absl::OkStatus();
 }
 
-void LeaseTable::CloseLapsed(Lease::Clock::time_point now) {
+void LeaseTable::CloseLapsed() {
+  const Lease::Clock::time_point now = Lease::Clock::now();
   std::vector<std::shared_ptr<Lease>> lapsed;
   {
     const absl::MutexLock lock(&mutex_);
@@ -66,7 +67,7 @@ void LeaseTable::CloseLapsed(Lease::Clock::time_point now) {
 
 void LeaseTable::KeepClosingLapsed() {
   const absl::Duration period = std::min(timeout_ / 4, absl::Seconds(5));
-  while (!stopping_.WaitForNotificationWithTimeout(period)) CloseLapsed(Lease::Clock::now());
+  while (!stopping_.WaitForNotificationWithTimeout(period)) CloseLapsed();
 }
 
 void LeaseTable::End(Lease& lease) {

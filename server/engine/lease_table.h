@@ -31,10 +31,8 @@ class LeaseTable {
   // Frees what it holds, and cancels its queued jobs.
   absl::Status Close(uint64_t id) ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // Closes the leases that have lapsed by `now`.
-  void CloseLapsed(Lease::Clock::time_point now) ABSL_LOCKS_EXCLUDED(mutex_);
-
  private:
+  void CloseLapsed() ABSL_LOCKS_EXCLUDED(mutex_);
   void KeepClosingLapsed();
   void End(Lease& lease);
 
