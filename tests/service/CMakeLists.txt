@@ -1,0 +1,27 @@
+find_package(gRPC CONFIG REQUIRED)
+
+# The parts, each alone, with no device.
+add_executable(service_parts_test
+  blas_call_test.cc
+  contract_test.cc
+  coverage_test.cc
+  pool_test.cc
+  scheduler_test.cc
+  wire_test.cc)
+target_link_libraries(service_parts_test PRIVATE blasd_engine blasd_wire GTest::gmock_main)
+add_test(NAME service_parts COMMAND service_parts_test)
+
+# Whole daemons, through their sockets.
+add_executable(service_test
+  blas_test.cc
+  buffer_test.cc
+  daemon_fixture.cc
+  daemon_test.cc
+  gated_backend.cc
+  graph_test.cc
+  job_test.cc
+  log_test.cc
+  protocol_test.cc)
+target_link_libraries(service_test PRIVATE
+  blasd_client blasd_daemon blasd_engine blasd_wire GTest::gmock_main)
+add_test(NAME service COMMAND service_test)

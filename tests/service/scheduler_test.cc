@@ -1,0 +1,225 @@
+#include "server/scheduler/scheduler.h"
+
+#include <array>
+#include <future>
+#include <map>
+#include <random>
+#include <vector>
+
+#include "absl/synchronization/notification.h"
+#include "gmock/gmock.h"
+#include "tests/service/fake_backend.h"
+#include "tests/service/status_matchers.h"
+
+namespace blasd::server {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::IsEmpty;
+using Stage = Scheduler::Stage;
+
+constexpr int kStreams = 3;
+constexpr int64_t kMemory = 1 << 20;
+
+bool Never() { return false; }
+
+class SchedulerTest : public ::testing::Test {
+ protected:
+  void TearDown() override {
+    while (!backend_.running().empty()) backend_.End(backend_.running().front());
+    EXPECT_EQ(pool_.used(), 0);
+  }
+
+  Claim Reads(int buffer) { return {.queue = &buffers_.at(buffer)}; }
+  Claim Writes(int buffer) { return {.queue = &buffers_.at(buffer), .writes = true}; }
+
+  Work Job(int number, std::vector<Claim> claims, int64_t scratch = 0, uint64_t owner = 0) {
+    return {.owner = owner,
+            .claims = std::move(claims),
+            .run = FakeBackend::Numbered(number),
+            .scratch_bytes = scratch,
+            .done = [this, number](const absl::StatusOr<RunResult>& result) {
+              EXPECT_TRUE(ended_.emplace(number, result.status()).second) << "twice: " << number;
+            }};
+  }
+
+  Ticket Submit(int number, std::vector<Claim> claims, int64_t scratch = 0, uint64_t owner = 0) {
+    return Must(scheduler_.Submit(Job(number, std::move(claims), scratch, owner)));
+  }
+
+  std::array<AccessQueue, 5> buffers_;
+  std::map<int, absl::Status> ended_;
+  int faults_ = 0;
+  FakeBackend backend_{kStreams};
+  Pool pool_{backend_, kMemory};
+  Scheduler scheduler_{backend_, pool_, [this](const absl::Status&) { ++faults_; }};
+};
+
+TEST_F(SchedulerTest, ReadersGoTogetherAndNeverPassAWriter) {
+  Submit(1, {Reads(0)});
+  Submit(2, {Reads(0)});
+  Submit(3, {Writes(0)});
+  Submit(4, {Reads(0)});
+  EXPECT_THAT(backend_.running(), ElementsAre(1, 2));
+  backend_.End(2);
+  EXPECT_THAT(backend_.running(), ElementsAre(1));
+  backend_.End(1);
+  EXPECT_THAT(backend_.running(), ElementsAre(3));
+  backend_.End(3);
+  EXPECT_THAT(backend_.running(), ElementsAre(4));
+}
+
+TEST_F(SchedulerTest, UnrelatedJobsPassABlockedOneAndTakeStreamsOldestFirst) {
+  Submit(1, {Writes(0)});
+  Submit(2, {Writes(0)});
+  for (const int number : {3, 4, 5}) Submit(number, {Reads(1)});
+  EXPECT_THAT(backend_.running(), ElementsAre(1, 3, 4));
+  backend_.End(1);
+  EXPECT_THAT(backend_.running(), ElementsAre(2, 3, 4));
+}
+
+TEST_F(SchedulerTest, OnlyAQueuedJobCanBeCancelled) {
+  const Ticket running = Submit(1, {Reads(0)});
+  const Ticket queued = Submit(2, {Writes(0), Writes(1)});
+  Submit(3, {Reads(0), Reads(1)});
+  EXPECT_EQ(scheduler_.StageOf(queued), Stage::kQueued);
+  EXPECT_EQ(scheduler_.Cancel(running), Stage::kRunning);
+  EXPECT_EQ(scheduler_.Cancel(queued), Stage::kQueued);
+  EXPECT_EQ(scheduler_.Cancel(queued), Stage::kEnded);
+  EXPECT_TRUE(absl::IsCancelled(ended_[2]));
+  EXPECT_THAT(backend_.running(), ElementsAre(1, 3));
+}
+
+TEST_F(SchedulerTest, CancellingAnOwnersJobsStartsNoneOfThem) {
+  Submit(1, {Reads(0)}, 0, /*owner=*/7);
+  Submit(2, {Writes(0)}, 0, /*owner=*/7);
+  Submit(3, {Reads(0)}, 0, /*owner=*/7);
+  Submit(4, {Reads(0)}, 0, /*owner=*/8);
+  scheduler_.CancelAll(7);
+  EXPECT_THAT(backend_.running(), ElementsAre(1, 4));
+  EXPECT_TRUE(absl::IsCancelled(ended_[3]));
+}
+
+TEST_F(SchedulerTest, JobsTakeTurnsWithScratchThatFitsOnlyOnce) {
+  for (int number = 0; number < 100; ++number) Submit(number, {}, kMemory / 4 * 3);
+  for (int number = 0; number < 100; ++number) {
+    ASSERT_THAT(backend_.running(), ElementsAre(number));
+    backend_.End(number);
+    EXPECT_OK(ended_.at(number));
+  }
+}
+
+TEST_F(SchedulerTest, ScratchThatNeverFitsFailsOnlyItsJob) {
+  Submit(1, {});
+  Submit(2, {Writes(0)}, kMemory + 1);
+  Submit(3, {Writes(0)});
+  backend_.End(1);
+  EXPECT_TRUE(Is(ended_[2], Error::kMemoryError));
+  EXPECT_THAT(backend_.running(), ElementsAre(3));
+}
+
+TEST_F(SchedulerTest, AFullQueueRefusesJobsUntilOneEnds) {
+  for (int number = 0; number < kMaxQueuedJobs; ++number) Submit(number, {}, 0, /*owner=*/1);
+  const absl::Status refusal = scheduler_.Submit(Job(-1, {})).status();
+  EXPECT_TRUE(absl::IsResourceExhausted(refusal));
+  EXPECT_EQ(ErrorOf(refusal), std::nullopt);
+  backend_.End(0);
+  EXPECT_OK(scheduler_.Submit(Job(-1, {})).status());
+  scheduler_.CancelAll(1);
+}
+
+TEST_F(SchedulerTest, AFaultFailsRunningQueuedAndLaterWork) {
+  Submit(1, {Writes(0)});
+  Submit(2, {Writes(1)});
+  Submit(3, {Writes(0)});
+  backend_.End(1, Fail(Error::kInternalError, "the card fell off the bus"));
+  backend_.End(2);
+  for (const int number : {1, 2, 3}) EXPECT_TRUE(Is(ended_[number], Error::kInternalError, "bus"));
+  EXPECT_TRUE(Is(scheduler_.Submit(Job(4, {})).status(), Error::kInternalError));
+  EXPECT_TRUE(Is(scheduler_.WithAccess(Reads(0), Never, absl::OkStatus), Error::kInternalError));
+  EXPECT_EQ(faults_, 1);
+}
+
+TEST_F(SchedulerTest, OnlyAFaultIsObservedAsOne) {
+  EXPECT_TRUE(Is(scheduler_.Observe(Fail(Error::kMemoryError, "full")), Error::kMemoryError));
+  EXPECT_EQ(faults_, 0);
+  EXPECT_FALSE(scheduler_.Observe(Fail(Error::kInternalError, "lost")).ok());
+  EXPECT_EQ(faults_, 1);
+}
+
+TEST_F(SchedulerTest, ATransferWaitsForEarlierWritersAndHoldsLaterOnes) {
+  Submit(1, {Writes(0)});
+  absl::Notification waiting;
+  absl::Notification may_go;
+  auto transfer = std::async(std::launch::async, [&] {
+    const auto abandoned = [&] {
+      if (!waiting.HasBeenNotified()) waiting.Notify();
+      return false;
+    };
+    return scheduler_.WithAccess(Reads(0), abandoned, [&] {
+      may_go.WaitForNotification();
+      return absl::OkStatus();
+    });
+  });
+  waiting.WaitForNotification();
+  Submit(2, {Writes(0)});
+  backend_.End(1);
+  EXPECT_THAT(backend_.running(), IsEmpty());
+  may_go.Notify();
+  EXPECT_OK(transfer.get());
+  EXPECT_THAT(backend_.running(), ElementsAre(2));
+}
+
+TEST_F(SchedulerTest, AnAbandonedTransferLeavesTheLine) {
+  Submit(1, {Reads(0)});
+  const absl::Status status = scheduler_.WithAccess(
+      Writes(0), [] { return true; }, [] { return absl::UnknownError("it must not run"); });
+  EXPECT_TRUE(absl::IsCancelled(status)) << status;
+  Submit(2, {Reads(0)});
+  EXPECT_THAT(backend_.running(), ElementsAre(1, 2));
+}
+
+// The model: a job may run once no earlier job that is left conflicts with it.
+TEST_F(SchedulerTest, RandomWorkRunsExactlyWhenTheModelAllows) {
+  struct Pending {
+    Ticket ticket;
+    std::vector<Claim> claims;
+  };
+  std::map<int, Pending> pending;
+  const auto is_free = [&](int number) {
+    for (auto earlier = pending.begin(); earlier->first < number; ++earlier) {
+      for (const Claim& a : earlier->second.claims) {
+        for (const Claim& b : pending.at(number).claims) {
+          if (a.queue == b.queue && (a.writes || b.writes)) return false;
+        }
+      }
+    }
+    return true;
+  };
+
+  std::mt19937 random(2);
+  for (int step = 0; step < 5000; ++step) {
+    if (const auto choice = random() % 8; pending.empty() || (choice < 4 && pending.size() < 20)) {
+      std::vector<Claim> claims;
+      for (int buffer = 0; buffer < std::ssize(buffers_); ++buffer) {
+        if (random() % 3 == 0) claims.push_back(random() % 3 == 0 ? Writes(buffer) : Reads(buffer));
+      }
+      pending[step] = {Submit(step, claims, 1000), claims};
+    } else if (choice == 4) {
+      const auto victim = std::next(pending.begin(), static_cast<int>(random() % pending.size()));
+      if (scheduler_.Cancel(victim->second.ticket) == Stage::kQueued) pending.erase(victim);
+    } else {
+      const int number = backend_.running().at(random() % backend_.running().size());
+      backend_.End(number);
+      pending.erase(number);
+    }
+
+    int free = 0;
+    for (const auto& [number, job] : pending) free += is_free(number) ? 1 : 0;
+    ASSERT_EQ(std::ssize(backend_.running()), std::min(free, kStreams)) << "step " << step;
+    for (const int number : backend_.running()) ASSERT_TRUE(is_free(number)) << "step " << step;
+  }
+}
+
+}  // namespace
+}  // namespace blasd::server

@@ -1,0 +1,132 @@
+#include <google/protobuf/text_format.h>
+
+#include <limits>
+#include <string>
+
+#include "absl/strings/ascii.h"
+#include "blasd/limits.h"
+#include "blasd/text.h"
+#include "proto/wire/graph.h"
+#include "proto/wire/result.h"
+#include "tests/service/status_matchers.h"
+
+namespace blasd::wire {
+namespace {
+
+template <typename Message>
+Message Parse(const std::string& text) {
+  Message message;
+  EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &message));
+  return message;
+}
+
+absl::Status Refusal(const std::string& graph) { return Decode(Parse<v1::Graph>(graph)).status(); }
+
+TEST(Wire, EnumeratorsHaveTheSameNamesOnBothSides) {
+  for (int i = 0; i < kOpCount; ++i) {
+    const auto op = static_cast<Op>(i);
+    v1::Graph message;
+    ASSERT_OK(Encode({.nodes = {{.op = op}}}, std::nullopt, message));
+    EXPECT_EQ(v1::Operation_Name(message.nodes(0).op()),
+              "OPERATION_" + absl::AsciiStrToUpper(Name(op)));
+  }
+  for (int i = 0; i <= static_cast<int>(DType::kI64); ++i) {
+    const auto type = static_cast<DType>(i);
+    EXPECT_EQ(v1::DataType_Name(Encode(type)), "DATA_TYPE_" + absl::AsciiStrToUpper(Name(type)));
+  }
+  EXPECT_EQ(Must(Decode(v1::CHECK_MODE_OFF)), CheckMode::kOff);
+  EXPECT_EQ(Must(Decode(v1::CHECK_MODE_FAIL)), CheckMode::kFail);
+  EXPECT_EQ(Must(Decode(v1::CHECK_MODE_UNSPECIFIED)), std::nullopt);
+}
+
+TEST(Wire, AnUnsetFieldIsNotAZero) {
+  const GraphSpec spec = Must(Decode(Parse<v1::Graph>(R"(
+      nodes { op: OPERATION_NRM2 x { n: 3 } x { n: 0 inc: 0 stride: 0 count: 0 } }
+      outputs { node: 0 destination { buffer_id: 1 } })")));
+  EXPECT_EQ(spec.nodes[0].x, (Batch{{.n = 3}, {.inc = 0, .stride = 0, .count = 0}}));
+  EXPECT_EQ(spec.outputs[0].destination->stride, 1);
+}
+
+TEST(Wire, AGraphSurvivesTheRoundTrip) {
+  const auto message = Parse<v1::Graph>(R"(
+      nodes { op: OPERATION_AXPY x { buffer_id: 1 offset: 2 n: 3 inc: 0 stride: 0 count: 0 }
+              y { buffer_id: 2 n: 0 inc: -1 }
+              operands { constant { complex { real: 1 } name: "a" } } }
+      nodes { op: OPERATION_ADD operands { node: 0 } operands { constant { real: -0.0 } } }
+      outputs { name: "b" node: 0 type: DATA_TYPE_C64 }
+      outputs { node: 1 destination { buffer_id: 3 offset: 4 stride: 0 } }
+      check: CHECK_MODE_FAIL)");
+  v1::Graph again;
+  ASSERT_OK(Encode(Must(Decode(message)), Must(Decode(message.check())), again));
+  EXPECT_EQ(again.DebugString(), message.DebugString());
+}
+
+TEST(Wire, AResultSurvivesTheRoundTrip) {
+  const auto message = Parse<v1::JobResult>(R"(
+      status { name: "CHECK_NUMERICS_FAIL" code: 9 message: "CHECK_NUMERICS_FAIL: x" }
+      outputs { name: "a" type: DATA_TYPE_I32 count: 1 data: "abcd" overflow_buffer_id: 5 }
+      report { node: 1 operand: "y" side: SIDE_AFTER nan: 1 inf: 2 zero: 3 subnormal: 4
+               first_nonfinite { position: 6 } }
+      report { side: SIDE_OUTPUT }
+      quick_returns: 2 changed_buffer_ids: 9
+      stats { passes: 1 bytes_read: 2 bytes_written: 3 plan_cache_hit: true graph_cache_hit: true
+              device_seconds: 0.5 })");
+  v1::JobResult again;
+  Encode(Decode(v1::JobResult(message)), again);
+  EXPECT_EQ(again.DebugString(), message.DebugString());
+}
+
+TEST(Wire, AnExplanationSurvivesTheRoundTrip) {
+  const auto message = Parse<v1::Explanation>(R"(
+      passes { nodes: 1 steps: "a" after: 2 items: 3 reads: 4 writes: 5 on_chip: true
+               conditional: true launches: 6 }
+      dropped: 7 reads: 8 writes: 9 scratch: 10)");
+  v1::Explanation again;
+  Encode(Decode(message), again);
+  EXPECT_EQ(again.DebugString(), message.DebugString());
+}
+
+TEST(Wire, AMissingFieldIsRefusedByName) {
+  constexpr Error kError = Error::kInvalidValue;
+  EXPECT_TRUE(Is(Refusal("nodes {}"), kError, ": nodes[0].op is missing"));
+  EXPECT_TRUE(Is(Refusal("nodes { op: 15 y { n: 1 } y {} }"), kError, ": nodes[0].y[1].n is"));
+  EXPECT_TRUE(Is(Refusal("nodes { op: 1 operands {} }"), kError, "nodes[0].operands[0].source"));
+  EXPECT_TRUE(Is(Refusal("nodes { op: 1 operands { constant {} } }"), kError, "real or complex"));
+  EXPECT_TRUE(Is(Refusal("outputs { name: 'a' }"), kError, "outputs[0].node is missing"));
+}
+
+TEST(Wire, AnUnknownEnumeratorIsNotImplemented) {
+  constexpr Error kError = Error::kNotImplemented;
+  EXPECT_TRUE(Is(Refusal("nodes { op: 257 }"), kError, "nodes[0].op is 257"));
+  EXPECT_TRUE(Is(Refusal("nodes { op: -1 }"), kError, "nodes[0].op is -1"));
+  EXPECT_TRUE(Is(Refusal("outputs { node: 0 type: 9 }"), kError, "outputs[0].type is 9"));
+  EXPECT_TRUE(Is(Decode(static_cast<v1::CheckMode>(4)).status(), kError, "check is 4"));
+}
+
+TEST(Wire, ANameThatIsNotUtf8IsRefused) {
+  v1::Graph message;
+  EXPECT_TRUE(Is(Encode({.outputs = {{.name = "a\xff"}}}, std::nullopt, message),
+                 Error::kInvalidValue, "a\\xff"));
+}
+
+TEST(Wire, TheMostPiecesFitInARequest) {
+  constexpr int64_t kLongest = std::numeric_limits<int64_t>::min();
+  const Piece piece{1, kLongest, kLongest, kLongest, kLongest, kLongest};
+  v1::Graph one;
+  v1::Graph two;
+  ASSERT_OK(Encode({.nodes = {{.x = Batch(2, piece)}}}, std::nullopt, one));
+  ASSERT_OK(Encode({.nodes = {{.x = Batch(3, piece)}}}, std::nullopt, two));
+  EXPECT_LT((two.ByteSizeLong() - one.ByteSizeLong()) * kMaxPieces, size_t{kMaxRequestBytes});
+}
+
+TEST(Wire, ALongMessageIsCutBetweenCharacters) {
+  std::string cause = "x";
+  for (int i = 0; i < 5000; ++i) cause += "€";
+  const absl::Status sent = FromGrpc(ToGrpc(MakeError(Error::kInvalidSize, cause)));
+  EXPECT_TRUE(Is(sent, Error::kInvalidSize));
+  EXPECT_LT(3 * sent.message().size(), 4096U);
+  EXPECT_TRUE(IsUtf8(std::string(sent.message())));
+}
+
+}  // namespace
+}  // namespace blasd::wire
