@@ -1,0 +1,22 @@
+// Jobs so large that each lane takes several tiles, and each block several turns. The interpreter
+// would be too slow for them, so each repeats a small job that it has checked, on exact data.
+#pragma once
+
+#include <vector>
+
+#include "blasd/client.h"
+#include "conformance/samples.h"
+
+namespace blasd::conformance {
+
+// The small jobs' layouts: a few packed rows or columns.
+std::vector<Piece> LayoutsToRepeat(DType type, Effort effort, Random& random);
+
+// A scal and every reduction.
+absl::Status LargeFusion(const Client& client, DType type, const Piece& layout, Random& random);
+// A reduction that feeds the scaling of its own item.
+absl::Status LargeFeedback(const Client& client, DType type, const Piece& layout, Random& random);
+// An axpy and a dot.
+absl::Status LargePair(const Client& client, DType type, const Piece& layout, Random& random);
+
+}  // namespace blasd::conformance

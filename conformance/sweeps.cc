@@ -1,0 +1,248 @@
+#include "conformance/sweeps.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "conformance/large_jobs.h"
+#include "conformance/trial.h"
+
+namespace blasd::conformance {
+namespace {
+
+// For jobs whose answers are meant to be NaN or Inf, which fail mode would not return.
+CheckMode OffOrReport(Random& random) {
+  return random.OneIn(4) ? CheckMode::kOff : CheckMode::kReport;
+}
+
+CheckMode AnyMode(Random& random) {
+  return random.OneIn(4) ? CheckMode::kFail : OffOrReport(random);
+}
+
+// A constant, or a number for each item from a buffer.
+Term AnyAlpha(Trial& trial, Graph& graph, DType type, int64_t count, Data data, Random& random) {
+  const bool complex = IsComplex(type) && random.OneIn(2);
+  const DType stored = complex ? type : random.Pick({DType::kF32, DType::kF64});
+  if (random.OneIn(2)) {
+    const Piece layout = {.offset = 1, .n = random.OneIn(4) ? 1 : count, .inc = 2};
+    return graph.Load(trial.Add(stored, layout, data, random));
+  }
+  const Number alpha = Sample(data, stored, 1, random).front();
+  return complex ? Term(alpha) : Term(alpha.real());
+}
+
+// A second operand for `x`: laid out alike or not, and sometimes backwards.
+Piece PartnerOf(const Piece& x, Random& random) {
+  Piece y = random.OneIn(2) ? x : AnyLayout(x.n, x.count, random);
+  if (random.OneIn(4)) y.inc = -y.inc;
+  return y;
+}
+
+// What only an operand that is read may do: repeat a vector or an element, or overlap itself.
+Piece AsSource(Piece x, Random& random) {
+  if (random.OneIn(8)) x.inc = random.OneIn(3) ? 0 : -x.inc;
+  if (random.OneIn(8)) x.stride = random.Between(0, 1);
+  return x;
+}
+
+absl::Status Reductions(const Client& client, DType type, const Piece& layout, Random& random) {
+  Trial trial(client);
+  Piece source = layout;
+  if (random.OneIn(10)) source.stride = random.Between(0, 1);
+  Graph graph;
+  const Piece x = trial.Add(type, source, random.Pick({Data::kSparse, Data::kConstant}), random);
+  if (random.OneIn(2)) {
+    OutputAllReductions(graph, x);
+  } else {
+    OutputSomeReductions(graph, x, random);
+  }
+  return trial.Check(graph, AnyMode(random));
+}
+
+absl::Status Ranges(const Client& client, DType type, const Piece& layout, Random& random) {
+  Trial trial(client);
+  const Data data = random.Pick({Data::kWide, Data::kWide, Data::kHuge, Data::kTiny});
+  const Piece x = trial.Add(type, layout, data, random);
+  Graph graph;
+  graph.Output("nrm2", graph.Nrm2(x));
+  graph.Output("asum", graph.Asum(x));
+  graph.Output("iamax", graph.Iamax(x));
+  graph.Output("iamin", graph.Iamin(x));
+  return trial.Check(graph, OffOrReport(random));
+}
+
+absl::Status Peaks(const Client& client, DType type, const Piece& layout, Random& random) {
+  Trial trial(client);
+  Graph graph;
+  OutputAllReductions(
+      graph, trial.Add(type, layout, random.Pick({Data::kTies, Data::kNonfinite}), random));
+  return trial.Check(graph, OffOrReport(random));
+}
+
+absl::Status Scals(const Client& client, DType type, const Piece& layout, Random& random) {
+  Trial trial(client);
+  Graph graph;
+  if (random.OneIn(2)) {
+    const Term alpha = AnyAlpha(trial, graph, type, layout.count, Data::kUniform, random);
+    graph.Scal(trial.Add(type, layout, Data::kUniform, random), alpha);
+  } else {
+    // A real alpha leaves no room for error, even where products overflow or underflow.
+    const Data data = random.Pick({Data::kSparse, Data::kWide, Data::kNonfinite});
+    graph.Scal(trial.Add(type, layout, data, random),
+               random.Pick({0.0, -0.0, 1.0, -1.0, 0.1, 3.7, 1e-3, 1e30, 3e-41, 1e-60, 7e41,
+                            std::numeric_limits<double>::infinity()}));
+  }
+  return trial.Check(graph, AnyMode(random));
+}
+
+absl::Status Axpys(const Client& client, DType type, const Piece& layout, Random& random) {
+  Trial trial(client);
+  Graph graph;
+  const Data data = random.Pick({Data::kUniform, Data::kUniform, Data::kNonfinite});
+  const Piece y = trial.Add(type, layout, data, random);
+  const Piece source = AsSource(PartnerOf(layout, random), random);
+  const Piece x = random.OneIn(10) ? y : trial.Add(type, source, data, random);
+  const Data alphas = data == Data::kUniform ? data : Data::kIntegers;
+  graph.Axpy(AnyAlpha(trial, graph, type, layout.count, alphas, random), x, y);
+  return trial.Check(graph, AnyMode(random));
+}
+
+absl::Status Copies(const Client& client, DType type, const Piece& layout, Random& random) {
+  Trial trial(client);
+  const Data data = random.Pick({Data::kSparse, Data::kNonfinite});
+  const Piece x = trial.Add(type, AsSource(layout, random), data, random);
+  Graph graph;
+  graph.Copy(x, trial.Add(type, PartnerOf(layout, random), Data::kNonfinite, random));
+  return trial.Check(graph, AnyMode(random));
+}
+
+absl::Status Dots(const Client& client, DType type, const Piece& layout, Random& random) {
+  Trial trial(client);
+  const Data data = random.Pick({Data::kUniform, Data::kConstant, Data::kTies, Data::kNonfinite});
+  const Piece x = trial.Add(type, layout, data, random);
+  const Piece source = AsSource(PartnerOf(layout, random), random);
+  const Piece y = random.OneIn(10) ? x : trial.Add(type, source, data, random);
+  Graph graph;
+  const int64_t which = random.Between(0, 2);
+  if (which != 0) graph.Output("dot", graph.Dot(x, y));
+  if (which != 1) graph.Output("dotc", graph.Dotc(x, y));
+  return trial.Check(graph, OffOrReport(random));
+}
+
+// Reductions on either side of a write. Those after it must see the stored, rounded elements.
+absl::Status Fusions(const Client& client, DType type, const Piece& layout, Random& random) {
+  Trial trial(client);
+  const Piece x = trial.Add(type, layout, Data::kSparse, random);
+  Graph graph;
+  if (random.OneIn(2)) OutputSomeReductions(graph, x, random, "old_");
+  if (random.OneIn(2)) {
+    graph.Scal(x, 3 * random.Uniform());
+  } else {
+    const Piece other = trial.Add(type, PartnerOf(layout, random), Data::kUniform, random);
+    graph.Axpy(random.Uniform(), other, x);
+    graph.Output("dotc", graph.Dotc(other, x));
+  }
+  OutputSomeReductions(graph, x, random);
+  return trial.Check(graph, AnyMode(random));
+}
+
+// A norm that feeds the scaling of its own item, or of all of them.
+absl::Status CheckRecipe(Trial& trial, const Batch& x, Random& random) {
+  Graph graph;
+  if (random.OneIn(3)) {
+    BLASD_ASSIGN_OR_RETURN(const Clipped clipped, Clip(graph, x, random.Pick({0.5, 0.5, 1e9})));
+    graph.Output("norms", clipped.norms, DType::kF64);
+    graph.Output("global_norm", clipped.global_norm, DType::kF64);
+  } else {
+    const Normalized normalized = Normalize(graph, x);
+    graph.Output("norms", normalized.norms, DType::kF64);
+    graph.Output("left_alone", normalized.left_alone);
+  }
+  if (random.OneIn(2)) graph.Output("iamax", graph.Iamax(x));
+  return trial.Check(graph, OffOrReport(random));
+}
+
+absl::Status Recipes(const Client& client, DType type, const Piece& layout, Random& random) {
+  Trial trial(client);
+  const Data data = random.Pick({Data::kSparse, Data::kSparse, Data::kWide, Data::kNonfinite});
+  return CheckRecipe(trial, {trial.Add(type, layout, data, random)}, random);
+}
+
+// `layout` among pieces of other lengths, layouts and types, each in a buffer of its own.
+absl::Status Lists(const Client& client, DType type, const Piece& layout, Random& random) {
+  Trial trial(client);
+  const bool mixed = random.OneIn(2);
+  const bool paired = random.OneIn(3);
+  const int64_t pieces = random.Between(2, 6);
+  const int64_t place = random.Between(0, pieces - 1);
+  Batch x;
+  Batch y;
+  for (int64_t k = 0; k < pieces; ++k) {
+    const int64_t n = random.Between(0, random.Pick({3, 70, 1500}));
+    const Piece piece = k == place ? layout : AnyLayout(n, random.Between(1, 3), random);
+    const DType own = mixed && k != place ? random.Pick(kElementTypes) : type;
+    x.push_back(trial.Add(own, piece, Data::kSparse, random));
+    if (paired) y.push_back(trial.Add(own, PartnerOf(piece, random), Data::kUniform, random));
+  }
+  if (!paired && random.OneIn(2)) return CheckRecipe(trial, x, random);
+  Graph graph;
+  if (paired) {
+    graph.Axpy(random.Uniform(), y, x);
+    graph.Output("dot", graph.Dot(x, y));
+  } else {
+    graph.Scal(x, random.Uniform());
+  }
+  OutputSomeReductions(graph, x, random);
+  return trial.Check(graph, AnyMode(random));
+}
+
+// More items than the y and z of an AMD grid can count, and more output than one reply holds.
+std::vector<Piece> ManyItems(DType /*type*/, Effort effort, Random& random) {
+  std::vector<Piece> layouts(effort == Effort::kFull ? 4 : 1);
+  for (Piece& layout : layouts) {
+    const int64_t n = random.Between(1, effort == Effort::kLight ? 2 : 5);
+    layout = AnyLayout(n, 65535 + random.Between(1, 3), random);
+  }
+  return layouts;
+}
+
+constexpr std::array<Sweep, 15> kSweeps = {{
+    {"reductions", Reductions},
+    {"extreme_ranges", Ranges},
+    {"ties_and_nans", Peaks},
+    {"scal", Scals},
+    {"axpy", Axpys},
+    {"copy", Copies},
+    {"dot", Dots},
+    {"fused_passes", Fusions},
+    {"recipes", Recipes},
+    {"ragged_lists", Lists},
+    {"many_items_fused", Fusions, ManyItems},
+    {"many_items_recipes", Recipes, ManyItems},
+    {"large_fused", LargeFusion, LayoutsToRepeat},
+    {"large_feedback", LargeFeedback, LayoutsToRepeat},
+    {"large_paired", LargePair, LayoutsToRepeat},
+}};
+
+}  // namespace
+
+std::span<const Sweep> Sweeps() { return kSweeps; }
+
+SweepResult RunSweep(const Client& client, const Sweep& sweep, DType type, Effort effort) {
+  auto seed = static_cast<uint64_t>(type);
+  for (const char c : std::string_view(sweep.name)) seed = seed * 131 + c;
+  Random random(seed);
+  SweepResult result;
+  for (const Piece& layout : sweep.layouts(type, effort, random)) {
+    const absl::Status verdict = sweep.check(client, type, layout, random);
+    ++result.jobs;
+    if (!verdict.ok()) result.failures.emplace_back(verdict.message());
+  }
+  return result;
+}
+
+}  // namespace blasd::conformance
