@@ -1,0 +1,26 @@
+find_library(MPFR_LIBRARY mpfr REQUIRED)
+
+# Objects, so that the same tests can be linked with another daemon.
+add_library(blasd_numerics_tests OBJECT
+  accuracy_test.cc
+  blas_test.cc
+  checks_test.cc
+  layouts_test.cc
+  outputs_test.cc
+  random_graph_test.cc
+  special_values_test.cc
+  sweeps_test.cc
+  values_test.cc)
+target_link_libraries(blasd_numerics_tests PUBLIC blasd_test_support ${MPFR_LIBRARY})
+
+add_executable(numerics_test)
+target_link_libraries(numerics_test PRIVATE blasd_numerics_tests blasd_daemon GTest::gtest_main)
+add_test(NAME numerics_test COMMAND numerics_test)
+
+add_executable(large_test large_test.cc)
+target_link_libraries(large_test PRIVATE blasd_test_support blasd_daemon GTest::gtest_main)
+add_test(NAME large_test COMMAND large_test)
+
+add_executable(selftest_test selftest_test.cc)
+target_link_libraries(selftest_test PRIVATE blasd_lying_daemon blasd_daemon GTest::gtest_main)
+add_test(NAME selftest_test COMMAND selftest_test)

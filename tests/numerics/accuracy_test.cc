@@ -1,0 +1,241 @@
+// The accuracy table, against MPFR. Each test prints the worst error that it saw.
+#include <mpfr.h>
+
+#include <algorithm>
+#include <cmath>
+#include <iostream>
+#include <span>
+
+#include "conformance/reference.h"
+#include "tests/numerics/fixtures.h"
+
+namespace blasd::conformance {
+namespace {
+
+// A sum whose own rounding errors are some 2^-120 of an f64's ulp.
+class Precise {
+ public:
+  Precise() {
+    mpfr_inits2(kBits, sum_, term_, static_cast<mpfr_ptr>(nullptr));
+    mpfr_set_zero(sum_, 1);
+  }
+  Precise(const Precise&) = delete;
+  Precise& operator=(const Precise&) = delete;
+  ~Precise() { mpfr_clears(sum_, term_, static_cast<mpfr_ptr>(nullptr)); }
+
+  void AddProduct(double a, double b) {
+    if (a == 0 || b == 0) return;
+    mpfr_set_d(term_, a, MPFR_RNDN);
+    mpfr_mul_d(term_, term_, b, MPFR_RNDN);
+    mpfr_add(sum_, sum_, term_, MPFR_RNDN);
+  }
+  void TakeRoot() { mpfr_sqrt(sum_, sum_, MPFR_RNDN); }
+  long double value() const { return mpfr_get_ld(sum_, MPFR_RNDN); }
+
+ private:
+  static constexpr mpfr_prec_t kBits = 191;
+  mpfr_t sum_;
+  mpfr_t term_;
+};
+
+long double PreciseNrm2(std::span<const Number> x) {
+  Precise sum;
+  for (const Number z : x) {
+    sum.AddProduct(z.real(), z.real());
+    sum.AddProduct(z.imag(), z.imag());
+  }
+  sum.TakeRoot();
+  return sum.value();
+}
+
+long double PreciseAsum(std::span<const Number> x) {
+  Precise sum;
+  for (const Number z : x) {
+    sum.AddProduct(std::abs(z.real()), 1);
+    sum.AddProduct(std::abs(z.imag()), 1);
+  }
+  return sum.value();
+}
+
+std::complex<long double> PreciseDotc(std::span<const Number> x, std::span<const Number> y) {
+  Precise real;
+  Precise imag;
+  for (size_t i = 0; i < x.size(); ++i) {
+    real.AddProduct(x[i].real(), y[i].real());
+    real.AddProduct(x[i].imag(), y[i].imag());
+    imag.AddProduct(x[i].real(), y[i].imag());
+    imag.AddProduct(-x[i].imag(), y[i].real());
+  }
+  return {real.value(), imag.value()};
+}
+
+long double UlpsOff(DType type, double got, long double exact) {
+  // Inf is the right answer to a sum that overflows, and otherwise stands for the next binade.
+  if (std::isinf(got) && got == Round(type, exact)) return 0;
+  const long double seen =
+      std::isinf(got) ? std::ldexp(1.0L, FormatOf(type).max_exponent + 1) : got;
+  return std::abs(seen - exact) / Ulp(type, exact);
+}
+
+Numbers ItemOf(const Trial& trial, const Piece& piece, int64_t b) {
+  const HostArray& array = trial.array(piece.buffer);
+  const int64_t start = piece.offset + b * piece.stride.value_or(piece.n * piece.inc);
+  Numbers x(piece.n);
+  for (int64_t i = 0; i < piece.n; ++i) x[i] = array.Get(start + i * piece.inc);
+  return x;
+}
+
+class Accuracy : public EachType {
+ protected:
+  // MPFR takes far longer than the daemon, so these are fewer than in the sweeps.
+  std::vector<Piece> Layouts() {
+    return EdgeLayouts(type_, IsLight() ? Effort::kLight : Effort::kStandard, random_);
+  }
+
+  void CheckNorms(Trial& trial, const Piece& x) {
+    Graph graph;
+    graph.Output("nrm2", graph.Nrm2(x));
+    graph.Output("asum", graph.Asum(x));
+    ASSERT_OK(trial.Run(graph));
+    ASSERT_OK(trial.outcome().status);
+    const HostArray nrm2 = trial.output("nrm2");
+    const HostArray asum = trial.output("asum");
+    ASSERT_EQ(nrm2.type(), WorkingType(type_));
+    for (int64_t b = 0; b < x.count; ++b) {
+      const Numbers item = ItemOf(trial, x, b);
+      const long double nrm2_error = UlpsOff(nrm2.type(), nrm2.Get(b).real(), PreciseNrm2(item));
+      const long double asum_error = UlpsOff(asum.type(), asum.Get(b).real(), PreciseAsum(item));
+      ASSERT_LE(nrm2_error, AllowedUlps(type_))
+          << "n=" << x.n << " inc=" << x.inc << " " << item[0];
+      ASSERT_LE(asum_error, AllowedUlps(type_))
+          << "n=" << x.n << " inc=" << x.inc << " " << item[0];
+      worst_nrm2_ = std::max(worst_nrm2_, nrm2_error);
+      worst_asum_ = std::max(worst_asum_, asum_error);
+    }
+  }
+
+  void PrintWorstNorms() const {
+    std::cout << Name(type_) << ": nrm2 " << worst_nrm2_ << " ulp, asum " << worst_asum_
+              << " ulp\n";
+  }
+
+ private:
+  long double worst_nrm2_ = 0;
+  long double worst_asum_ = 0;
+};
+
+TEST_P(Accuracy, NormsAtEdgeLengths) {
+  for (const Piece& layout : Layouts()) {
+    Trial trial(TestClient());
+    const Data data = random_.Pick(
+        {Data::kUniform, Data::kConstant, Data::kConstant, Data::kWide, Data::kHuge, Data::kTiny});
+    ASSERT_NO_FATAL_FAILURE(CheckNorms(trial, trial.Add(type_, layout, data, random_)));
+  }
+  PrintWorstNorms();
+}
+
+// Each small term is just under half an ulp of the first, so a plain sum loses them all.
+TEST_P(Accuracy, NormsOfOneLargeElementAmongManySmall) {
+  const int digits = FormatOf(WorkingType(type_)).digits;
+  const double large = type_ == DType::kF16 ? 0x1p15 : 1;
+  for (const int64_t n : {16, 64, 1000, 40000}) {
+    for (const double small : {std::exp2(-digits), std::exp2(-digits / 2.0)}) {
+      Numbers x(n, Number(0.99, 0.99) * large * small);
+      x.front() = large;
+      Trial trial(TestClient());
+      ASSERT_NO_FATAL_FAILURE(CheckNorms(trial, trial.Add(type_, x)));
+    }
+  }
+  PrintWorstNorms();
+}
+
+// Wherever a kernel changes its scaling, some row has elements on both sides.
+TEST_P(Accuracy, NormsInEveryBinade) {
+  const Format format = FormatOf(type_);
+  constexpr int64_t kLength = 5;
+  Numbers x;
+  for (int power = format.min_exponent - format.digits; power <= format.max_exponent; ++power) {
+    for (int64_t i = 0; i < kLength; ++i) {
+      x.emplace_back(std::ldexp(1.98 * random_.Uniform(), power),
+                     std::ldexp(random_.Uniform(), power));
+    }
+  }
+  Trial trial(TestClient());
+  const Piece all = trial.Add(type_, x);
+  CheckNorms(trial, {.buffer = all.buffer, .n = kLength, .count = all.n / kLength});
+  PrintWorstNorms();
+}
+
+TEST_P(Accuracy, DotAtEdgeLengths) {
+  const long double epsilon = Ulp(WorkingType(type_), 1);
+  long double worst = 0;
+  for (const Piece& layout : Layouts()) {
+    Trial trial(TestClient());
+    const Data data = random_.Pick({Data::kUniform, Data::kConstant, Data::kWide});
+    const Piece x = trial.Add(type_, layout, data, random_);
+    const Piece y = trial.Add(type_, layout, data == Data::kWide ? Data::kUniform : data, random_);
+    Graph graph;
+    graph.Output("dotc", graph.Dotc(x, y));
+    ASSERT_OK(trial.Run(graph));
+    ASSERT_OK(trial.outcome().status);
+    const HostArray got = trial.output("dotc");
+    for (int64_t b = 0; b < x.count; ++b) {
+      const Numbers xs = ItemOf(trial, x, b);
+      const Numbers ys = ItemOf(trial, y, b);
+      long double size = 0;
+      for (int64_t i = 0; i < x.n; ++i) {
+        using Wide = std::complex<long double>;
+        size += std::sqrt(std::norm(Wide(xs[i])) * std::norm(Wide(ys[i])));
+      }
+      // A relative bound means nothing once products leave the range of normal numbers.
+      const Format format = FormatOf(got.type());
+      if (size < std::ldexp(1.0L * x.n, format.min_exponent)) continue;
+      if (size > std::ldexp(1.0L, format.max_exponent)) continue;
+      const long double error =
+          std::abs(std::complex<long double>(got.Get(b)) - PreciseDotc(xs, ys)) / (epsilon * size);
+      ASSERT_LE(error, kAllowedDotEpsilons) << "n=" << x.n << " inc=" << x.inc << " " << xs[0];
+      worst = std::max(worst, error);
+    }
+  }
+  std::cout << Name(type_) << ": dot " << worst << " eps\n";
+}
+
+// The sweeps are only as good as their reference.
+TEST_P(Accuracy, ReferenceAgreesWithMpfr) {
+  for (const Data data : {Data::kUniform, Data::kConstant, Data::kWide, Data::kHuge, Data::kTiny}) {
+    const Numbers x = Elements(HostArray(type_, Sample(data, type_, 20001, random_)));
+    const Numbers y = Elements(HostArray(type_, Sample(Data::kUniform, type_, 20001, random_)));
+    const Estimate nrm2 = Reduce(Op::kNrm2, type_, x);
+    const Estimate asum = Reduce(Op::kAsum, type_, x);
+    const Estimate dotc = Reduce(Op::kDotc, type_, x, y);
+    EXPECT_LE(std::abs(nrm2.exact - PreciseNrm2(x)), nrm2.slack / 1000);
+    EXPECT_LE(std::abs(asum.exact - PreciseAsum(x)), asum.slack / 1000);
+    EXPECT_LE(std::abs(dotc.exact - PreciseDotc(x, y)), dotc.slack / 1000);
+  }
+}
+
+BLASD_FOR_EACH_TYPE(Accuracy);
+
+TEST(Reference, RoundsToTheNearestEven16BitNumber) {
+  for (const DType type : {DType::kF16, DType::kBf16}) {
+    const auto decode = [type](uint16_t bits) {
+      HostArray array(type, 1);
+      std::ranges::copy(std::as_bytes(std::span(&bits, 1)), array.bytes().begin());
+      return array.Get(0).real();
+    };
+    EXPECT_EQ(decode(type == DType::kF16 ? 0x3c00 : 0x3f80), 1);
+    EXPECT_EQ(decode(1), type == DType::kF16 ? 0x1p-24 : 0x1p-133);
+    for (uint16_t bits = 0; std::isfinite(decode(bits)); ++bits) {
+      const double low = decode(bits);
+      const double high = decode(bits + 1);
+      const double middle = low + static_cast<double>(Ulp(type, low)) / 2;
+      const Numbers probes = {-low, std::nextafter(middle, 0), middle,
+                              std::nextafter(middle, kInf)};
+      ASSERT_EQ(Elements(HostArray(type, probes)),
+                (Numbers{-low, low, bits % 2 == 0 ? low : high, high}));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace blasd::conformance

@@ -1,0 +1,202 @@
+// Rounding, ties, zeros, NaN and Inf: the answers that must be right to the bit.
+#include <cmath>
+#include <cstring>
+#include <numeric>
+
+#include "tests/numerics/fixtures.h"
+
+namespace blasd::conformance {
+namespace {
+
+HostArray EveryBitPattern(DType type) {
+  std::vector<uint16_t> bits(1 << 16);
+  std::iota(bits.begin(), bits.end(), 0);
+  HostArray array(type, std::ssize(bits));
+  std::memcpy(array.bytes().data(), bits.data(), array.bytes().size());
+  return array;
+}
+
+TEST(SixteenBits, EveryNumberIsScaledAndClassified) {
+  // Halves make ties, and the last two are applied in f64.
+  std::vector<double> alphas = {1.5, -0.5, 1.0 / 3, 1 + 0x1p-11, 1 + 0x1p-8, 0x1p-20, 3e-39, 5e38};
+  if (IsLight()) alphas.resize(1);
+  for (const DType type : {DType::kF16, DType::kBf16}) {
+    for (const double alpha : alphas) {
+      Trial trial(TestClient());
+      Graph graph;
+      graph.Scal(trial.Add(EveryBitPattern(type)), alpha);
+      EXPECT_OK(trial.Check(graph));
+    }
+  }
+}
+
+TEST(SixteenBits, EveryNumberIsItsOwnNorm) {
+  for (const DType type : {DType::kF16, DType::kBf16}) {
+    Trial trial(TestClient());
+    const Piece all = trial.Add(EveryBitPattern(type));
+    const int64_t stride = IsLight() ? 61 : 1;
+    Graph graph;
+    OutputAllReductions(
+        graph, Piece{.buffer = all.buffer, .n = 1, .stride = stride, .count = all.n / stride});
+    EXPECT_OK(trial.Check(graph));
+  }
+}
+
+class SpecialValues : public EachType {
+ protected:
+  double Largest() const {
+    const Format format = FormatOf(type_);
+    return std::ldexp(2 - std::ldexp(2, -format.digits), format.max_exponent);
+  }
+
+  // On complex types, every pair of them.
+  Numbers Corners() const {
+    const auto least = static_cast<double>(Ulp(type_, 0));
+    const double normal = std::ldexp(1, FormatOf(type_).min_exponent);
+    const std::vector<double> parts = {0.0,  -0.0,      least, least - normal, normal, 1,
+                                       -2.5, Largest(), kInf,  -kInf,          kNan};
+    Numbers corners;
+    for (const double real : parts) {
+      for (const double imag : IsComplex(type_) ? parts : std::vector{0.0}) {
+        corners.emplace_back(real, imag);
+      }
+    }
+    return corners;
+  }
+};
+
+TEST_P(SpecialValues, EveryOrderedPairIsReduced) {
+  const Numbers corners = Corners();
+  Numbers pairs;
+  for (const Number first : corners) {
+    for (const Number second : corners) {
+      if (!IsLight() || random_.OneIn(std::ssize(corners) / 10)) {
+        pairs.insert(pairs.end(), {first, second});
+      }
+    }
+  }
+  Trial trial(TestClient());
+  const Piece all = trial.Add(type_, pairs);
+  Graph graph;
+  OutputAllReductions(graph, Piece{.buffer = all.buffer, .n = 2, .count = all.n / 2});
+  EXPECT_OK(trial.Check(graph));
+}
+
+TEST_P(SpecialValues, RealAlphaMultipliesEachPartOnce) {
+  for (const double alpha : {0.0, -0.0, -1.0, 0.5, 2.0, 0.1, 1e-40, 1e40, 5e-324, kInf, kNan}) {
+    Trial trial(TestClient());
+    Graph graph;
+    graph.Scal(trial.Add(type_, Corners()), alpha);
+    EXPECT_OK(trial.Check(graph));
+  }
+}
+
+TEST_P(SpecialValues, AxpyRoundsOnce) {
+  const Numbers x = Elements(HostArray(type_, Sample(Data::kUniform, type_, 500, random_)));
+  const double alpha = Round(WorkingType(type_), 0.7);
+  // What is left is the product's rounding error, which a separate multiplication would lose.
+  Numbers y = x;
+  for (Number& element : y) element *= -alpha;
+  Trial trial(TestClient());
+  const Piece target = trial.Add(type_, y);
+  Graph graph;
+  graph.Axpy(alpha, trial.Add(type_, x), target);
+  EXPECT_OK(trial.Check(graph));
+  EXPECT_NE(Elements(trial.array(target.buffer)), Numbers(x.size()));
+}
+
+TEST_P(SpecialValues, IdentitiesAndCopiesKeepEveryBit) {
+  for (const int64_t n : {5, 300, 20000}) {
+    Trial trial(TestClient());
+    const Piece signalling = trial.Add(HostArray(type_, n));
+    const Piece y = trial.Add(type_, Piece{.n = n}, Data::kNonfinite, random_);
+    const Piece one = trial.Add(DType::kF32, {1});
+    Graph graph;
+    graph.Scal(signalling, 1.0);
+    graph.Scal(signalling, graph.Load(one));
+    graph.Axpy(0.0, signalling, y);
+    graph.Axpy(graph.Load(one) - 1.0, y, signalling);
+    if (IsComplex(type_)) {
+      graph.Scal(y, Number(1, 0));
+      graph.Axpy(Number(0, 0), signalling, y);
+    }
+    EXPECT_OK(trial.Check(graph));
+
+    Graph copy;
+    copy.Copy(signalling, y);
+    EXPECT_OK(trial.Check(copy));
+  }
+}
+
+TEST_P(SpecialValues, AlphaOfOneSparesItsItemAmongOthers) {
+  for (const int64_t n : {1, 3, 40, 3000}) {
+    for (int round = 0; round < 4; ++round) {
+      Trial trial(TestClient());
+      const Piece x = trial.Add(type_, AnyLayout(n, 6, random_), Data::kSparse, random_);
+      Graph poison;
+      poison.Copy(Piece{.buffer = trial.Add(HostArray(type_, 6 * n)).buffer, .n = n, .count = 6},
+                  x);
+      ASSERT_OK(trial.Check(poison));
+      Graph graph;
+      graph.Scal(x, graph.Load(trial.Add(DType::kF64, {1, 2, 1, 1, 0, 1})));
+      EXPECT_OK(trial.Check(graph));
+    }
+  }
+}
+
+// Item b has its first peak, trough or NaN at position b, and its equal at every later one.
+TEST_P(SpecialValues, FirstOfEqualsWinsAtEveryPosition) {
+  for (const int64_t n : {int64_t{9}, int64_t{70}, int64_t{IsLight() ? 130 : 1100}}) {
+    for (const double later : {-3.0, 1.0, kInf, kNan}) {
+      Numbers ramp(2 * n - 1, later);
+      std::fill_n(ramp.begin(), n - 1, 2);
+      Trial trial(TestClient());
+      const Piece x = {trial.Add(type_, ramp).buffer, n - 1, n, 1, -1, n};
+      Graph graph;
+      OutputAllReductions(graph, x);
+      ASSERT_OK(trial.Check(graph));
+      Numbers positions(n);
+      std::iota(positions.begin(), positions.end(), 1.0);
+      EXPECT_EQ(Elements(trial.output(later == 1 ? "iamin" : "iamax")), positions);
+    }
+  }
+}
+
+// One item spans several blocks, whose partial answers meet in a second stage.
+TEST_P(SpecialValues, NanBeatsInfAndInfBeatsOverflowAcrossBlocks) {
+  const int64_t n = (IsLight() ? 1 << 18 : 1 << 20) / SizeOf(type_) + 3;
+  const std::vector<Numbers> landmarks = {
+      {Number(Largest(), Largest() / 2), Number(Largest(), Largest()),
+       Number(Largest(), Largest())},
+      {Number(Largest(), Largest()), -kInf, kInf},
+      {kInf, kNan, kNan},
+      {kNan, kInf, Number(kInf, kNan)}};
+  for (const Numbers& marks : landmarks) {
+    Numbers x(n, 1);
+    x[1] = marks[0];
+    x[n / 2] = marks[1];
+    x[n - 1] = marks[2];
+    Trial trial(TestClient());
+    Graph graph;
+    OutputAllReductions(graph, trial.Add(type_, x));
+    EXPECT_OK(trial.Check(graph));
+  }
+}
+
+BLASD_FOR_EACH_TYPE(SpecialValues);
+
+TEST(ComplexMagnitude, TiesAreJudgedInTheWorkingPrecision) {
+  for (const DType type : {DType::kC64, DType::kC128}) {
+    Trial trial(TestClient());
+    const auto lost = static_cast<double>(Ulp(type, 1) / 4);
+    Graph graph;
+    graph.Output("iamax", graph.Iamax(trial.Add(type, {1, {1, lost}})));
+    graph.Output("iamin", graph.Iamin(trial.Add(type, {{1, lost}, 1})));
+    ASSERT_OK(trial.Check(graph));
+    EXPECT_EQ(Elements(trial.output("iamax")), Numbers{1});
+    EXPECT_EQ(Elements(trial.output("iamin")), Numbers{1});
+  }
+}
+
+}  // namespace
+}  // namespace blasd::conformance

@@ -1,0 +1,42 @@
+// The self-test's cases and sweeps, at greater length.
+#include <algorithm>
+#include <tuple>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "conformance/cases.h"
+#include "tests/numerics/fixtures.h"
+
+namespace blasd::conformance {
+namespace {
+
+TEST(KnownAnswers, EveryCasePasses) {
+  const std::vector<CaseResult> results = RunCases(TestClient());
+  EXPECT_GE(results.size(), 47);
+  for (const CaseResult& result : results) EXPECT_OK(result.verdict) << result.id;
+}
+
+using SweepAndType = std::tuple<Sweep, DType>;
+using EverySweep = ::testing::TestWithParam<SweepAndType>;
+
+TEST_P(EverySweep, AgreesWithTheInterpreter) {
+  const auto& [sweep, type] = GetParam();
+  SweepResult result = RunSweep(TestClient(), sweep, type, TestEffort());
+  // A light run takes the large jobs in f64 alone.
+  EXPECT_TRUE(result.jobs > 0 || (IsLight() && type != DType::kF64));
+  const size_t failed = result.failures.size();
+  result.failures.resize(std::min<size_t>(failed, 3));
+  EXPECT_EQ(failed, 0) << absl::StrJoin(result.failures, "\n");
+}
+
+std::string NameOf(const ::testing::TestParamInfo<SweepAndType>& info) {
+  return absl::StrCat(std::get<Sweep>(info.param).name, "_", Name(std::get<DType>(info.param)));
+}
+
+INSTANTIATE_TEST_SUITE_P(, EverySweep,
+                         ::testing::Combine(::testing::ValuesIn(Sweeps().begin(), Sweeps().end()),
+                                            ::testing::ValuesIn(kElementTypes)),
+                         NameOf);
+
+}  // namespace
+}  // namespace blasd::conformance
