@@ -1,0 +1,36 @@
+find_package(Boost CONFIG REQUIRED COMPONENTS context)
+
+add_library(blasd_hip_stand_in block.cc device.cc launch.cc runtime.cc)
+target_include_directories(blasd_hip_stand_in PUBLIC include)
+target_link_libraries(blasd_hip_stand_in PUBLIC blasd_contract Boost::context)
+
+add_executable(stand_in_test block_test.cc runtime_test.cc)
+target_link_libraries(stand_in_test PRIVATE blasd_hip_stand_in GTest::gmock_main)
+add_test(NAME stand_in_test COMMAND stand_in_test)
+
+# The real kernels and the real HIP back end, built for the stand-in. A program's own objects come
+# before any library, so these take the place of blasd_gpu_backend in whatever links them.
+get_property(backend_sources GLOBAL PROPERTY BLASD_HIP_BACKEND_SOURCES)
+set(kernel_source ${PROJECT_SOURCE_DIR}/kernels/hip/kernels.hip)
+set_source_files_properties(${kernel_source} PROPERTIES LANGUAGE CXX)
+set(ubsan -fsanitize=undefined,float-cast-overflow -fno-sanitize-recover=all)
+
+add_library(blasd_simulated_gpu OBJECT ${backend_sources} ${kernel_source})
+target_compile_options(blasd_simulated_gpu PRIVATE ${ubsan})
+target_link_options(blasd_simulated_gpu INTERFACE ${ubsan})
+target_link_libraries(blasd_simulated_gpu
+  PUBLIC blasd_hip_stand_in absl::flat_hash_map absl::synchronization)
+
+add_executable(hip_backend_test backend_test.cc)
+target_link_libraries(hip_backend_test
+  PRIVATE blasd_simulated_gpu blasd_daemon blasd_engine GTest::gmock_main)
+add_test(NAME hip_backend_test COMMAND hip_backend_test)
+
+add_executable(simulated_numerics_test)
+target_link_libraries(simulated_numerics_test
+  PRIVATE blasd_simulated_gpu blasd_numerics_tests blasd_daemon GTest::gtest_main)
+foreach(width 32 64)
+  add_test(NAME numerics_test_wave${width} COMMAND simulated_numerics_test)
+  set_tests_properties(numerics_test_wave${width} PROPERTIES
+    ENVIRONMENT "BLASD_TEST_BACKEND=gpu;BLASD_TEST_EFFORT=light;BLASD_TEST_WAVE_WIDTH=${width}")
+endforeach()

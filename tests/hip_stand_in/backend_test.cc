@@ -1,0 +1,181 @@
+// The real HIP back end, on devices that are absent, faulty or failing.
+
+#include "server/backend/backend.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <array>
+#include <future>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "blasd/error.h"
+#include "kernels/pass.h"
+#include "server/backend/hip/launcher.h"
+#include "server/backend/open.h"
+#include "server/daemon.h"
+#include "server/engine/known_answers.h"
+#include "tests/hip_stand_in/device.h"
+
+namespace blasd::stand_in {
+namespace {
+
+using server::Backend;
+using server::BackendChoice;
+using server::hip::kMaxCachedGraphs;
+using ::testing::ContainsRegex;
+using ::testing::HasSubstr;
+
+Device& device() { return Device::Get(); }
+
+class BackendTest : public ::testing::Test {
+ protected:
+  void SetUp() override { device().Reset(); }
+
+  void TearDown() override {
+    backend_.reset();
+    EXPECT_EQ(device().counts().handles, 0);
+    EXPECT_EQ(device().fault(), "");
+  }
+
+  void Open(bool plain_launches = false) {
+    backend_ = server::OpenBackend({BackendChoice::kGpu, plain_launches}).value();
+  }
+
+  // Runs kernels that have nothing to do. Their grid and their number make the graph's key.
+  absl::StatusOr<server::RunResult> RunIdle(uint32_t blocks, size_t launches = 1, int stream = 0) {
+    kernels::Program program;
+    program.launches.assign(launches, {.blocks = blocks, .threads = 64});
+    program.image.resize(launches * sizeof(kernels::Sweep));
+    const auto result = std::make_shared<std::promise<absl::StatusOr<server::RunResult>>>();
+    backend_->Start(stream, {.program = &program},
+                    [result](auto outcome) { result->set_value(std::move(outcome)); });
+    return result->get_future().get();
+  }
+
+  bool HitsCache(uint32_t blocks, int stream = 0) {
+    return RunIdle(blocks, 1, stream).value().graph_cache_hit;
+  }
+
+  std::unique_ptr<Backend> backend_;
+};
+
+TEST_F(BackendTest, ARepeatedProgramReusesItsStreamsGraph) {
+  Open();
+  EXPECT_FALSE(HitsCache(1));
+  EXPECT_TRUE(HitsCache(1));
+  EXPECT_FALSE(HitsCache(2));
+  EXPECT_FALSE(HitsCache(1, /*stream=*/1));
+  EXPECT_EQ(device().counts().instances, 3);
+  EXPECT_EQ(device().counts().graph_launches, 4);
+  EXPECT_EQ(device().counts().kernel_launches, 0);
+}
+
+TEST_F(BackendTest, AFullGraphCacheDropsTheLeastRecentlyUsed) {
+  Open();
+  for (uint32_t blocks = 1; blocks <= kMaxCachedGraphs; ++blocks) ASSERT_FALSE(HitsCache(blocks));
+  EXPECT_TRUE(HitsCache(1));
+  EXPECT_FALSE(HitsCache(kMaxCachedGraphs + 1));
+  EXPECT_EQ(device().counts().instances, kMaxCachedGraphs);
+  EXPECT_TRUE(HitsCache(1));
+  EXPECT_FALSE(HitsCache(2));
+}
+
+TEST_F(BackendTest, AVeryLongProgramMakesNoGraph) {
+  Open();
+  EXPECT_TRUE(RunIdle(1, server::hip::kMaxGraphNodes + 1).ok());
+  EXPECT_EQ(device().counts().kernel_launches, server::hip::kMaxGraphNodes + 1);
+  EXPECT_EQ(device().counts().instances, 0);
+}
+
+TEST_F(BackendTest, PlainLaunchesGetRoundFaultyGraphs) {
+  device().Reset(Defect::kRunsGraphsOnce);
+  Open(/*plain_launches=*/true);
+  EXPECT_EQ(server::CheckKnownAnswers(*backend_), absl::OkStatus());
+  EXPECT_GT(device().counts().kernel_launches, 0);
+  EXPECT_EQ(device().counts().instances, 0);
+}
+
+TEST_F(BackendTest, RefusesAGridPastAmdsLimit) {
+  Open();
+  EXPECT_THAT(RunIdle(1 << 26).status().ToString(), HasSubstr("blocks is too large"));
+}
+
+TEST_F(BackendTest, GoesOnAfterMemoryRunsOut) {
+  Open();
+  EXPECT_EQ(ErrorOf(backend_->Reserve(Device::kMemoryBytes).status()), Error::kMemoryError);
+  EXPECT_EQ(server::CheckKnownAnswers(*backend_), absl::OkStatus());
+}
+
+TEST_F(BackendTest, WithNoDeviceGpuIsAnErrorAndAutoTakesTheCpu) {
+  device().Reset(Defect::kAbsent);
+  EXPECT_THAT(server::Daemon::Start({.backend = {BackendChoice::kGpu}}).status().ToString(),
+              HasSubstr("there is no GPU"));
+  EXPECT_EQ(server::OpenBackend({BackendChoice::kAuto}).value()->info().backend, "cpu");
+}
+
+TEST_F(BackendTest, NoDaemonStartsOnADeviceThatGivesWrongAnswers) {
+  for (const BackendChoice choice : {BackendChoice::kGpu, BackendChoice::kAuto}) {
+    for (const Defect defect : {Defect::kSkipsKernels, Defect::kRunsGraphsOnce}) {
+      device().Reset(defect);
+      const absl::Status status = server::Daemon::Start({.backend = {choice}}).status();
+      EXPECT_EQ(ErrorOf(status), Error::kInternalError);
+      EXPECT_THAT(status.ToString(), HasSubstr("known-answer"));
+      EXPECT_EQ(device().counts().handles, 0);
+    }
+    device().Reset();
+    EXPECT_EQ(server::Daemon::Start({.backend = {choice}}).status(), absl::OkStatus());
+    EXPECT_GT(device().counts().graph_launches, 0);
+  }
+}
+
+// A back end's whole life, with every kind of call. With kAuto, a failure must not look like a
+// machine with no GPU.
+absl::Status Exercise(bool plain_launches) {
+  BLASD_ASSIGN_OR_RETURN(const std::unique_ptr<Backend> backend,
+                         server::OpenBackend({BackendChoice::kAuto, plain_launches}));
+  std::array<std::byte, kernels::kAlignment> bytes = {};
+  BLASD_ASSIGN_OR_RETURN(const server::Slab slab, backend->Reserve(2 * bytes.size()));
+  BLASD_RETURN_IF_ERROR(backend->Write(slab.get(), bytes));
+  BLASD_RETURN_IF_ERROR(backend->Copy(slab.get(), slab.get() + bytes.size(), bytes.size()));
+  BLASD_RETURN_IF_ERROR(backend->Clear(slab.get(), bytes.size()));
+  BLASD_RETURN_IF_ERROR(backend->Read(slab.get(), bytes));
+  return server::CheckKnownAnswers(*backend);
+}
+
+// Fails the first call of an exercise, then the second, and so on to the last.
+void FailEachCall(bool plain_launches, hipError_t error, Error expected) {
+  ASSERT_EQ(Exercise(plain_launches), absl::OkStatus());
+  const int64_t calls = device().counts().calls;
+  for (int64_t call = 0; call < calls; ++call) {
+    device().Reset();
+    device().FailCall(call, error);
+    const absl::Status status = Exercise(plain_launches);
+    SCOPED_TRACE(absl::StrCat("call ", call, ", ", device().failed_call()));
+    if (status.ok()) {
+      EXPECT_THAT(device().failed_call(), ContainsRegex("Destroy|Free")) << "was ignored";
+    } else {
+      EXPECT_EQ(ErrorOf(status), expected) << status;
+      EXPECT_THAT(status.ToString(), HasSubstr(hipGetErrorString(error)));
+    }
+    EXPECT_EQ(device().counts().handles, 0);
+    EXPECT_EQ(device().fault(), "");
+  }
+}
+
+TEST_F(BackendTest, AnyCallMayFail) {
+  FailEachCall(/*plain_launches=*/false, hipErrorUnknown, Error::kInternalError);
+}
+
+TEST_F(BackendTest, AnyCallMayFailWithPlainLaunches) {
+  FailEachCall(/*plain_launches=*/true, hipErrorUnknown, Error::kInternalError);
+}
+
+TEST_F(BackendTest, AnyCallMayRunOutOfMemory) {
+  FailEachCall(/*plain_launches=*/false, hipErrorOutOfMemory, Error::kMemoryError);
+}
+
+}  // namespace
+}  // namespace blasd::stand_in

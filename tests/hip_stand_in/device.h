@@ -1,0 +1,117 @@
+// The GPU behind the stand-in's HIP calls, and the controls that a test has over it.
+//
+// It does the least that HIP promises. Memory comes dirty, a stream's work stays pending until
+// someone waits for it, and blocks and unordered graph nodes run in no friendly order. It says
+// nothing about speed, or about the memory model: only one thread ever runs at a time.
+#pragma once
+
+#include <hip/hip_runtime_api.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <random>
+#include <source_location>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+
+// NOLINTNEXTLINE(readability-identifier-naming): the name is HIP's.
+struct ihipStream_t {
+  std::deque<std::function<void()>> pending;
+};
+
+namespace blasd::stand_in {
+
+class Block;
+
+enum class Defect : uint8_t {
+  kNone,
+  kAbsent,          // The driver sees no device.
+  kSkipsKernels,    // Launches succeed and do nothing.
+  kRunsGraphsOnce,  // As above, from a graph's second launch on.
+};
+
+struct Counts {
+  int64_t calls = 0;
+  int64_t handles = 0;  // Allocations, streams, events, graphs and instances that are alive.
+  int64_t instances = 0;
+  int64_t graph_launches = 0;
+  int64_t kernel_launches = 0;  // Outside graphs.
+};
+
+// The wave width is BLASD_TEST_WAVE_WIDTH, or else 64.
+class Device {
+ public:
+  static constexpr size_t kMemoryBytes = size_t{2} << 30;
+
+  static Device& Get();
+
+  // These are for tests, and are thread-safe.
+
+  // Forgets all faults and counts. What was allocated before must not be used again.
+  void Reset(Defect defect = Defect::kNone);
+  // Makes the call that follows `successes` more calls return `error`. A release that fails still
+  // releases, and a wait that fails loses the stream's work.
+  void FailCall(int64_t successes, hipError_t error);
+  // The signature of the call that was made to fail, or nothing if it has not come.
+  std::string failed_call();
+  Counts counts();
+  // What a kernel or a caller first did wrong, or nothing. As on ROCm, every later call fails.
+  std::string fault();
+
+  // These are for the HIP calls. All but the first two are for use inside a `body`.
+
+  // Runs `body` under the device's lock, unless this call is to fail.
+  hipError_t Call(absl::FunctionRef<hipError_t()> body,
+                  std::source_location call = std::source_location::current());
+  // Runs it in any case, with the error that the call will return.
+  hipError_t CallAlways(absl::FunctionRef<hipError_t(hipError_t)> body,
+                        std::source_location call = std::source_location::current());
+
+  Defect defect() const { return defect_; }
+  Counts& mutable_counts() { return counts_; }
+  hipError_t Fault(const std::string& message);
+
+  enum class Space : uint8_t { kDevice, kPinned };
+  size_t FreeBytes() const;
+  hipError_t Allocate(Space space, size_t bytes, void** memory);
+  hipError_t Free(Space space, void* memory);
+  bool Holds(Space space, const void* memory, size_t bytes) const;
+
+  hipStream_t NewStream();
+  void DeleteStream(hipStream_t stream);
+  // Runs at most `limit` of the stream's pending operations.
+  hipError_t Advance(hipStream_t stream, size_t limit = SIZE_MAX);
+
+  void RunGrid(const std::function<void()>& kernel, dim3 grid, dim3 block, size_t shared_bytes);
+
+ private:
+  struct Allocation {
+    Space space;
+    size_t bytes;
+    std::unique_ptr<void, void (*)(void*)> memory;
+  };
+
+  Device();
+
+  std::mutex mutex_;
+  Defect defect_ = Defect::kNone;
+  Counts counts_;
+  int64_t failing_call_ = -1;
+  hipError_t failure_ = hipSuccess;
+  std::string failed_call_;
+  std::string fault_;
+  std::map<uintptr_t, Allocation> allocations_;
+  std::list<ihipStream_t> streams_;
+  std::unique_ptr<Block> block_;
+  std::minstd_rand random_;
+};
+
+}  // namespace blasd::stand_in

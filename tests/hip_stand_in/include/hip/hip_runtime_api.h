@@ -1,0 +1,89 @@
+// A stand-in for the part of HIP's host API that blasd calls. See tests/hip_stand_in/device.h.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// NOLINTBEGIN(readability-identifier-naming): the names are HIP's.
+enum hipError_t : uint16_t {
+  hipSuccess = 0,
+  hipErrorInvalidValue = 1,
+  hipErrorOutOfMemory = 2,
+  hipErrorInvalidConfiguration = 9,
+  hipErrorInsufficientDriver = 35,
+  hipErrorNoDevice = 100,
+  hipErrorInvalidDevice = 101,
+  hipErrorNotReady = 600,
+  hipErrorLaunchFailure = 719,
+  hipErrorUnknown = 999,
+};
+
+enum hipMemcpyKind : uint8_t {
+  hipMemcpyHostToDevice = 1,
+  hipMemcpyDeviceToHost = 2,
+  hipMemcpyDeviceToDevice = 3,
+};
+
+inline constexpr unsigned hipHostMallocDefault = 0;
+inline constexpr unsigned hipStreamNonBlocking = 1;
+
+using hipStream_t = struct ihipStream_t*;
+using hipEvent_t = struct ihipEvent_t*;
+using hipGraph_t = struct ihipGraph*;
+using hipGraphNode_t = struct hipGraphNode*;
+using hipGraphExec_t = struct hipGraphExec*;
+
+// It has no y or z, so code that came to need them, and their lower limits, would not compile.
+struct dim3 {
+  constexpr dim3(uint32_t size = 1) : x(size) {}
+  uint32_t x;
+};
+
+struct hipDeviceProp_t {
+  char name[256];
+};
+
+struct hipKernelNodeParams {
+  dim3 blockDim;
+  void* func;
+  dim3 gridDim;
+  void** kernelParams;
+  unsigned sharedMemBytes;
+};
+
+const char* hipGetErrorString(hipError_t error);
+hipError_t hipDriverGetVersion(int* version);
+hipError_t hipGetDeviceCount(int* count);
+hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int device);
+
+hipError_t hipMemGetInfo(size_t* free, size_t* total);
+hipError_t hipMalloc(void** memory, size_t bytes);
+hipError_t hipFree(void* memory);
+hipError_t hipHostMalloc(void** memory, size_t bytes, unsigned flags);
+hipError_t hipHostFree(void* memory);
+hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKind kind,
+                          hipStream_t stream);
+hipError_t hipMemsetAsync(void* to, int value, size_t bytes, hipStream_t stream);
+
+hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags);
+hipError_t hipStreamDestroy(hipStream_t stream);
+hipError_t hipStreamQuery(hipStream_t stream);
+hipError_t hipStreamSynchronize(hipStream_t stream);
+
+hipError_t hipEventCreate(hipEvent_t* event);
+hipError_t hipEventDestroy(hipEvent_t event);
+hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream);
+hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t stop);
+
+// `function` is a blasd::kernels::Kernel, here and in a graph's nodes.
+hipError_t hipLaunchKernel(const void* function, dim3 grid, dim3 block, void** arguments,
+                           size_t shared_bytes, hipStream_t stream);
+hipError_t hipGraphCreate(hipGraph_t* graph, unsigned flags);
+hipError_t hipGraphDestroy(hipGraph_t graph);
+hipError_t hipGraphAddKernelNode(hipGraphNode_t* node, hipGraph_t graph,
+                                 const hipGraphNode_t* dependencies, size_t dependency_count,
+                                 const hipKernelNodeParams* parameters);
+hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t* instance, hipGraph_t graph, uint64_t flags);
+hipError_t hipGraphExecDestroy(hipGraphExec_t instance);
+hipError_t hipGraphLaunch(hipGraphExec_t instance, hipStream_t stream);
+// NOLINTEND(readability-identifier-naming)

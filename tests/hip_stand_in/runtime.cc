@@ -1,0 +1,182 @@
+// HIP's calls for devices, memory, streams and events.
+
+#include <hip/hip_runtime_api.h>
+
+#include <chrono>
+#include <cstring>
+#include <memory>
+#include <optional>
+
+#include "tests/hip_stand_in/device.h"
+
+using blasd::stand_in::Defect;
+using blasd::stand_in::Device;
+using Clock = std::chrono::steady_clock;
+
+// NOLINTNEXTLINE(readability-identifier-naming): the name is HIP's.
+struct ihipEvent_t {
+  // Shared with the stream's work, which may outlive the event. Empty while that is pending.
+  std::shared_ptr<std::optional<Clock::time_point>> time;
+};
+
+namespace {
+
+Device& device() { return Device::Get(); }
+
+hipError_t Free(Device::Space space, void* memory) {
+  return device().CallAlways([&](hipError_t error) {
+    const hipError_t freed = device().Free(space, memory);
+    return error == hipSuccess ? freed : error;
+  });
+}
+
+hipError_t Wait(hipStream_t stream, size_t operations) {
+  return device().CallAlways([&](hipError_t error) {
+    if (error == hipSuccess) error = device().Advance(stream, operations);
+    if (error != hipSuccess) stream->pending.clear();
+    return stream->pending.empty() ? error : hipErrorNotReady;
+  });
+}
+
+}  // namespace
+
+const char* hipGetErrorString(hipError_t error) {
+  switch (error) {
+    case hipSuccess:
+      return "hipSuccess";
+    case hipErrorInvalidValue:
+      return "hipErrorInvalidValue";
+    case hipErrorOutOfMemory:
+      return "hipErrorOutOfMemory";
+    case hipErrorInvalidConfiguration:
+      return "hipErrorInvalidConfiguration";
+    case hipErrorInsufficientDriver:
+      return "hipErrorInsufficientDriver";
+    case hipErrorNoDevice:
+      return "hipErrorNoDevice";
+    case hipErrorInvalidDevice:
+      return "hipErrorInvalidDevice";
+    case hipErrorNotReady:
+      return "hipErrorNotReady";
+    case hipErrorLaunchFailure:
+      return "hipErrorLaunchFailure";
+    case hipErrorUnknown:
+      break;
+  }
+  return "hipErrorUnknown";
+}
+
+hipError_t hipDriverGetVersion(int* version) {
+  return device().Call([&] {
+    *version = 1;
+    return hipSuccess;
+  });
+}
+
+hipError_t hipGetDeviceCount(int* count) {
+  return device().CallAlways([&](hipError_t error) {
+    *count = error == hipSuccess ? 1 : 0;
+    return device().defect() == Defect::kAbsent ? hipErrorNoDevice : error;
+  });
+}
+
+hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int /*device*/) {
+  return device().Call([&] {
+    *properties = {.name = "HIP stand-in"};
+    return hipSuccess;
+  });
+}
+
+hipError_t hipMemGetInfo(size_t* free, size_t* total) {
+  return device().Call([&] {
+    *free = device().FreeBytes();
+    *total = Device::kMemoryBytes;
+    return hipSuccess;
+  });
+}
+
+hipError_t hipMalloc(void** memory, size_t bytes) {
+  return device().Call([&] { return device().Allocate(Device::Space::kDevice, bytes, memory); });
+}
+
+hipError_t hipHostMalloc(void** memory, size_t bytes, unsigned /*flags*/) {
+  return device().Call([&] { return device().Allocate(Device::Space::kPinned, bytes, memory); });
+}
+
+hipError_t hipFree(void* memory) { return Free(Device::Space::kDevice, memory); }
+hipError_t hipHostFree(void* memory) { return Free(Device::Space::kPinned, memory); }
+
+// HIP also takes pageable memory, but then blocks its caller, which blasd must never risk.
+hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKind kind,
+                          hipStream_t stream) {
+  return device().Call([&] {
+    using enum Device::Space;
+    if (bytes == 0) return hipSuccess;
+    if (!device().Holds(kind == hipMemcpyDeviceToHost ? kPinned : kDevice, to, bytes) ||
+        !device().Holds(kind == hipMemcpyHostToDevice ? kPinned : kDevice, from, bytes)) {
+      return hipErrorInvalidValue;
+    }
+    stream->pending.emplace_back([=] { std::memcpy(to, from, bytes); });
+    return hipSuccess;
+  });
+}
+
+hipError_t hipMemsetAsync(void* to, int value, size_t bytes, hipStream_t stream) {
+  return device().Call([&] {
+    if (bytes == 0) return hipSuccess;
+    if (!device().Holds(Device::Space::kDevice, to, bytes)) return hipErrorInvalidValue;
+    stream->pending.emplace_back([=] { std::memset(to, value, bytes); });
+    return hipSuccess;
+  });
+}
+
+hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned /*flags*/) {
+  return device().Call([&] {
+    *stream = device().NewStream();
+    return hipSuccess;
+  });
+}
+
+hipError_t hipStreamDestroy(hipStream_t stream) {
+  return device().CallAlways([&](hipError_t error) {
+    device().DeleteStream(stream);
+    return error;
+  });
+}
+
+// One operation for each query, so that a poller meets hipErrorNotReady and streams interleave.
+hipError_t hipStreamQuery(hipStream_t stream) { return Wait(stream, 1); }
+hipError_t hipStreamSynchronize(hipStream_t stream) { return Wait(stream, SIZE_MAX); }
+
+hipError_t hipEventCreate(hipEvent_t* event) {
+  return device().Call([&] {
+    *event = new ihipEvent_t;
+    ++device().mutable_counts().handles;
+    return hipSuccess;
+  });
+}
+
+hipError_t hipEventDestroy(hipEvent_t event) {
+  return device().CallAlways([&](hipError_t error) {
+    delete event;
+    --device().mutable_counts().handles;
+    return error;
+  });
+}
+
+hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
+  return device().Call([&] {
+    event->time = std::make_shared<std::optional<Clock::time_point>>();
+    stream->pending.emplace_back([time = event->time] { *time = Clock::now(); });
+    return hipSuccess;
+  });
+}
+
+hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t stop) {
+  return device().Call([&] {
+    if (start->time == nullptr || stop->time == nullptr) return hipErrorInvalidValue;
+    if (!start->time->has_value() || !stop->time->has_value()) return hipErrorNotReady;
+    *milliseconds = std::chrono::duration<float, std::milli>(**stop->time - **start->time).count();
+    return hipSuccess;
+  });
+}
