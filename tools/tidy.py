@@ -8,6 +8,7 @@ check a file again for each target that compiles it.
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -18,13 +19,13 @@ Command = dict[str, str]
 
 
 def select_commands(build: Path) -> dict[Path, Command]:
-    """Maps each of our sources to one command of the host's C++ compiler."""
+    """Maps each of our sources to one command. The kernels' is the one for the HIP stand-in."""
     commands: list[Command] = json.loads((build / "compile_commands.json").read_text())
     return {
-        path: command
+        source: command
         for command in commands
-        if (path := Path(command["file"]).resolve()).suffix == ".cc"
-        and not path.is_relative_to(build)
+        if not (source := Path(command["file"]).resolve()).is_relative_to(build)
+        and not re.search(r" -x (cu|hip) ", command["command"])
     }
 
 
