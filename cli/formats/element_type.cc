@@ -1,0 +1,34 @@
+#include "cli/formats/element_type.h"
+
+#include <algorithm>
+#include <vector>
+
+namespace blasd::formats {
+
+std::span<const ElementType> ReadableTypes() {
+  using enum ElementType::Kind;
+  static const std::vector<ElementType> kTypes = {
+      {"f16", kFloating, 2, DType::kF16, "f2", "F16"},
+      {"bf16", kFloating, 2, DType::kBf16, "", "BF16"},
+      {"f32", kFloating, 4, DType::kF32, "f4", "F32"},
+      {"f64", kFloating, 8, DType::kF64, "f8", "F64"},
+      {"c64", kFloating, 8, DType::kC64, "c8", "C64"},
+      {"c128", kFloating, 16, DType::kC128, "c16", ""},
+      {"i8", kSigned, 1, DType::kF64, "i1", "I8"},
+      {"i16", kSigned, 2, DType::kF64, "i2", "I16"},
+      {"i32", kSigned, 4, DType::kF64, "i4", "I32"},
+      {"i64", kSigned, 8, DType::kF64, "i8", "I64"},
+      {"u8", kUnsigned, 1, DType::kF64, "u1", "U8"},
+      {"u16", kUnsigned, 2, DType::kF64, "u2", "U16"},
+      {"u32", kUnsigned, 4, DType::kF64, "u4", "U32"},
+      {"u64", kUnsigned, 8, DType::kF64, "u8", "U64"},
+      {"bool", kUnsigned, 1, DType::kF64, "b1", "BOOL"},
+  };
+  return kTypes;
+}
+
+const ElementType& ElementTypeOf(DType type) {
+  return *std::ranges::find(ReadableTypes(), Name(type), &ElementType::name);
+}
+
+}  // namespace blasd::formats
