@@ -1,0 +1,20 @@
+// The program's two streams: results go to stdout, and all else to stderr.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "absl/status/status.h"
+
+namespace blasd::cli {
+
+// One line on stderr, made safe for a terminal.
+void Note(const std::string& message);
+
+// Fails if any of the results so far could not be written.
+absl::Status FlushResults();
+
+// "1 row", "2 rows".
+std::string Counted(int64_t count, const char* noun);
+
+}  // namespace blasd::cli

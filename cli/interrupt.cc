@@ -1,0 +1,51 @@
+#include "cli/interrupt.h"
+
+#include <thread>
+
+#include "cli/formats/pending_file.h"
+
+namespace blasd::cli {
+namespace {
+
+bool IsIgnored(int signal) {
+  struct sigaction action {};
+  sigaction(signal, nullptr, &action);
+  return action.sa_handler == SIG_IGN;
+}
+
+}  // namespace
+
+void DiscardOutputsOnInterrupt() {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    if (!IsIgnored(signal)) sigaddset(&signals, signal);  // nohup must keep its meaning.
+  }
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  // A thread, unlike a handler, can take the lock that orders it against a commit.
+  std::thread([signals] {
+    int signal = 0;
+    sigwait(&signals, &signal);
+    if (!formats::PendingFile::DiscardAll()) return;
+    // Dying of the signal, rather than exiting, tells a shell to stop its script too.
+    pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
+    std::raise(signal);
+  }).detach();
+}
+
+StopSignal::StopSignal() {
+  sigemptyset(&signals_);
+  sigaddset(&signals_, SIGINT);
+  sigaddset(&signals_, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
+}
+
+void StopSignal::Wait() const {
+  int signal = 0;
+  sigwait(&signals_, &signal);
+}
+
+}  // namespace blasd::cli

@@ -1,0 +1,48 @@
+#include "cli/session.h"
+
+#include <optional>
+#include <utility>
+
+#include "cli/console.h"
+#include "cli/formats/diagnostic.h"
+
+namespace blasd::cli {
+namespace {
+
+absl::Status WarnOfOtherBackend(const Client& client, server::BackendChoice choice) {
+  if (choice == server::BackendChoice::kAuto) return absl::OkStatus();
+  BLASD_ASSIGN_OR_RETURN(const DaemonInfo info, client.Info());
+  if (info.backend != (choice == server::BackendChoice::kGpu ? "gpu" : "cpu")) {
+    Note(absl::StrCat("warning: --backend has no effect; the daemon runs on the ", info.backend));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Session> Session::Open(const SessionOptions& options) {
+  BLASD_ASSIGN_OR_RETURN(const std::optional<std::string> address, FindDaemon(options.server));
+  if (address) {
+    BLASD_ASSIGN_OR_RETURN(Client client, Client::Connect(*address));
+    BLASD_RETURN_IF_ERROR(WarnOfOtherBackend(client, options.backend));
+    return Session(nullptr, std::move(client));
+  }
+  BLASD_ASSIGN_OR_RETURN(std::unique_ptr<server::Daemon> daemon,
+                         server::Daemon::Start({.backend = {.choice = options.backend}}));
+  BLASD_ASSIGN_OR_RETURN(Client client, Client::Connect(daemon->InProcessChannel()));
+  return Session(std::move(daemon), std::move(client));
+}
+
+Session::Session(std::unique_ptr<server::Daemon> daemon, Client client)
+    : daemon_(std::move(daemon)), client_(std::move(client)) {}
+
+absl::StatusOr<Buffer> Session::Upload(const formats::TensorFile& file,
+                                       const formats::Tensor& tensor) const {
+  absl::StatusOr<Buffer> buffer =
+      client_.Upload(tensor.type.computed_as, tensor.length(), file.Numbers(tensor));
+  // The file's own errors name it already.
+  if (ErrorOf(buffer.status()) != Error::kMemoryError) return buffer;
+  return formats::Within(file.Label(tensor), buffer.status());
+}
+
+}  // namespace blasd::cli

@@ -1,0 +1,39 @@
+// A command's connection: to a daemon if there is one, else to the same service in this process.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "blasd/client.h"
+#include "cli/formats/tensor_file.h"
+#include "server/daemon.h"
+
+namespace blasd::cli {
+
+struct SessionOptions {
+  std::string server;  // Empty: $BLASD_SERVER, or else a default socket.
+  server::BackendChoice backend = server::BackendChoice::kAuto;  // If there is no daemon.
+};
+
+// Buffers and jobs made through a session must be destroyed before it.
+class Session {
+ public:
+  // A daemon that was named and does not answer is an error; it is never stood in for.
+  static absl::StatusOr<Session> Open(const SessionOptions& options);
+
+  const Client& client() const { return client_; }
+  bool is_in_process() const { return daemon_ != nullptr; }
+
+  // Streams a tensor of a readable type into a new buffer.
+  absl::StatusOr<Buffer> Upload(const formats::TensorFile& file,
+                                const formats::Tensor& tensor) const;
+
+ private:
+  Session(std::unique_ptr<server::Daemon> daemon, Client client);
+
+  std::unique_ptr<server::Daemon> daemon_;  // First, so that it outlives the client.
+  Client client_;
+};
+
+}  // namespace blasd::cli

@@ -1,0 +1,205 @@
+// blasd's main job from start to finish: scal + nrm2 + iamax over the rows of a matrix, as one
+// pass.
+//
+//   blasd_demo [FILE]
+//
+// FILE is .fvecs or .npy; without one, the matrix is generated. The daemon is $BLASD_SERVER, or the
+// one on the default socket. Every answer is checked on the host.
+
+#include <algorithm>
+#include <cmath>
+#include <complex>
+#include <cstdint>
+#include <limits>
+#include <random>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "blasd/client.h"
+#include "blasd/text.h"
+#include "cli/formats/tensor_file.h"
+
+namespace blasd {
+namespace {
+
+constexpr float kAlpha = 2.5;
+constexpr int kRuns = 2;  // The second finds what the first left in the daemon's caches.
+constexpr int64_t kRowsShown = 3;
+
+template <typename T>
+struct Matrix {
+  std::string source;
+  int64_t row_length = 0;
+  std::vector<T> elements;
+
+  int64_t rows() const { return std::ssize(elements) / row_length; }
+  std::span<const T> Row(int64_t row) const {
+    return std::span(elements).subspan(row * row_length, row_length);
+  }
+};
+
+// What the daemon said.
+struct Answers {
+  std::vector<double> norms;
+  std::vector<int64_t> peaks;
+};
+
+// The reference: the definitions, written out.
+
+template <typename T>
+bool IsNan(T x) {
+  return std::isnan(std::real(x)) || std::isnan(std::imag(x));
+}
+
+template <typename T>
+long double ReferenceNrm2(std::span<const T> row) {
+  long double sum = 0;
+  for (const T& x : row) {
+    for (const long double part : {std::real(x), std::imag(x)}) sum += part * part;
+  }
+  return std::sqrt(sum);
+}
+
+template <typename T>
+int64_t ReferenceIamax(std::span<const T> row) {
+  const auto magnitude = [](T x) { return std::abs(std::real(x)) + std::abs(std::imag(x)); };
+  auto peak = std::ranges::find_if(row, IsNan<T>);
+  if (peak == row.end()) peak = std::ranges::max_element(row, {}, magnitude);
+  return peak - row.begin() + 1;
+}
+
+template <typename T>
+absl::Status CheckAnswers(const Matrix<T>& matrix, const Answers& answers) {
+  using Real = decltype(std::real(T{}));
+  using Limits = std::numeric_limits<Real>;
+  constexpr int kUlps = IsWide(kDTypeOf<T>) ? 4 : 1;
+  for (int64_t row = 0; row < matrix.rows(); ++row) {
+    const auto norm = static_cast<Real>(ReferenceNrm2(matrix.Row(row)));
+    const int64_t peak = ReferenceIamax(matrix.Row(row));
+    const double got = answers.norms[row];
+    const double slack = kUlps * std::max(norm * Limits::epsilon(), Limits::denorm_min());
+    const bool close = std::isfinite(norm) ? std::abs(got - norm) <= slack
+                                           : got == norm || (IsNan(got) && IsNan(norm));
+    if (!close || answers.peaks[row] != peak) {
+      return absl::InternalError(
+          absl::StrFormat("row %d: got nrm2 %.17g and iamax %d, but the host has %.17g and %d", row,
+                          got, answers.peaks[row], norm, peak));
+    }
+  }
+  return absl::OkStatus();
+}
+
+template <typename T>
+absl::Status CheckElements(const Matrix<T>& matrix, const Buffer& buffer) {
+  BLASD_ASSIGN_OR_RETURN(const std::vector<T> scaled, buffer.Download<T>());
+  const auto same = [](T a, T b) { return a == b || (IsNan(a) && IsNan(b)); };
+  const auto wrong = std::ranges::mismatch(scaled, matrix.elements, same).in1;
+  if (wrong == scaled.end()) return absl::OkStatus();
+  return absl::InternalError(
+      absl::StrCat("element ", wrong - scaled.begin(), " is scaled wrongly"));
+}
+
+// What the user sees.
+
+std::string Megabytes(int64_t bytes) {
+  return absl::StrFormat("%.1f MB", static_cast<double>(bytes) / 1e6);
+}
+
+void ShowRun(int run, const DaemonInfo& daemon, const JobStats& stats, const Answers& answers) {
+  absl::PrintF("\nRun %d\n", run);
+  for (int64_t row = 0; row < std::min(kRowsShown, std::ssize(answers.norms)); ++row) {
+    absl::PrintF("  row %d      nrm2 %.9g, iamax %d\n", row, answers.norms[row],
+                 answers.peaks[row]);
+  }
+  absl::PrintF("  passes     %d, reading %s and writing %s\n", stats.passes,
+               Megabytes(stats.bytes_read), Megabytes(stats.bytes_written));
+  absl::PrintF("  plan       cache %s\n", stats.plan_cache_hit ? "hit" : "miss");
+  if (daemon.backend == "gpu") {
+    absl::PrintF("  HIP graph  cache %s\n", stats.graph_cache_hit ? "hit" : "miss");
+  } else {
+    absl::PrintF("  HIP graph  none on the CPU\n");
+  }
+  const auto bytes = static_cast<double>(stats.bytes_read + stats.bytes_written);
+  absl::PrintF("  speed      %.1f GB/s, in %.0f us on the device\n",
+               bytes / stats.device_seconds / 1e9, stats.device_seconds * 1e6);
+}
+
+template <typename T>
+absl::Status Demonstrate(const Client& client, Matrix<T> matrix) {
+  BLASD_ASSIGN_OR_RETURN(const DaemonInfo daemon, client.Info());
+  BLASD_ASSIGN_OR_RETURN(const Buffer x, client.Upload(matrix.elements));
+  absl::PrintF("Daemon  blasd %s on the %s: %s\n", daemon.version, daemon.backend, daemon.device);
+  absl::PrintF("Data    %s: %d rows of %d %s, %s\n", Printable(matrix.source), matrix.rows(),
+               matrix.row_length, Name(x.type()), Megabytes(x.length() * SizeOf(x.type())));
+  absl::PrintF("Job     for each row: scal by %g, then nrm2 and iamax (1-based)\n", kAlpha);
+
+  const Piece rows = x.Rows(matrix.row_length);
+  Graph graph;
+  graph.Scal(rows, kAlpha);
+  graph.Output("norm", graph.Nrm2(rows));
+  graph.Output("peak", graph.Iamax(rows));
+
+  for (int run = 1; run <= kRuns; ++run) {
+    const Outcome outcome = client.Run(graph.spec());
+    Answers answers;
+    BLASD_ASSIGN_OR_RETURN(answers.norms, outcome.Reals("norm"));
+    BLASD_ASSIGN_OR_RETURN(answers.peaks, outcome.Integers("peak"));
+    ShowRun(run, daemon, outcome.stats, answers);
+
+    for (T& element : matrix.elements) element *= kAlpha;
+    BLASD_RETURN_IF_ERROR(CheckAnswers(matrix, answers));
+  }
+  BLASD_RETURN_IF_ERROR(CheckElements(matrix, x));
+  absl::PrintF("\nEvery norm, peak and scaled element matches the host's reference.\n");
+  return absl::OkStatus();
+}
+
+// 201 MB: several times any GPU's cache, so that the speed is the memory's.
+Matrix<float> Generate() {
+  constexpr int64_t kRows = 65536;
+  constexpr int64_t kRowLength = 768;
+  Matrix<float> matrix{"generated", kRowLength, std::vector<float>(kRows * kRowLength)};
+  std::minstd_rand random;
+  std::uniform_real_distribution<float> uniform(-1, 1);
+  std::ranges::generate(matrix.elements, [&] { return uniform(random); });
+  return matrix;
+}
+
+template <typename T>
+absl::Status DemonstrateAs(const Client& client, const formats::TensorFile& file) {
+  const formats::Tensor& tensor = file.tensors().front();
+  Matrix<T> matrix{file.path(), tensor.shape.empty() ? 1 : tensor.shape.back(),
+                   std::vector<T>(tensor.length())};
+  BLASD_RETURN_IF_ERROR(file.Numbers(tensor)(std::as_writable_bytes(std::span(matrix.elements))));
+  return Demonstrate(client, std::move(matrix));
+}
+
+absl::Status Run(std::span<char*> arguments) {
+  if (arguments.size() > 1) return Fail(Error::kInvalidValue, "usage: blasd_demo [FILE]");
+  BLASD_ASSIGN_OR_RETURN(const Client client, Client::Connect());
+  if (arguments.empty()) return Demonstrate(client, Generate());
+
+  BLASD_ASSIGN_OR_RETURN(const formats::TensorFile file, formats::TensorFile::Open(arguments[0]));
+  if (file.tensors().size() == 1 && file.tensors().front().length() > 0) {
+    const formats::ElementType& type = file.tensors().front().type;
+    if (type.name == "f32") return DemonstrateAs<float>(client, file);
+    if (type.name == "f64" || type.is_integer()) return DemonstrateAs<double>(client, file);
+    if (type.name == "c64") return DemonstrateAs<std::complex<float>>(client, file);
+    if (type.name == "c128") return DemonstrateAs<std::complex<double>>(client, file);
+  }
+  return Fail(Error::kInvalidValue, file.path(),
+              ": the demo takes one array of f32, f64, c64, c128 or integers, which is not empty");
+}
+
+}  // namespace
+}  // namespace blasd
+
+int main(int argc, char** argv) {
+  const absl::Status status = blasd::Run(std::span(argv, argc).subspan(1));
+  if (status.ok()) return 0;
+  absl::FPrintF(stderr, "blasd_demo: %s\n", blasd::Printable(std::string(status.message())));
+  return 1;
+}

@@ -1,0 +1,218 @@
+"""blasd run."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from arrays import (
+    assert_same,
+    f32,
+    load,
+    load_safetensors,
+    nrm2,
+    random,
+    save,
+    save_safetensors,
+    ulps,
+)
+
+NORM = {"name": "norm", "op": "nrm2", "x": "x.rows"}
+NORMALIZE = [
+    NORM,
+    {"name": "inverse", "op": "divide", "operands": [1, "norm"]},
+    {"op": "scal", "x": "x.rows", "alpha": "inverse"},
+]
+
+
+@pytest.fixture(autouse=True)
+def _input(_in_empty_folder):
+    save("x.npy", f32([0, 2], [-4, 0], [8, 0]))
+
+
+def run(nodes, outputs=()):
+    Path("graph.json").write_text(json.dumps({"nodes": nodes, "outputs": list(outputs)}))
+    return ["run", "graph.json", "--in", "x=x.npy"]
+
+
+def outputs_of(blasd, *command):
+    return {output["name"]: output["values"] for output in blasd.json(*command)["outputs"]}
+
+
+def test_values_are_printed_and_inputs_saved(blasd):
+    before = Path("x.npy").read_bytes()
+    result = blasd.ok(*run(NORMALIZE, ["norm"]), "--out", "x=unit.fvecs")
+    assert result.out == "norm\t2\nnorm\t4\nnorm\t8\n"
+    assert_same(load("unit.fvecs"), f32([0, 1], [-1, 0], [1, 0]))
+    assert Path("x.npy").read_bytes() == before
+
+
+def test_values_can_be_saved_instead(blasd):
+    nodes = [NORM, {"name": "peak", "op": "iamax", "x": "x.columns"}]
+    command = run(nodes, [{"name": "norm", "type": "f64"}])
+    assert blasd.ok(*command, "--out", "norm=norm.npy", "peak=peak.safetensors").out == ""
+    assert_same(load("norm.npy"), np.array([2.0, 4, 8]))
+    assert_same(load("peak.safetensors"), np.array([3, 1]))
+
+
+def test_clipping_by_global_norm(blasd):
+    tensors = {"a.grad": f32(6), "b.grad": np.array([8.0]), "c": f32(5), "step": np.array(3)}
+    save_safetensors("m.safetensors", tensors, {"k": "v"})
+    gradients = {"in": "model", "tensor": "*.grad"}
+    nodes = [
+        {"name": "norms", "op": "nrm2", "x": gradients},
+        {"name": "total", "op": "nrm2", "x": "norms"},
+        {"name": "ratio", "op": "divide", "operands": [5, "total"]},
+        {"name": "factor", "op": "min", "operands": [1, "ratio"]},
+        {"op": "scal", "x": gradients, "alpha": "factor"},
+    ]
+    files = ["--in", "model=m.safetensors", "--out", "model=m.safetensors"]
+    assert outputs_of(blasd, *run(nodes, ["total"]), *files) == {"total": [10]}
+    assert load_safetensors("m.safetensors") == (
+        {"a.grad": 3, "b.grad": 4, "c": 5, "step": 3},
+        {"k": "v"},
+    )
+
+
+def test_pairs_lists_and_blas_layouts(blasd):
+    save("x.npy", f32(1, 2, 3))
+    save("y.npy", f32(10, 20, 40))
+    nodes = [
+        {"name": "dot", "op": "dot", "x": {"in": "x", "incx": -1}, "y": "y"},
+        {"name": "first", "op": "load", "x": {"in": "x", "n": 1, "offset": 1}},
+        {"op": "axpy", "alpha": "first", "x": "x", "y": "y"},
+        {"op": "copy", "x": {"in": "y", "n": 1}, "y": {"in": "x", "offset": 2}},
+        {"name": "sums", "op": "asum", "x": ["x", "y"]},
+    ]
+    command = [*run(nodes, ["dot", "sums"]), "--in", "y=y.npy", "--out", "y=y.npy"]
+    assert outputs_of(blasd, *command) == {"dot": [110], "sums": [15, 82]}
+    assert_same(load("y.npy"), f32(12, 24, 46))
+
+
+def test_complex_and_infinite_numbers(blasd):
+    save("x.npy", np.array([1 + 2j]))
+    nodes = [
+        {"op": "scal", "x": "x", "alpha": [0, -1]},
+        {"name": "z", "op": "dot", "x": "x", "y": "x"},
+        {"name": "low", "op": "min", "operands": [0, "-Infinity"]},
+    ]
+    command = run(nodes, ["z", "low"])
+    assert outputs_of(blasd, *command) == {"z": [[3, -4]], "low": ["-Infinity"]}
+    assert blasd.ok(*command).out == "z\t3-4j\nlow\t-Infinity\n"
+
+
+def test_an_inner_axis_is_in_numpys_order(blasd):
+    x = random((5, 7, 2))
+    save("x.npy", x)
+    got = outputs_of(blasd, *run([{**NORM, "x": {"in": "x", "axis": 1}}], ["norm"]))
+    assert ulps(got["norm"], nrm2(x, axis=1).ravel(), "f4") <= 1
+
+
+def test_nothing_is_saved_when_the_graph_makes_a_nan(blasd):
+    save("x.npy", f32([0, 0], [0, 2]))
+    command = [*run(NORMALIZE), "--out", "norm=norm.npy", "x=x.npy"]
+    blasd.refuses(*command, saying=["CHECK_NUMERICS_FAIL", "2 finite elements"], status=1)
+    blasd.refuses(*command, "--check", "fail", saying=["CHECK_NUMERICS_FAIL"], status=1)
+    blasd.ok(*command, "--check", "report")
+    blasd.ok(*command)  # Those NaN are not new.
+    assert_same(load("x.npy"), f32([np.nan, np.nan], [0, 1]))
+
+
+def test_no_output_appears_unless_all_can(blasd):
+    command = [*run(NORMALIZE), "--out", "norm=norm.npy", "x=no/such.npy"]
+    blasd.refuses(*command, saying=["no/such.npy"])
+
+
+def test_explain_runs_nothing(blasd):
+    unused = {"name": "unused", "op": "asum", "x": "x"}
+    command = [*run([*NORMALIZE, unused], ["norm"]), "--out", "x=unit.npy", "--explain"]
+    jobs = blasd.json("info")["jobs_finished"]
+    plan = blasd.json(*command)
+    assert (plan["reads"], plan["writes"], plan["dropped"]) == (24, 24, [3])
+    assert [p["on_chip"] for p in plan["passes"] if p["reads"]] == [True]
+    assert "nrm2" in blasd.ok(*command).out
+    assert blasd.ok(*command, "--graphviz").out.startswith("digraph")
+    assert blasd.json("info")["jobs_finished"] == jobs
+    assert not Path("unit.npy").exists()
+
+
+def test_a_graph_as_editors_save_it(blasd):
+    command = run([])
+    text = (
+        '\ufeff// Norms.\r\n{"outputs": "é",\r\n\t"nodes": {"x": "x", "op": "asum", "name": "é"}}'
+    )
+    Path("graph.json").write_bytes(text.encode())
+    assert outputs_of(blasd, *command) == {"é": [14]}
+
+
+def test_the_examples_in_help_and_manual(blasd):
+    manual = (Path(__file__).parents[2] / "docs/cli.md").read_text(encoding="utf-8")
+    usage = blasd.ok("run", "--help").out
+    for graph in (re.search(r"```json\n(.*?)```", manual, re.S)[1], usage.split("holds")[-1]):
+        command = run([])
+        Path("graph.json").write_text(graph)
+        assert outputs_of(blasd, *command, "--out", "x=unit.npy") == {"norm": [2, 4, 8]}
+        assert_same(load("unit.npy"), f32([0, 1], [-1, 0], [1, 0]))
+
+
+@pytest.mark.parametrize(
+    ("node", "words"),
+    [
+        ({"op": "norm", "x": "x"}, ["nodes[1].op", '"norm"', "nrm2"]),
+        ({"x": "x"}, ["nodes[1]", '"op"']),
+        ({"op": "scal", "x": "x"}, ["nodes[1]", '"alpha" is missing']),
+        ({"op": "nrm2", "x": "x", "axis": 0}, ["nodes[1].axis", "no such field"]),
+        ({"op": "nrm2", "x": "y.rows"}, ["nodes[1].x", '"y"', "--in"]),
+        ({"op": "nrm2", "x": ["x", 3]}, ["nodes[1].x[1]", "got 3"]),
+        ({"op": "nrm2", "x": {"in": "x", "inc": 2}}, ["nodes[1].x.inc", "incx"]),
+        ({"op": "nrm2", "x": {"in": "x", "n": 2**63}}, ["nodes[1].x.n", "integer"]),
+        ({"op": "nrm2", "x": {"in": "x", "axis": 2}}, ["nodes[1].x", "x.npy", "axis is 2"]),
+        ({"op": "nrm2", "x": {"in": "x", "n": 7}}, ["INVALID_SIZE", "nodes[1].x"]),
+        ({"op": "nrm2", "x": "x", "name": "norm"}, ["nodes[1].name", "earlier node"]),
+        ({"op": "nrm2", "x": "x", "name": "x"}, ["nodes[1].name", "no input"]),
+        ({"op": "scal", "x": "norm", "alpha": 2}, ["nodes[1].x", "only reductions"]),
+        ({"op": "scal", "x": "x", "alpha": "later"}, ["nodes[1].alpha", '"later"', "earlier"]),
+        ({"op": "scal", "x": "x.columns", "alpha": "norm"}, ["INVALID_VALUE", "nodes[1]"]),
+        ({"op": "add", "operands": ["norm", None]}, ["nodes[1].operands[1]", "null"]),
+        ({"op": "add", "operands": ["norm"]}, ["INVALID_VALUE", "nodes[1].operands"]),
+    ],
+    ids=lambda value: json.dumps(value) if isinstance(value, dict) else "",
+)
+def test_a_mistake_names_its_node_and_field(blasd, node, words):
+    command = run([NORM, node, {"name": "later", "op": "asum", "x": "x"}], ["norm"])
+    blasd.refuses(*command, "--out", "x=x.npy", saying=["graph.json", *words])
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (b'{"nodes": [\n{"op": "nrm2"\n "x": "x"}]}', ["line 3"]),
+        (b'{"nodes": [\n{"op": "nrm2", "x": "x"},\n]}', ["line 3"]),
+        (b'{"nodes": {"op": "nrm2", "x": "x", "x": "y"}}', ['"x" is given twice']),
+        (b'{"nodes": [], "output": []}', ["output: no such field", "outputs"]),
+        (b'{"nodes": [], "outputs": ["x"]}', ["outputs[0]", "name of a value"]),
+        (b"[]", ["an object with nodes"]),
+        (b"", ["line 1"]),
+        ('{"nodes": []}'.encode("utf-16"), ["UTF-8"]),
+    ],
+)
+def test_a_mistake_in_the_text(blasd, text, words):
+    command = run([])
+    Path("graph.json").write_bytes(text)
+    blasd.refuses(*command, saying=["INVALID_VALUE: graph.json", *words])
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ("--in y.npy", ["NAME=FILE"]),
+        ("--in x=x.npy", ["twice"]),
+        ("--in y=missing.npy", ["missing.npy"]),
+        ("--out y=y.npy", ["y=y.npy", "no input or node"]),
+        ("--out x=y.txt", ["y.txt", "must end in"]),
+        ("--out x=y.npy norm=y.npy", ["twice"]),
+    ],
+)
+def test_a_mistake_in_the_flags(blasd, flags, words):
+    blasd.refuses(*run(NORMALIZE), *flags.split(), saying=["INVALID_VALUE", *words])
