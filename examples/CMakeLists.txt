@@ -1,0 +1,17 @@
+set(examples
+  clip_gradients fp8_row_scales gram_schmidt nearest_row normalize_embeddings unscale_gradients)
+foreach(example IN LISTS examples)
+  add_executable(example_${example} ${example}.cc)
+  target_link_libraries(example_${example} PRIVATE blasd_client)
+endforeach()
+
+if(BUILD_TESTING)
+  find_package(GTest REQUIRED)
+  add_executable(examples_test examples_test.cc)
+  target_link_libraries(examples_test PRIVATE blasd_test_support blasd_daemon GTest::gtest_main)
+  list(JOIN examples "\",\"" names)
+  target_compile_definitions(examples_test PRIVATE "BLASD_EXAMPLES=\"${names}\"")
+  list(TRANSFORM examples PREPEND example_ OUTPUT_VARIABLE programs)
+  add_dependencies(examples_test ${programs})
+  add_test(NAME examples_test COMMAND examples_test)
+endif()

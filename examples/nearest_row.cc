@@ -1,0 +1,44 @@
+// Finds the row of a table that has the greatest cosine with a query.
+#include <cmath>
+#include <iostream>
+#include <vector>
+
+#include "blasd/client.h"
+
+namespace {
+
+absl::Status Run() {
+  // Row 0 points the opposite way, and row 1 has the greatest dot product. Row 3 is nearest.
+  BLASD_ASSIGN_OR_RETURN(const auto client, blasd::Client::Connect());
+  BLASD_ASSIGN_OR_RETURN(const auto table,
+                         client.Upload(std::vector<float>{-3, -4, 100, 0, 0, 0, 4, 3}));
+  BLASD_ASSIGN_OR_RETURN(const auto query, client.Upload(std::vector<float>{3, 4}));
+
+  const blasd::Piece rows = table.Rows(2);
+  // A stride of 0 pairs the one query with every row.
+  const blasd::Piece repeated = {.buffer = query.id(), .n = 2, .stride = 0, .count = rows.count};
+  blasd::Graph graph;
+  const blasd::Value lengths = graph.Nrm2(rows) * graph.Nrm2(query.All());
+  const blasd::Value cosines =
+      graph.Where(lengths > 0.0, graph.Dot(rows, repeated) / lengths, -1.0);
+  // iamax ranks magnitudes, so the cosines are first moved to where none is negative.
+  graph.Output("position", graph.Iamax(cosines + 2.0));
+  graph.Output("cosine", graph.Amax(cosines + 2.0) - 2.0);
+
+  const blasd::Outcome outcome = client.Run(graph.spec());
+  BLASD_ASSIGN_OR_RETURN(const auto position, outcome.Integers("position"));
+  BLASD_ASSIGN_OR_RETURN(const auto cosine, outcome.Reals("cosine"));
+  const int64_t row = position[0] - 1;  // iamax counts from 1.
+  std::cout << "row " << row << ", cosine " << cosine[0] << '\n';
+
+  const bool right = row == 3 && std::abs(cosine[0] - 0.96) < 1e-6;
+  return right ? absl::OkStatus() : absl::InternalError("wrong answer");
+}
+
+}  // namespace
+
+int main() {
+  const absl::Status status = Run();
+  if (!status.ok()) std::cerr << status << '\n';
+  return status.ok() ? 0 : 1;
+}
