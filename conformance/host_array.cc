@@ -69,12 +69,6 @@ uint64_t PoisonOf(DType type) {
 
 }  // namespace
 
-Format FormatOf(DType type) {
-  if (type == DType::kF16) return {11, -14, 15};
-  if (type == DType::kBf16) return {8, -126, 127};
-  return IsWide(type) ? Format{53, -1022, 1023} : Format{24, -126, 127};
-}
-
 double Round(DType type, long double value) {
   if (SizeOf(type) == 2) return RoundToShort(FormatOf(type), static_cast<double>(value));
   return IsWide(type) || IsInteger(type) ? static_cast<double>(value) : static_cast<float>(value);
@@ -92,8 +86,8 @@ std::string ToString(Number number) {
   return absl::StrFormat("(%.17g, %.17g)", number.real(), number.imag());
 }
 
-HostArray::HostArray(DType type, int64_t length) : type_(type) {
-  const size_t size = length * SizeOf(type);
+HostArray::HostArray(DType type, int64_t length) : type_(type), size_(SizeOf(type)) {
+  const size_t size = length * size_;
   const uint64_t poison = PoisonOf(type);
   bytes_.resize(size + sizeof poison);
   for (size_t at = 0; at < size; at += sizeof poison) Store(&bytes_[at], poison);
@@ -103,14 +97,6 @@ HostArray::HostArray(DType type, int64_t length) : type_(type) {
 HostArray::HostArray(DType type, std::span<const Number> elements)
     : HostArray(type, std::ssize(elements)) {
   for (int64_t i = 0; i < std::ssize(elements); ++i) Set(i, elements[i]);
-}
-
-std::span<const std::byte> HostArray::bytes(int64_t index) const {
-  return bytes().subspan(index * SizeOf(type_), SizeOf(type_));
-}
-
-std::span<std::byte> HostArray::bytes(int64_t index) {
-  return bytes().subspan(index * SizeOf(type_), SizeOf(type_));
 }
 
 Number HostArray::Get(int64_t index) const {

@@ -23,7 +23,11 @@ struct Format {
 };
 
 // Of one part of a floating type.
-Format FormatOf(DType type);
+constexpr Format FormatOf(DType type) {
+  if (type == DType::kF16) return {11, -14, 15};
+  if (type == DType::kBf16) return {8, -126, 127};
+  return IsWide(type) ? Format{53, -1022, 1023} : Format{24, -126, 127};
+}
 
 // The real type in which BLAS computes on `type`, and returns its norm.
 constexpr DType WorkingType(DType type) { return IsWide(type) ? DType::kF64 : DType::kF32; }
@@ -45,11 +49,13 @@ class HostArray {
   HostArray(DType type, std::span<const Number> elements);
 
   DType type() const { return type_; }
-  int64_t length() const { return std::ssize(bytes_) / SizeOf(type_); }
+  int64_t length() const { return std::ssize(bytes_) / size_; }
   std::span<const std::byte> bytes() const { return bytes_; }
   std::span<std::byte> bytes() { return bytes_; }
-  std::span<const std::byte> bytes(int64_t index) const;
-  std::span<std::byte> bytes(int64_t index);
+  std::span<const std::byte> bytes(int64_t index) const {
+    return bytes().subspan(index * size_, size_);
+  }
+  std::span<std::byte> bytes(int64_t index) { return bytes().subspan(index * size_, size_); }
 
   Number Get(int64_t index) const;
   // Rounds `value`. A real array ignores its imaginary part.
@@ -57,6 +63,7 @@ class HostArray {
 
  private:
   DType type_;
+  int64_t size_;  // Of an element.
   std::vector<std::byte> bytes_;
 };
 

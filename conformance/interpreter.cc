@@ -41,19 +41,6 @@ Items ItemsOf(Op op, const Batch& batch) {
   return items;
 }
 
-// A flag for each element of some buffers.
-using Marks = std::map<BufferId, std::vector<bool>>;
-
-bool AnyMarked(const Items& items, const Marks& marks) {
-  for (const Item& item : items) {
-    const auto found = marks.find(item.buffer);
-    for (int64_t i = 0; found != marks.end() && i < item.n; ++i) {
-      if (found->second[item[i]]) return true;
-    }
-  }
-  return false;
-}
-
 // Whether each node writes, or has a value that a write or an output needs.
 std::vector<bool> FindLiveNodes(const GraphSpec& graph) {
   std::vector<bool> live(graph.nodes.size());
@@ -109,10 +96,10 @@ class Interpreter {
 
   Expectation Run() && {
     const auto nodes = static_cast<uint32_t>(graph_.nodes.size());
-    if (check_ == CheckMode::kFail) CheckInputsFirst();
+    for (uint32_t i = 0; i < nodes && check_ == CheckMode::kFail; ++i) CheckInputs(i);
     for (uint32_t i = 0; i < nodes && !result_.stopped; ++i) {
-      if (check_ != CheckMode::kOff) CheckOperands(i, {});
-      if (!result_.stopped) RunNode(i);
+      if (check_ == CheckMode::kReport) CheckInputs(i);
+      RunNode(i);
     }
 
     return std::move(result_);
@@ -151,30 +138,15 @@ class Interpreter {
     result_.report.push_back(std::move(finding));
   }
 
-  // Those that no node has used yet, unless they have an element in `put_off`.
-  void CheckOperands(uint32_t index, const Marks& put_off) {
+  void CheckInputs(uint32_t index) {
     const NodeSpec& node = graph_.nodes[index];
     if (!live_[index] || node.op == Op::kLoad) return;
     for (const Batch* batch : {&node.x, &node.y}) {
-      if (batch == &node.y && node.op == Op::kCopy) continue;
       Items items = ItemsOf(node.op, *batch);
-      if (std::ranges::find(seen_, items) != seen_.end() || AnyMarked(items, put_off)) continue;
-      Check({index, batch == &node.x ? "x" : "y", Side::kBefore}, items);
+      if (std::ranges::find(seen_, items) != seen_.end()) continue;
+      const bool is_x = batch == &node.x;
+      if (is_x || node.op != Op::kCopy) Check({index, is_x ? "x" : "y", Side::kBefore}, items);
       seen_.push_back(std::move(items));
-    }
-  }
-
-  // What a copy will overwrite is no input, so an operand that holds some of it waits its turn.
-  void CheckInputsFirst() {
-    Marks overwritten;
-    for (uint32_t index = 0; index < graph_.nodes.size(); ++index) {
-      CheckOperands(index, overwritten);
-      if (graph_.nodes[index].op != Op::kCopy) continue;
-      for (const Item& item : ItemsOf(Op::kCopy, graph_.nodes[index].y)) {
-        std::vector<bool>& marks = overwritten[item.buffer];
-        marks.resize(result_.buffers.at(item.buffer).elements.length());
-        for (int64_t i = 0; i < item.n; ++i) marks[item[i]] = true;
-      }
     }
   }
 
@@ -268,7 +240,6 @@ class Interpreter {
     }
     if (check_ == CheckMode::kOff) return;
     Check({index, node.op == Op::kScal ? "x" : "y", Side::kAfter}, targets);
-    seen_.push_back(targets);
   }
 
   void WriteItem(Op op, const Scalar& alpha, const Item& x, const Item& y) {
@@ -295,7 +266,7 @@ class Interpreter {
   const CheckMode check_;
   const Outcome& witness_;
   const std::vector<bool> live_;
-  std::vector<Items> seen_;  // Operands that have been checked.
+  std::vector<Items> seen_;  // Operands that a node has used.
   Expectation result_;
 };
 

@@ -71,9 +71,9 @@ absl::Status CheckRepeated(const Client& client, DType type, const Piece& layout
   const int64_t period = columns ? layout.count : length;
 
   Trial trial(client);
-  std::vector<Buffer> buffers;
+
+  std::vector<HostArray> contents;
   std::vector<Piece> small(operands, layout);
-  std::vector<Piece> large;
   for (Piece& piece : small) {
     HostArray array(type, length);
     for (int64_t b = 0; b < layout.count; ++b) {
@@ -81,16 +81,21 @@ absl::Status CheckRepeated(const Client& client, DType type, const Piece& layout
       const std::vector<Number> x = Sample(data, type, layout.n, random);
       for (int64_t i = 0; i < layout.n; ++i) array.Set(b * *layout.stride + i * layout.inc, x[i]);
     }
-    BLASD_ASSIGN_OR_RETURN(Buffer buffer,
-                           client.Upload(type, Repeat(array, period, times).bytes()));
-    large.push_back(columns ? buffer.Columns(layout.count * times) : buffer.Rows(layout.n));
-    buffers.push_back(std::move(buffer));
-    piece.buffer = trial.Add(std::move(array)).buffer;
+    piece.buffer = trial.Add(contents.emplace_back(std::move(array))).buffer;
   }
 
   Graph small_graph;
   build(small_graph, small);
   BLASD_RETURN_IF_ERROR(trial.Check(small_graph));
+
+  std::vector<Buffer> buffers;
+  std::vector<Piece> large;
+  for (const HostArray& array : contents) {
+    BLASD_ASSIGN_OR_RETURN(Buffer buffer,
+                           client.Upload(type, Repeat(array, period, times).bytes()));
+    large.push_back(columns ? buffer.Columns(layout.count * times) : buffer.Rows(layout.n));
+    buffers.push_back(std::move(buffer));
+  }
   Graph large_graph;
   build(large_graph, large);
   absl::Status verdict =

@@ -125,7 +125,7 @@ struct Thinning {
   int64_t long_items;
   int64_t bytes;  // In a batch of short items.
 };
-constexpr std::array<Thinning, 3> kThinning = {{{8, 41, 4096}, {2, 13, 16384}, {1, 8, 16384}}};
+constexpr std::array<Thinning, 3> kThinning = {{{8, 41, 4096}, {4, 22, 16384}, {1, 10, 16384}}};
 constexpr int64_t kLongestShortItem = 4097;
 
 std::vector<Value> AddReductions(Graph& graph, const Vectors& x) {
@@ -203,6 +203,12 @@ void OutputSomeReductions(Graph& graph, const Vectors& x, Random& random,
   for (const Value value : values) {
     if (value.node() == surely || random.OneIn(4)) OutputByName(graph, value, prefix);
   }
+}
+
+Value ApplyToPair(Op op, Value a, const Term& b) {
+  Graph& graph = a.graph();
+  if (op == Op::kSqrt || op == Op::kAbs || op == Op::kIsFinite) return graph.Apply(op, {a});
+  return op == Op::kWhere ? graph.Where(a, b, 7.0) : graph.Apply(op, {a, b});
 }
 
 }  // namespace blasd::conformance

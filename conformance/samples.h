@@ -76,4 +76,7 @@ void OutputAllReductions(Graph& graph, const Vectors& x, const std::string& pref
 void OutputSomeReductions(Graph& graph, const Vectors& x, Random& random,
                           const std::string& prefix = "");
 
+// Adds any arithmetic: on `a` alone if `op` takes one operand, and with a constant if three.
+Value ApplyToPair(Op op, Value a, const Term& b);
+
 }  // namespace blasd::conformance

@@ -200,6 +200,33 @@ absl::Status Lists(const Client& client, DType type, const Piece& layout, Random
   return trial.Check(graph, AnyMode(random));
 }
 
+// All the arithmetic on values, reductions of one, and outputs that are stored in buffers.
+absl::Status Values(const Client& client, DType type, const Piece& layout, Random& random) {
+  Trial trial(client);
+  const Data data = random.Pick({Data::kSparse, Data::kNonfinite});
+  const Piece x = trial.Add(type, layout, data, random);
+  Graph graph;
+  const Value a = graph.Amax(x);
+  const Value b = graph.Load(trial.Add(DType::kF64, {.n = layout.count}, data, random));
+  for (int code = static_cast<int>(Op::kAdd); code < kOpCount; ++code) {
+    const auto op = static_cast<Op>(code);
+    graph.Output(Name(op), ApplyToPair(op, b, a));
+  }
+  OutputSomeReductions(graph, a - b, random);
+  const auto place = [&](DType stored) {
+    return Destination{trial.Add(HostArray(stored, 2 * layout.count)).buffer, 1,
+                       random.Between(1, 2)};
+  };
+  graph.Store("position", graph.Iamax(x), place(random.Pick({DType::kI32, DType::kI64})));
+  graph.Store("peak", a, place(random.Pick({DType::kF16, DType::kBf16, DType::kF32, DType::kF64})));
+  return trial.Check(graph, OffOrReport(random));
+}
+
+// Values have no layout of their own, so a few will do.
+std::vector<Piece> FewLayouts(DType type, Effort /*effort*/, Random& random) {
+  return EdgeLayouts(type, Effort::kLight, random);
+}
+
 // More items than the y and z of an AMD grid can count, and more output than one reply holds.
 std::vector<Piece> ManyItems(DType /*type*/, Effort effort, Random& random) {
   std::vector<Piece> layouts(effort == Effort::kFull ? 4 : 1);
@@ -210,7 +237,7 @@ std::vector<Piece> ManyItems(DType /*type*/, Effort effort, Random& random) {
   return layouts;
 }
 
-constexpr std::array<Sweep, 15> kSweeps = {{
+constexpr std::array<Sweep, 16> kSweeps = {{
     {"reductions", Reductions},
     {"extreme_ranges", Ranges},
     {"ties_and_nans", Peaks},
@@ -221,6 +248,7 @@ constexpr std::array<Sweep, 15> kSweeps = {{
     {"fused_passes", Fusions},
     {"recipes", Recipes},
     {"ragged_lists", Lists},
+    {"values", Values, FewLayouts},
     {"many_items_fused", Fusions, ManyItems},
     {"many_items_recipes", Recipes, ManyItems},
     {"large_fused", LargeFusion, LayoutsToRepeat},

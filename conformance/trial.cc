@@ -26,7 +26,7 @@ absl::Status Mismatch(const Parts&... parts) {
   return absl::InternalError(absl::StrCat(parts...));
 }
 
-// Handles differ from run to run, so a buffer is shown by its rank.
+// Handles are long and random, so a buffer is shown by its rank.
 std::string NameOf(BufferId id, const Arrays& arrays) {
   const auto found = arrays.find(id);
   if (found == arrays.end()) return "unknown";
@@ -119,10 +119,7 @@ class Comparison {
     }
     for (const auto& [id, array] : after_) BLASD_RETURN_IF_ERROR(CompareBuffer(id, array));
     if (failed) return CompareFailure();
-    if (!std::ranges::is_sorted(outcome_.report, {}, PlaceOf) ||
-        !std::ranges::is_permutation(outcome_.report, want_.report)) {
-      return WrongReport();
-    }
+    if (outcome_.report != want_.report) return WrongReport();
     if (outcome_.quick_returns == want_.quick_returns) return absl::OkStatus();
     return Mismatch("the quick returns are [", absl::StrJoin(outcome_.quick_returns, " "),
                     "], not [", absl::StrJoin(want_.quick_returns, " "), "]");

@@ -56,9 +56,21 @@ TEST_P(Checks, BadInputBesideACopysTargetIsAlsoFoundFirst) {
   Graph graph;
   graph.Copy(trial_.Add(type_, {5}), Piece{.buffer = all.buffer, .n = 1});
   graph.Output("peak", graph.Iamax(all));
-  ASSERT_OK(trial_.Run(graph, CheckMode::kFail));
+  ASSERT_OK(trial_.Check(graph, CheckMode::kFail));
   EXPECT_TRUE(Failed());
   EXPECT_EQ(Now(all).front(), 1.0);
+}
+
+TEST_P(Checks, OnlyACopysOwnLayoutIsExcusedWhatItOverwrites) {
+  const Piece y = trial_.Add(type_, {1, kNan});
+  const Piece x = trial_.Add(type_, {5, 6});
+  for (const int64_t n : {1, 2}) {
+    Graph graph;
+    graph.Copy(x, y);
+    graph.Output("peak", graph.Iamax(Piece{.buffer = y.buffer, .offset = 2 - n, .n = n}));
+    ASSERT_OK(trial_.Check(graph, CheckMode::kFail));
+    EXPECT_EQ(Failed(), n == 1);
+  }
 }
 
 TEST_P(Checks, BadWriteStaysAndLaterNodesWriteNothing) {

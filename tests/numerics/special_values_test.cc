@@ -185,6 +185,18 @@ TEST_P(SpecialValues, NanBeatsInfAndInfBeatsOverflowAcrossBlocks) {
 
 BLASD_FOR_EACH_TYPE(SpecialValues);
 
+TEST(ComplexAlpha, OutsideTheRangeOfF32IsAppliedInF64) {
+  Random random(1);
+  for (const double scale : {1e-44, 1e-60, 1e45}) {
+    Numbers x = Sample(Data::kUniform, DType::kC64, 300, random);
+    for (Number& element : x) element *= scale < 1 ? 1e37 : 1e-20;
+    Trial trial(TestClient());
+    Graph graph;
+    graph.Scal(trial.Add(DType::kC64, x), Number(0.3, -0.7) * scale);
+    EXPECT_OK(trial.Check(graph));
+  }
+}
+
 TEST(ComplexMagnitude, TiesAreJudgedInTheWorkingPrecision) {
   for (const DType type : {DType::kC64, DType::kC128}) {
     Trial trial(TestClient());

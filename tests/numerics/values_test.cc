@@ -18,11 +18,6 @@ std::pair<Value, Value> LoadPairs(Trial& trial, Graph& graph, DType type, const 
   return {graph.Load(trial.Add(type, left)), graph.Load(trial.Add(type, right))};
 }
 
-Value Apply(Graph& graph, Op op, Term a, Term b) {
-  if (op == Op::kSqrt || op == Op::kAbs || op == Op::kIsFinite) return graph.Apply(op, {a});
-  return op == Op::kWhere ? graph.Where(a, b, 7.0) : graph.Apply(op, {a, b});
-}
-
 TEST(Arithmetic, IsIeeeF64OnEveryPairOfCorners) {
   const Numbers corners = {0.0, -0.0, 1, -3, 0.1, 5e-324, 1e-300, 1.7e308, kInf, -kInf, kNan};
   for (const DType type : {DType::kF64, DType::kF32, DType::kF16}) {
@@ -31,7 +26,7 @@ TEST(Arithmetic, IsIeeeF64OnEveryPairOfCorners) {
     const auto [a, b] = LoadPairs(trial, graph, type, corners);
     for (int code = static_cast<int>(Op::kAdd); code < kOpCount; ++code) {
       const auto op = static_cast<Op>(code);
-      graph.Output(Name(op), Apply(graph, op, a, b));
+      graph.Output(Name(op), ApplyToPair(op, a, b));
     }
     graph.Output("negate", -a);
     EXPECT_OK(trial.Check(graph));
@@ -47,7 +42,7 @@ TEST(Arithmetic, WorksOnComplexValuesOfAnyScale) {
     const auto [a, b] = LoadPairs(trial, graph, DType::kC128, numbers);
     for (const Op op : {Op::kAdd, Op::kSubtract, Op::kDivide, Op::kAbs, Op::kEqual, Op::kNotEqual,
                         Op::kIsFinite}) {
-      graph.Output(Name(op), Apply(graph, op, a, b));
+      graph.Output(Name(op), ApplyToPair(op, a, b));
     }
     graph.Output("multiply", a * Number(0.6, -1.1));
     graph.Output("by_real", a / 3.0);
@@ -62,7 +57,7 @@ TEST(Arithmetic, OrderingAndRootsRefuseComplexValues) {
   for (const Op op : {Op::kMin, Op::kMax, Op::kSqrt, Op::kLess, Op::kLessEqual, Op::kGreater,
                       Op::kGreaterEqual}) {
     Graph graph;
-    graph.Output("result", Apply(graph, op, graph.Load(z), 1.0));
+    graph.Output("result", ApplyToPair(op, graph.Load(z), 1.0));
     EXPECT_OK(trial.CheckRefusal(graph, Error::kInvalidValue));
   }
 }
