@@ -86,16 +86,17 @@ using C64 = std::complex<float>;
 using C128 = std::complex<double>;
 
 // Fortran returns a complex number in registers, as C does with a struct of its two parts.
-template <typename Real>
-struct Parts {
-  Real real;
-  Real imag;
+struct FortranC64 {
+  float real;
+  float imag;
+};
+struct FortranC128 {
+  double real;
+  double imag;
 };
 
-template <typename Real>
-Parts<Real> ToFortran(std::complex<Real> z) {
-  return {z.real(), z.imag()};
-}
+FortranC64 ToFortran(C64 z) { return {z.real(), z.imag()}; }
+FortranC128 ToFortran(C128 z) { return {z.real(), z.imag()}; }
 float ToFortran(float x) { return x; }
 double ToFortran(double x) { return x; }
 
@@ -106,9 +107,9 @@ double ToFortran(double x) { return x; }
   extern "C" Result name(const int& n, const T* x, const int& incx) { \
     return Reduce<Result>(blas::routine, n, x, incx);                 \
   }
-#define BLASD_DOT(name, routine, T)                                                              \
-  extern "C" auto name(const int& n, const T* x, const int& incx, const T* y, const int& incy) { \
-    return ToFortran(Dot(blas::routine, n, x, incx, y, incy));                                   \
+#define BLASD_DOT(name, routine, Result, T)                                                        \
+  extern "C" Result name(const int& n, const T* x, const int& incx, const T* y, const int& incy) { \
+    return ToFortran(Dot(blas::routine, n, x, incx, y, incy));                                     \
   }
 #define BLASD_SCAL(name, Alpha, T)                                                \
   extern "C" void name(const int& n, const Alpha& alpha, T* x, const int& incx) { \
@@ -145,11 +146,11 @@ BLASD_REDUCTION(idamax_, iamax, int, double)
 BLASD_REDUCTION(icamax_, iamax, int, C64)
 BLASD_REDUCTION(izamax_, iamax, int, C128)
 
-BLASD_DOT(sdot_, dot, float)
-BLASD_DOT(ddot_, dot, double)
-BLASD_DOT(cdotu_, dot, C64)
-BLASD_DOT(zdotu_, dot, C128)
-BLASD_DOT(cdotc_, dotc, C64)
-BLASD_DOT(zdotc_, dotc, C128)
+BLASD_DOT(sdot_, dot, float, float)
+BLASD_DOT(ddot_, dot, double, double)
+BLASD_DOT(cdotu_, dot, FortranC64, C64)
+BLASD_DOT(zdotu_, dot, FortranC128, C128)
+BLASD_DOT(cdotc_, dotc, FortranC64, C64)
+BLASD_DOT(zdotc_, dotc, FortranC128, C128)
 
 }  // namespace blasd
