@@ -150,6 +150,27 @@ absl::Status Fusions(const Client& client, DType type, const Piece& layout, Rand
   return trial.Check(graph, AnyMode(random));
 }
 
+// Every item against one repeated vector, which a GPU keeps in shared memory and checks only once.
+absl::Status Queries(const Client& client, DType type, const Piece& layout, Random& random) {
+  Trial trial(client);
+  Piece rows = layout;
+  if (layout.n < 5000 && random.OneIn(2)) {
+    rows = {.n = layout.n, .stride = (layout.n + 7) / 8 * 8, .count = random.Between(2, 9)};
+  }
+  const auto any_data = [&] {
+    return random.Pick({Data::kSparse, Data::kSparse, Data::kNonfinite});
+  };
+  const Piece x = trial.Add(type, rows, any_data(), random);
+  Piece query =
+      trial.Add(type, {.offset = 1, .n = x.n, .inc = random.Pick({1, 2, -1})}, any_data(), random);
+  query.stride = 0;
+  query.count = x.count;
+  Graph graph;
+  graph.Output("dot", random.OneIn(2) ? graph.Dot(x, query) : graph.Dotc(query, x));
+  OutputSomeReductions(graph, x, random);
+  return trial.Check(graph, AnyMode(random));
+}
+
 // A norm that feeds the scaling of its own item, or of all of them.
 absl::Status CheckRecipe(Trial& trial, const Batch& x, Random& random) {
   Graph graph;
@@ -237,7 +258,7 @@ std::vector<Piece> ManyItems(DType /*type*/, Effort effort, Random& random) {
   return layouts;
 }
 
-constexpr std::array<Sweep, 16> kSweeps = {{
+constexpr std::array<Sweep, 17> kSweeps = {{
     {"reductions", Reductions},
     {"extreme_ranges", Ranges},
     {"ties_and_nans", Peaks},
@@ -245,6 +266,7 @@ constexpr std::array<Sweep, 16> kSweeps = {{
     {"axpy", Axpys},
     {"copy", Copies},
     {"dot", Dots},
+    {"queries", Queries},
     {"fused_passes", Fusions},
     {"recipes", Recipes},
     {"ragged_lists", Lists},

@@ -123,6 +123,7 @@ struct Census {
   int subnormal = 0;
   int first_nonfinite = 0;  // Means something only if nonfinite().
 
+  BLASD_SHARED bool any() const { return (nan | inf | zero | subnormal) != 0; }
   BLASD_SHARED bool nonfinite() const { return (nan | inf) != 0; }
 
   // Counts one element by the bits of its parts. A real one has no second part.

@@ -123,6 +123,12 @@ BLASD_SHARED Number Compute(Op op, bool complex, Number a, Number b, Number c) {
   return complex ? ComputeComplex(op, a, b, c) : Number{ComputeReal(op, a.re, b.re, c.re), 0};
 }
 
+// `type` is f64 or c128.
+BLASD_SHARED Number LoadValue(const std::byte* address, DType type) {
+  const auto* parts = reinterpret_cast<const double*>(address);
+  return {parts[0], type == DType::kC128 ? parts[1] : 0};
+}
+
 BLASD_SHARED Number LoadNumber(const std::byte* address, DType type) {
   if (type == DType::kI32) {
     return {static_cast<double>(*reinterpret_cast<const int32_t*>(address)), 0};

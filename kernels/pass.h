@@ -5,6 +5,7 @@
 // of long ones. Numbers travel between steps in words, of which each thread has its own copy.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -18,19 +19,27 @@
 namespace blasd::kernels {
 
 inline constexpr int kVectorBytes = 16;
+// The lanes that every GPU runs in step, and that can exchange registers. AMD's waves may be wider.
+inline constexpr int kWaveLanes = 32;
 inline constexpr int kBlockThreads = 256;
-inline constexpr int kMaxThreads = 512;  // For an item that must stay on chip.
 inline constexpr int kMaxSteps = 48;
 // With the steps, this stays under the 48 KiB of shared memory that every GPU gives a block.
-inline constexpr int kMaxWordBytes = 40 << 10;
+inline constexpr int kMaxWordBytes = 36 << 10;
 inline constexpr int kMaxWords = kMaxWordBytes / sizeof(uint64_t) / kBlockThreads;
+
+// The most that a block takes on at a time.
+inline constexpr int64_t kMaxTicketElements = 1 << 25;
 
 constexpr int64_t RoundUpToVector(int64_t bytes) {
   return (bytes + kVectorBytes - 1) / kVectorBytes * kVectorBytes;
 }
 
-// A lane's tile. Two operands share the registers that one would have.
-constexpr int VectorsPerLane(bool paired) { return paired ? 4 : 8; }
+// A lane's tile of one operand.
+inline constexpr int kVectorsPerLane = 8;
+inline constexpr int kLaneTileBytes = kVectorsPerLane * kVectorBytes;
+
+// Whether a vector of this type that every item is multiplied with may be kept as a query.
+constexpr bool CanBeQuery(DType type) { return !IsWide(type) && !IsComplex(type); }
 
 // Where a step finds a number, or puts one.
 struct Ref {
@@ -44,26 +53,42 @@ struct Ref {
 };
 
 enum class StepKind : uint8_t {
-  // On the tile of operand `operand`. Paired operations take the other tile as their x.
-  kAudit,   // Adds its census to `tally`.
-  kWrite,   // Applies `op` with alpha refs[0].
-  kStore,   // Writes it back, if it changed.
-  kReduce,  // Accumulates `op` from `word` on, and leaves the result there.
+  // On the tile of `operand`. Paired operations take the other tile as their x.
+  kMeasure,  // Adds its census to `tally`, and adds it to each of `reductions`.
+  kWrite,    // Applies `op` with alpha refs[0], and if `stores`, writes the tile back.
   // On an item's numbers.
+  kMerge,    // Turns the partial results of `op` at `word` into its value there.
   kCompute,  // Applies `op` to refs, and leaves the result at `word`.
   kEmit,     // Stores refs[0] at refs[1], and adds its class to `tally`.
 };
 
 inline constexpr int32_t kNoTally = -1;
+inline constexpr int kReductionCount =
+    static_cast<int>(Op::kDotc) - static_cast<int>(Op::kNrm2) + 1;
+
+constexpr int ReductionIndex(Op op) { return static_cast<int>(op) - static_cast<int>(Op::kNrm2); }
+
+constexpr Op ReductionAt(int index) { return static_cast<Op>(static_cast<int>(Op::kNrm2) + index); }
+
+// A set of reductions, and of the check.
+template <typename... Ops>
+constexpr uint32_t BitsOf(Ops... ops) {
+  return ((1U << ReductionIndex(ops)) | ...);
+}
+inline constexpr uint32_t kCheckBit = 1U << kReductionCount;
 
 struct StepHeader {
-  StepKind kind = StepKind::kAudit;
+  StepKind kind = StepKind::kMeasure;
   Op op = Op::kNrm2;
   uint8_t operand = 0;
   uint8_t word = 0;
+  bool stores = false;
+  bool rewrites = false;  // An earlier step may have changed the tile.
   bool complex_inputs = false;
   bool complex_result = false;  // It takes two words.
-  int16_t tally = kNoTally;
+  int32_t tally = kNoTally;
+  uint32_t reductions = 0;
+  std::array<uint8_t, kReductionCount> words = {};  // Where each of them accumulates.
 };
 
 struct Step : StepHeader {
@@ -88,15 +113,27 @@ struct Segment {
   int64_t first_unit = 0;     // In its launch.
 
   int32_t tiles = 1;  // In a span.
-  int32_t spans = 1;  // In an item. With more than one, a finish launch merges them.
+  int32_t spans = 1;  // In an item. More than one need a Finish.
+  // A piece's last stretch can be a segment of its own, with shorter spans. They count from this.
+  int32_t first_span = 0;
   int32_t first_partial = 0;
   int32_t first_finish_unit = 0;
 
   uint8_t lane_shift = 0;    // A group has 2^lane_shift lanes,
   uint8_t spread_shift = 0;  // which are 2^spread_shift threads apart.
+  uint8_t wave_shift = 0;    // Each 2^wave_shift of them take a contiguous stretch of the span.
   uint8_t finish_lane_shift = 0;
 };
 static_assert(sizeof(Segment) <= 128, "A piece may cost a job 128 bytes of scratch.");
+
+inline constexpr int32_t kNoQuery = -1;
+
+// Where the spans of split items are merged, and the steps that wait for them run.
+enum class Finish : uint8_t {
+  kNotHere,
+  kOnly,        // That is all that this launch does.
+  kAfterwards,  // It is a single unit, which is not worth a launch. The last block to end runs it.
+};
 
 // One launch of a pass: its pieces of one type.
 struct Sweep {
@@ -104,6 +141,7 @@ struct Sweep {
   int64_t segments_offset = 0;
   int64_t partials_offset = 0;  // In scratch.
   int64_t units = 0;
+  int32_t units_per_ticket = 1;  // What a block takes at a time: a power of two.
   int32_t segments = 0;
   int32_t steps = 0;
   // The steps to run on every tile. The rest wait for an item's reductions. Where a write needs
@@ -114,17 +152,32 @@ struct Sweep {
   int32_t stage = 0;
   // If set, steps[0] is a write with one alpha, and nothing else needs the data.
   int32_t idle_tally = kNoTally;
+  // If set, operand 1 is one vector for all the items, and the pass only reads. A GPU block
+  // keeps that query from this word on.
+  int32_t query_word = kNoQuery;
+  Finish finish = Finish::kNotHere;
+  bool paired = false;
   bool loads[2] = {};
   bool on_chip = false;
 };
 
-// What one run gives its kernels.
+// How far a launch on a GPU has come.
+struct Progress {
+  uint32_t tickets;
+  uint32_t blocks_ended;
+};
+
+// What one run gives its kernels. On a GPU, a zeroed Progress for each launch follows it.
 struct RunTable {
   const std::byte* image;
   std::byte* const* addresses;
   const Number* scalars;
   Tally* tallies;
   uint64_t alarm;  // ~stage of the first NaN or Inf, or zero.
+
+  BLASD_SHARED Progress& progress(int launch) {
+    return reinterpret_cast<Progress*>(this + 1)[launch];
+  }
 
   BLASD_SHARED const Sweep& sweep(int launch) const {
     return reinterpret_cast<const Sweep*>(image)[launch];
@@ -142,10 +195,10 @@ struct RunTable {
     return addresses[ref.index] + ref.offset + item * ref.stride;
   }
 
-  // A scalar, or a number in memory.
+  // A scalar, or an item of a value in memory.
   BLASD_SHARED Number Read(const Ref& ref, int64_t item) const {
     if (ref.kind == Ref::Kind::kScalar) return scalars[ref.index];
-    return LoadNumber(address(ref, item), ref.type);
+    return LoadValue(address(ref, item), ref.type);
   }
 
   // Neither answer can change while the sweep runs.
@@ -189,10 +242,11 @@ BLASD_SHARED UnitPlace PlaceUnit(const Segment& segment, int64_t unit, int items
   // Items are split only while there are few units, so 32 bits are enough.
   const auto groups = (static_cast<uint32_t>(segment.count) + items_per_unit - 1) / items_per_unit;
   const uint32_t span = static_cast<uint32_t>(local) / groups;
-  return {(local - int64_t{span} * groups) * items_per_unit, static_cast<int32_t>(span)};
+  return {(local - int64_t{span} * groups) * items_per_unit,
+          static_cast<int32_t>(span) + segment.first_span};
 }
 
-// Where the words of one span of an item wait for the finish launch.
+// Where the words of one span of an item wait for the Finish.
 BLASD_SHARED int64_t PartialIndex(const Sweep& sweep, const Segment& segment, int64_t item,
                                   int span) {
   return (segment.first_partial + item * segment.spans + span) * sweep.partial_words;

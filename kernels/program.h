@@ -32,24 +32,24 @@ struct Tally {
 };
 
 enum class KernelKind : uint8_t {
-  kSweep,        // Runs a pass over one operand.
-  kPairedSweep,  // Over two.
-  kFinish,       // Merges the spans of long items, and runs the steps that wait for them.
+  kRead,    // Runs a pass that only reads one operand, and perhaps a query.
+  kWrite,   // One that also writes it.
+  kWide,    // The same, where each lane has to hold two tiles on chip.
+  kPaired,  // One over two operands.
 };
 
 // All that a HIP graph fixes about one of its nodes.
 struct Launch {
-  KernelKind kind = KernelKind::kSweep;
+  KernelKind kind = KernelKind::kRead;
   DType type = DType::kF32;
   uint32_t blocks = 0;
-  uint32_t threads = 0;
   uint32_t shared_bytes = 0;
 
   bool operator==(const Launch&) const = default;
 
   template <typename H>
   friend H AbslHashValue(H state, const Launch& l) {
-    return H::combine(std::move(state), l.kind, l.type, l.blocks, l.threads, l.shared_bytes);
+    return H::combine(std::move(state), l.kind, l.type, l.blocks, l.shared_bytes);
   }
 };
 

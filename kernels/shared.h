@@ -11,7 +11,7 @@ namespace blasd::kernels {
 
 // std::bit_cast, which device code cannot call.
 template <typename To, typename From>
-BLASD_SHARED To BitCast(const From& from) {
+BLASD_SHARED To BitCast(From from) {
   static_assert(sizeof(To) == sizeof(From));
   To to;
   __builtin_memcpy(static_cast<void*>(&to), &from, sizeof(To));

@@ -16,27 +16,29 @@ BLASD_SHARED bool ChangesNothing(Op op, Number alpha) {
   return op != Op::kCopy && alpha.im == 0 && alpha.re == (op == Op::kScal ? 1 : 0);
 }
 
-BLASD_SHARED bool IsOutsideF32(double part) {
-  const double magnitude = std::fabs(part);
-  return (magnitude < FLT_MIN && magnitude != 0) || (magnitude > FLT_MAX && IsFinite(part));
+// Whether rounding it to f32 keeps its full precision. NaN and Inf give the same products either
+// way.
+BLASD_SHARED bool IsInF32Range(double part) {
+  return part == 0 || (std::fabs(part) >= FLT_MIN && std::fabs(part) <= FLT_MAX);
 }
 
-// Calls `apply` with alpha in the precision that it is applied in: the working one, unless that
-// would lose its range. It is a Complex only if `complex` says so.
+// Calls `apply(factor, in_f64)` with alpha in the precision that it is applied in: the working one,
+// unless that would lose its range. The factor is a Complex only if `complex` says so.
 template <typename E, typename Apply>
 BLASD_SHARED void VisitAlpha(Number alpha, bool complex, Apply&& apply) {
   const auto in_precision = [&](auto zero) {
     using Real = decltype(zero);
+    constexpr bool kInF64 = std::is_same_v<Real, double>;
     if constexpr (E::kComplex) {
       if (complex) {
-        apply(Complex<Real>{static_cast<Real>(alpha.re), static_cast<Real>(alpha.im)});
+        apply(Complex<Real>{static_cast<Real>(alpha.re), static_cast<Real>(alpha.im)}, kInF64);
         return;
       }
     }
-    apply(static_cast<Real>(alpha.re));
+    apply(static_cast<Real>(alpha.re), kInF64);
   };
   if constexpr (sizeof(typename E::Real) == 4) {
-    if (!IsOutsideF32(alpha.re) && !IsOutsideF32(alpha.im)) {
+    if (IsInF32Range(alpha.re) && IsInF32Range(alpha.im)) {
       in_precision(0.0F);
       return;
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cstring>
 #include <span>
 
@@ -25,19 +26,15 @@ void Raise(uint64_t& word, uint64_t value) {
 template <DType kType>
 class Worker {
  public:
-  Worker(RunTable& table, int index, const Launch& launch)
-      : table_(table),
-        sweep_(table.sweep(index)),
-        steps_(table.steps(sweep_), sweep_.steps),
-        launch_(launch) {}
+  Worker(RunTable& table, int index)
+      : table_(table), sweep_(table.sweep(index)), steps_(table.steps(sweep_), sweep_.steps) {}
 
-  void Run(int64_t begin, int64_t end) {
-    const bool finishing = launch_.kind == KernelKind::kFinish;
+  void Run(int64_t begin, int64_t end, bool finishing) {
     const Segment* segments = table_.segments(sweep_);
     for (int64_t unit = begin; unit < end; ++unit) {
       segment_ = &segments[FindSegment(segments, sweep_.segments, unit, finishing)];
-      const int items = static_cast<int>(launch_.threads) >>
-                        (finishing ? segment_->finish_lane_shift : segment_->lane_shift);
+      const int items =
+          kBlockThreads >> (finishing ? segment_->finish_lane_shift : segment_->lane_shift);
       const UnitPlace place = finishing ? UnitPlace{(unit - segment_->first_finish_unit) * items, 0}
                                         : PlaceUnit(*segment_, unit, items);
       const int64_t last = std::min(place.first_item + items, segment_->count);
@@ -96,66 +93,84 @@ class Worker {
   }
 
   void RunItemStep(const Step& step) {
-    const Number a = Read(step.refs[0]);
-    if (step.kind == StepKind::kEmit) {
+    if (step.kind == StepKind::kMerge) {
+      VisitPartial<E>(step.op, [&](auto total) {
+        if (segment_->spans == 1) total = ReadWords<decltype(total)>(&words_[step.word]);
+        for (int span = 0; segment_->spans > 1 && span < segment_->spans; ++span) {
+          total.Merge(ReadWords<decltype(total)>(PartialsOf(span) + step.word));
+        }
+        SetResult(step, total.Result(step.op));
+      });
+    } else if (step.kind == StepKind::kEmit) {
       const Ref& to = step.refs[1];
-      Count(step, StoreNumber(a, table_.address(to, batch_item()), to.type), batch_item());
+      Count(step, StoreNumber(Read(step.refs[0]), table_.address(to, batch_item()), to.type),
+            batch_item());
     } else if (step.op == Op::kLoad) {
-      SetResult(step, a);
+      SetResult(step, LoadNumber(table_.address(step.refs[0], batch_item()), step.refs[0].type));
     } else {
-      SetResult(step,
-                Compute(step.op, step.complex_inputs, a, Read(step.refs[1]), Read(step.refs[2])));
+      SetResult(step, Compute(step.op, step.complex_inputs, Read(step.refs[0]), Read(step.refs[1]),
+                              Read(step.refs[2])));
     }
   }
 
-  // The tile starts at `position`. Only after an item's last is a reduction `complete`.
-  void RunStep(const Step& step, int64_t position, bool first_tile, bool complete) {
+  // The tile starts at `position`.
+  void Measure(const Step& step, int64_t position, bool first_tile) {
     Tile<kType>& tile = tiles_[step.operand];
-    const Tile<kType>& other = tiles_[1 - step.operand];
-    switch (step.kind) {
-      case StepKind::kAudit:
-        return Count(step, tile.TakeCensus(),
-                     segment_->first_element + item_ * segment_->n + position);
-      case StepKind::kWrite:
-        return tile.Write(step.op, Read(step.refs[0]), step.complex_inputs, other);
-      case StepKind::kStore:
-        return tile.Store();
-      case StepKind::kReduce:
-        return VisitPartial<E>(step.op, [&](auto partial) {
-          if (!first_tile) partial = ReadWords<decltype(partial)>(&words_[step.word]);
-          tile.Reduce(step.op, other, position, partial);
-          std::memcpy(&words_[step.word], &partial, sizeof(partial));
-          if (complete) SetResult(step, partial.Result(step.op));
-        });
-      default:
-        return RunItemStep(step);
+    if (step.tally != kNoTally) {
+      Count(step, tile.TakeCensus(), segment_->first_element + item_ * segment_->n + position);
+    }
+    for (uint32_t bits = step.reductions & ~kCheckBit; bits != 0; bits &= bits - 1) {
+      const int index = std::countr_zero(bits);
+      const Op op = ReductionAt(index);
+      uint64_t* words = &words_[step.words[index]];
+      VisitPartial<E>(op, [&](auto partial) {
+        if (!first_tile) partial = ReadWords<decltype(partial)>(words);
+        tile.Reduce(op, tiles_[1 - step.operand], position, partial);
+        std::memcpy(words, &partial, sizeof(partial));
+      });
+    }
+  }
+
+  void Write(const Step& step) {
+    Tile<kType>& tile = tiles_[step.operand];
+    tile.Write(step.op, Read(step.refs[0]), step.complex_inputs, tiles_[1 - step.operand]);
+    if (step.stores) tile.Store();
+  }
+
+  void Load(int64_t position, int n) {
+    for (int i = 0; i < (sweep_.paired ? 2 : 1); ++i) {
+      const Strand& strand = segment_->strands[i];
+      const int64_t offset = strand.offset + item_ * strand.stride + position * strand.inc;
+      tiles_[i].Load(n == 0 ? nullptr : table_.addresses[segment_->slots[i]] + offset, strand.inc,
+                     n, sweep_.loads[i]);
     }
   }
 
   void SweepItem(int span) {
-    const bool paired = launch_.kind == KernelKind::kPairedSweep;
-    const int64_t span_length =
-        (int64_t{segment_->tiles} * VectorsPerLane(paired) * kVectorBytes / E::kBytes)
-        << segment_->lane_shift;
+    const int64_t span_length = (int64_t{segment_->tiles} * kLaneTileBytes / E::kBytes)
+                                << segment_->lane_shift;
     const int64_t begin = std::min(span * span_length, segment_->n);
     const int64_t end = std::min(begin + span_length, segment_->n);
     const int64_t tile_length = sweep_.on_chip ? span_length : kTileBytes / E::kBytes;
     int64_t position = begin;
     do {
-      const auto n = static_cast<int>(std::min(tile_length, end - position));
-      for (int i = 0; i < (paired ? 2 : 1); ++i) {
-        const Strand& strand = segment_->strands[i];
-        const int64_t offset = strand.offset + item_ * strand.stride + position * strand.inc;
-        tiles_[i].Load(n == 0 ? nullptr : table_.addresses[segment_->slots[i]] + offset, strand.inc,
-                       n, sweep_.loads[i]);
+      Load(position, static_cast<int>(std::min(tile_length, end - position)));
+      for (const Step& step : steps_.first(sweep_.tile_steps)) {
+        if (step.kind == StepKind::kMeasure) {
+          Measure(step, position, position == begin);
+        } else if (step.kind == StepKind::kWrite) {
+          Write(step);
+        } else {
+          RunItemStep(step);
+        }
       }
-      const bool complete = position + n == end && segment_->spans == 1;
-      for (const Step& step : steps_.first(complete ? sweep_.steps : sweep_.tile_steps)) {
-        RunStep(step, position, position == begin, complete);
-      }
-      position += n;
+      position += tile_length;
     } while (position < end);
-    if (segment_->spans > 1) std::copy_n(words_.begin(), sweep_.partial_words, PartialsOf(span));
+    if (segment_->spans == 1) {
+      FinishItem();
+    } else {
+      std::copy_n(words_.begin(), sweep_.partial_words, PartialsOf(span));
+    }
   }
 
   uint64_t* PartialsOf(int span) const {
@@ -163,28 +178,24 @@ class Worker {
   }
 
   void FinishItem() {
-    for (const Step& step : steps_) {
-      if (step.kind >= StepKind::kCompute) RunItemStep(step);
-      if (step.kind != StepKind::kReduce) continue;
-      VisitPartial<E>(step.op, [&](auto total) {
-        for (int span = 0; span < segment_->spans; ++span) {
-          total.Merge(ReadWords<decltype(total)>(PartialsOf(span) + step.word));
-        }
-        SetResult(step, total.Result(step.op));
-      });
-    }
+    for (const Step& step : steps_.subspan(sweep_.tile_steps)) RunItemStep(step);
   }
 
   RunTable& table_;
   const Sweep& sweep_;
   std::span<const Step> steps_;
-  const Launch& launch_;
   const Segment* segment_ = nullptr;
   int64_t item_ = 0;  // In its segment.
   std::array<Tile<kType>, 2> tiles_;
   std::array<uint64_t, kMaxWords> words_ = {};
   std::array<Tally, kMaxSteps> tallies_ = {};
 };
+
+void Run(RunTable& table, int index, DType type, int64_t begin, int64_t end, bool finishing) {
+  VisitType(type, [&](auto tag) {
+    Worker<decltype(tag)::value>(table, index).Run(begin, end, finishing);
+  });
+}
 
 }  // namespace
 
@@ -196,9 +207,12 @@ int64_t BeginLaunch(RunTable& table, int index) {
   return 0;
 }
 
-void RunUnits(RunTable& table, int index, const Launch& launch, int64_t begin, int64_t end) {
-  VisitType(launch.type,
-            [&](auto tag) { Worker<decltype(tag)::value>(table, index, launch).Run(begin, end); });
+void RunUnits(RunTable& table, int index, DType type, int64_t begin, int64_t end) {
+  Run(table, index, type, begin, end, table.sweep(index).finish == Finish::kOnly);
+}
+
+void EndLaunch(RunTable& table, int index, DType type) {
+  if (table.sweep(index).finish == Finish::kAfterwards) Run(table, index, type, 0, 1, true);
 }
 
 const char* SimdTarget() { return Simd<float>::Get().target; }

@@ -13,7 +13,10 @@ int64_t BeginLaunch(RunTable& table, int index);
 
 // Runs units [begin, end) of a launch. Other threads may run others at the same time, and the
 // results do not depend on how they are shared out.
-void RunUnits(RunTable& table, int index, const Launch& launch, int64_t begin, int64_t end);
+void RunUnits(RunTable& table, int index, DType type, int64_t begin, int64_t end);
+
+// Follows the last of a launch's units, if it had any.
+void EndLaunch(RunTable& table, int index, DType type);
 
 // "AVX2", for one.
 const char* SimdTarget();

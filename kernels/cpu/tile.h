@@ -57,7 +57,7 @@ class Tile {
       std::memmove(parts_, x.parts_, size() * sizeof(Real));
       return;
     }
-    VisitAlpha<E>(alpha, complex_alpha, [&](auto factor) {
+    VisitAlpha<E>(alpha, complex_alpha, [&](auto factor, bool /*in_f64*/) {
       if constexpr (kNative && std::is_same_v<decltype(factor), Real>) {
         op == Op::kScal ? simd_.scale(factor, parts_, size())
                         : simd_.axpy(factor, x.parts_, parts_, size());

@@ -1,5 +1,4 @@
-// The second stage for items that were split: merges their spans' partial results, then runs the
-// steps that waited for them.
+// The second stage for items that were split: gathers their spans' partial results.
 #pragma once
 
 #include <cstdint>
@@ -15,8 +14,8 @@ namespace blasd::kernels {
 template <typename Partial>
 BLASD_DEVICE Partial MergeSpans(const uint64_t* partials, int spans, int words,
                                 const Group& group) {
-  // Loads in flight at once. This kernel is all latency.
-  constexpr int kAtOnce = 8;
+  // As many loads at once as there are registers for, since this is all latency.
+  constexpr int kAtOnce = kWordsOf < Partial >> 2 ? 4 : 16 / kWordsOf<Partial>;
   Partial total;
   for (int span = group.lane(); span < spans;) {
     Partial loaded[kAtOnce];
@@ -31,25 +30,20 @@ BLASD_DEVICE Partial MergeSpans(const uint64_t* partials, int spans, int words,
   return total;
 }
 
+// Leaves each lane's words as if it had just run over its share of the whole item's tiles.
 template <DType kType>
-BLASD_DEVICE void FinishUnit(int64_t unit) {
-  BlockState& state = Block::state();
-  const Sweep& sweep = state.sweep;
-  const Segment& segment = state.segment;
-  const Group group(segment.finish_lane_shift, 0);
-  const Seat seat =
-      Block::SeatAt((unit - segment.first_finish_unit) * group.groups() + group.index());
+BLASD_DEVICE void GatherSpans(const Block& block, const Seat& seat, const Group& group) {
+  const BlockState& state = block.state();
+  const int words = state.sweep.partial_words;
   const uint64_t* partials =
-      state.table->partials(sweep) + PartialIndex(sweep, segment, seat.item, 0);
-
-  for (int i = 0; i < sweep.steps; ++i) {
-    const StepHeader step = state.steps[i].header;
-    if (i >= sweep.tile_steps) Block::RunItemStep(state.steps[i], seat, group);
-    if (step.kind != StepKind::kReduce) continue;
-    VisitPartial<Element<kType>>(step.op, [&](auto partial) {
-      partial = MergeSpans<decltype(partial)>(partials + step.word, segment.spans,
-                                              sweep.partial_words, group);
-      Block::SetResult(step, group.MergeAll(partial, Block::words(step.word)).Result(step.op));
+      state.partials + (state.segment.first_partial + seat.item * state.spans_to_gather) * words;
+  for (int i = state.sweep.tile_steps; i < state.sweep.steps; ++i) {
+    const StepHeader& step = state.steps[i].header;
+    if (step.kind != StepKind::kMerge) continue;
+    VisitPartial<Element<kType>>(step.op, [&](auto empty) {
+      WriteWords(
+          MergeSpans<decltype(empty)>(partials + step.word, state.spans_to_gather, words, group),
+          block.words(step.word), kBlockThreads);
     });
   }
 }

@@ -5,6 +5,7 @@
 
 #include "kernels/hip/device.h"
 #include "kernels/partial.h"
+#include "kernels/pass.h"
 
 namespace blasd::kernels {
 
@@ -39,7 +40,7 @@ class Group {
 
   BLASD_DEVICE int lanes() const { return 1 << lane_shift_; }
   BLASD_DEVICE int lane() const { return (thread() >> spread_shift_) & (lanes() - 1); }
-  BLASD_DEVICE int groups() const { return static_cast<int>(blockDim.x) >> lane_shift_; }
+  BLASD_DEVICE int groups() const { return kBlockThreads >> lane_shift_; }
   BLASD_DEVICE int index() const {
     return spread_shift_ == 0 ? thread() >> lane_shift_ : thread() & ((1 << spread_shift_) - 1);
   }
@@ -50,21 +51,20 @@ class Group {
   BLASD_DEVICE Partial MergeAll(Partial partial, uint64_t* words) const {
     const int end = 1 << (spread_shift_ + lane_shift_);
     int step = 1 << spread_shift_;
-    for (; step < Least(end, kShuffleWidth); step *= 2) {
+    for (; step < Least(end, kWaveLanes); step *= 2) {
       auto parts = BitCast<UnitsOf<uint32_t, Partial>>(partial);
       BLASD_UNROLL
-      for (uint32_t& part : parts.units) part = ShuffleXor(part, step);
+      for (uint32_t& part : parts.units) part = ShuffleXor<kWaveLanes>(part, step);
       partial.Merge(BitCast<Partial>(parts));
     }
     if (step == end) return partial;
 
-    const auto stride = static_cast<int>(blockDim.x);
-    WriteWords(partial, words, stride);
+    WriteWords(partial, words, kBlockThreads);
     __syncthreads();
     const uint64_t* first = words - (thread() & (end - step));
-    partial = ReadWords<Partial>(first, stride);
+    partial = ReadWords<Partial>(first, kBlockThreads);
     for (int other = step; other < end; other += step) {
-      partial.Merge(ReadWords<Partial>(first + other, stride));
+      partial.Merge(ReadWords<Partial>(first + other, kBlockThreads));
     }
     __syncthreads();
     return partial;

@@ -2,36 +2,33 @@
 
 #include "kernels/hip/block.h"
 #include "kernels/hip/device.h"
-#include "kernels/hip/finish.h"
 #include "kernels/hip/kernels.h"
 #include "kernels/hip/sweep.h"
+#include "kernels/hip/units.h"
 
 namespace blasd::kernels {
 
-#ifndef TUNE_BOUND
-#define TUNE_BOUND kMaxThreads
-#endif
-
-template <DType kType, bool kPaired>
-__global__ void __launch_bounds__(TUNE_BOUND) SweepKernel(RunTable* table, int launch) {
-  Block::ForEachUnit(table, launch, /*finishing=*/false,
-                     [](int64_t unit) { UnitSweeper<kType, kPaired>(unit).Run(); });
+// The fewest with which a kernel's common paths do not spill. Reads need all the warps that they
+// can get to keep enough bytes in flight, yet one spill in the loop costs 8% (H200).
+constexpr int RegistersFor(KernelKind kind) {
+  if (kind == KernelKind::kRead) return 64;
+  return kind == KernelKind::kWrite ? 80 : 128;
 }
 
-template <DType kType>
-__global__ void __launch_bounds__(kMaxThreads) FinishKernel(RunTable* table, int launch) {
-  Block::ForEachUnit(table, launch, /*finishing=*/true,
-                     [](int64_t unit) { FinishUnit<kType>(unit); });
+template <DType kType, KernelKind kKind>
+__global__ void BLASD_LAUNCH_BOUNDS(kBlockThreads, RegistersFor(kKind))
+    SweepKernel(RunTable* table, int launch) {
+  RunBlock<UnitSweeper<kType, kKind>>(table, launch);
 }
 
 namespace {
 
 template <DType kType>
 Kernel KernelOfType(KernelKind kind) {
-  // Partial results depend only on the working precision, so the 16-bit types share f32's.
-  constexpr DType kFinishType = SizeOf(kType) == 2 ? DType::kF32 : kType;
-  if (kind == KernelKind::kFinish) return FinishKernel<kFinishType>;
-  return kind == KernelKind::kSweep ? SweepKernel<kType, false> : SweepKernel<kType, true>;
+  if (kind == KernelKind::kRead) return SweepKernel<kType, KernelKind::kRead>;
+  if (kind == KernelKind::kWrite) return SweepKernel<kType, KernelKind::kWrite>;
+  if (kind == KernelKind::kWide) return SweepKernel<kType, KernelKind::kWide>;
+  return SweepKernel<kType, KernelKind::kPaired>;
 }
 
 }  // namespace

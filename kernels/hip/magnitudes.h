@@ -1,114 +1,172 @@
 // Questions about the magnitudes in a tile, answered on their bits, a whole register at a time.
+//
+// The common paths each drop the signs in their own way. If they shared one, the compiler would
+// keep a second tile of registers for it, and a third fewer warps would fit.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 
 #include "kernels/element.h"
 #include "kernels/hip/device.h"
 #include "kernels/hip/tile.h"
+#include "kernels/partial.h"
 
 namespace blasd::kernels {
 
-// The smallest and the largest magnitude among a tile's parts, padding included.
-template <typename T>
-struct Bounds {
-  typename T::Word smallest;
-  typename T::Word largest;
-};
+template <DType kType>
+class Magnitudes {
+ public:
+  using T = Tile<kType>;
+  using E = Element<kType>;
+  using Peak = Extreme<typename E::Real>;
 
-// `bits` in each part of a word.
-template <typename T>
-BLASD_DEVICE typename T::Word Splat(typename T::Word bits) {
-  return T::kPacked ? bits * 0x10001 : bits;
-}
-
-template <typename T>
-BLASD_DEVICE typename T::Word Magnitudes(const T& tile, int index) {
-  return tile.word(index) & Splat<T>(T::E::kMagnitude);
-}
-
-template <typename T>
-BLASD_DEVICE Bounds<T> FindBounds(const T& tile) {
-  using Word = typename T::Word;
-  Word smallest = Magnitudes(tile, 0);
-  Word largest = smallest;
-  BLASD_UNROLL
-  for (int i = 1; i < T::kWords; ++i) {
-    if constexpr (T::kPacked) {
-      smallest = MinOfHalves(smallest, Magnitudes(tile, i));
-      largest = MaxOfHalves(largest, Magnitudes(tile, i));
-    } else {
-      smallest = Least(smallest, Magnitudes(tile, i));
-      largest = Greatest(largest, Magnitudes(tile, i));
-    }
-  }
-  if constexpr (T::kPacked) {
-    return {Least(smallest & 0xffff, smallest >> 16), Greatest(largest & 0xffff, largest >> 16)};
-  }
-  return {smallest, largest};
-}
-
-// The sign bit of each part of the result says whether its magnitude is at least `floor`.
-template <typename T>
-BLASD_DEVICE typename T::Word AtLeast(const T& tile, int index, typename T::Word floor) {
-  return (Magnitudes(tile, index) + Splat<T>(T::E::kSign - floor)) & Splat<T>(T::E::kSign);
-}
-
-template <typename T>
-BLASD_DEVICE int CountAtLeast(const T& tile, typename T::Word floor) {
-  uint32_t counts = 0;
-  BLASD_UNROLL
-  for (int i = 0; i < T::kWords; ++i) {
-    counts += AtLeast(tile, i, floor) >> (8 * sizeof(typename T::Bits) - 1);
-  }
-  return static_cast<int>((counts & 0xffff) + (counts >> 16));
-}
-
-// The first part whose magnitude is at least `floor`. There must be one.
-template <typename T>
-BLASD_DEVICE int FirstAtLeast(const T& tile, typename T::Word floor) {
-  int first = 0;
-  typename T::Word signs = 0;
-  BLASD_UNROLL
-  for (int i = T::kWords - 1; i >= 0; --i) {
-    if constexpr (T::kPacked) {
-      if (AtLeast(tile, i, floor) == 0) continue;
-      signs = AtLeast(tile, i, floor);
-    } else if (Magnitudes(tile, i) < floor) {
-      continue;
-    }
-    first = i;
-  }
-  if constexpr (T::kPacked) return 2 * first + ((signs & 0xffff) == 0 ? 1 : 0);
-  return first;
-}
-
-// Counts only where the bounds show that there is something to count.
-template <typename T>
-BLASD_DEVICE Census TakeCensus(const T& tile, const Bounds<T>& bounds, const Reach& reach) {
-  using E = typename T::E;
-  const bool any_small = bounds.smallest < E::kMinNormal;
-  const bool any_nonfinite = bounds.largest >= E::kInfinity;
-  const int padding = T::kElements - (reach.end - reach.begin);
-  Census census;
-  if constexpr (E::kComplex) {
-    if (!any_small && !any_nonfinite) return census;
+  BLASD_DEVICE Magnitudes(const T& tile, const Reach<kType>& reach) : tile_(tile), reach_(reach) {
+    // As signed and as unsigned integers, the extremes are those of the two signs.
+    uint32_t unsigned_min = At(0);
+    uint32_t unsigned_max = At(0);
+    uint32_t signed_min = At(0);
+    uint32_t signed_max = At(0);
     BLASD_UNROLL
-    for (int k = 0; k < T::kElements; ++k) census.Add<E>(k, tile.bits(2 * k), tile.bits(2 * k + 1));
-    census.zero -= padding;
-  } else {
-    if (any_small) {
-      const int nonzero = CountAtLeast(tile, 1);
-      census.zero = T::kElements - padding - nonzero;
-      census.subnormal = nonzero - CountAtLeast(tile, E::kMinNormal);
+    for (int i = 1; i < kWords; ++i) {
+      unsigned_min = Parts::Min(unsigned_min, At(i));
+      unsigned_max = Parts::Max(unsigned_max, At(i));
+      signed_min = Parts::SignedMin(signed_min, At(i));
+      signed_max = Parts::SignedMax(signed_max, At(i));
     }
-    if (any_nonfinite) {
-      census.nan = CountAtLeast(tile, E::kInfinity + 1);
-      census.inf = CountAtLeast(tile, E::kInfinity) - census.nan;
-      census.first_nonfinite = FirstAtLeast(tile, E::kInfinity);
+    smallest_ = LeastPart(Parts::Min(unsigned_min & kMagnitudes, signed_min & kMagnitudes));
+    largest_ = Parts::Max(unsigned_max & kMagnitudes, signed_max & kMagnitudes);
+    if constexpr (T::kPacked) largest_ = Greatest(largest_ & 0xffff, largest_ >> 16);
+  }
+
+  // Of a 64-bit part, with its low half zeroed.
+  BLASD_DEVICE uint64_t largest() const { return uint64_t{largest_} << kDroppedBits; }
+
+  // Whether no part is zero, subnormal, infinite or NaN, so that a census would count nothing.
+  BLASD_DEVICE bool AllNormal() const { return smallest_ >= kMinNormal && largest_ < kInfinity; }
+
+  BLASD_DEVICE Census TakeCensus() const {
+    Census census;
+    if (BoundsAreFiniteElements()) {
+      CountSmall(census);
+      census.zero -= T::kElements - (reach_.end() - reach_.begin());
+    } else {
+      ForEachElement([&](int k) {
+        census.Add<E>(k, tile_.bits(k * E::kParts), E::kComplex ? tile_.bits(2 * k + 1) : 0);
+      });
+    }
+    return census;
+  }
+
+  // For Op::kIamax or Op::kIamin.
+  BLASD_DEVICE Peak FindExtreme(Op op) const {
+    if (reach_.begin() == reach_.end()) return {};
+    if (op == Op::kIamax && BoundsAreFiniteElements()) {
+      return {BitCast<typename Peak::Key>(T::Widen(largest_)),
+              reach_.Position(Greatest(FirstLargest(), reach_.begin()))};
+    }
+    typename Peak::Key best_rank = 0;
+    int best = reach_.begin();
+    ForEachElement([&](int k) {
+      const auto rank =
+          Peak::RankOf(op, E::kComplex ? Peak::KeyOf(tile_.Get(k)) : Peak::KeyOf(tile_.part(k)));
+      if (rank <= best_rank) return;
+      best_rank = rank;
+      best = k;
+    });
+    return {best_rank, reach_.Position(best)};
+  }
+
+ private:
+  using Parts = PartsOfWord<T::kPacked>;
+
+  // The high half of a 64-bit part tells its class well enough to rule one out.
+  static constexpr int kDroppedBits = sizeof(typename E::Bits) == 8 ? 32 : 0;
+  static constexpr int kWords = kDroppedBits == 0 ? T::kWords : T::kWords / 2;
+  static constexpr uint32_t kSign = E::kSign >> kDroppedBits;
+  static constexpr uint32_t kMinNormal = E::kMinNormal >> kDroppedBits;
+  static constexpr uint32_t kInfinity = E::kInfinity >> kDroppedBits;
+  static constexpr uint32_t kOnes = T::kPacked ? 0x10001 : 1;  // A one in each part of a word.
+  static constexpr uint32_t kMagnitudes = (kSign - 1) * kOnes;
+
+  BLASD_DEVICE uint32_t At(int word) const {
+    return tile_.word(kDroppedBits == 0 ? word : 2 * word + 1);
+  }
+
+  static BLASD_DEVICE uint32_t LeastPart(uint32_t word) {
+    return T::kPacked ? Least(word & 0xffff, word >> 16) : word;
+  }
+
+  static BLASD_DEVICE int SumOfParts(uint32_t counts) {
+    return static_cast<int>((counts & 0xffff) + (counts >> 16));
+  }
+
+  // Calls `use(k)` for the item's elements in order. The way out after each run also stops the
+  // compiler from unpacking the whole tile ahead, into registers that it does not have.
+  template <typename Use>
+  BLASD_DEVICE void ForEachElement(Use use) const {
+    const int begin = Opaque(reach_.begin());
+    const int end = Opaque(reach_.end());
+    BLASD_UNROLL
+    for (int k = 0; k < T::kElements; ++k) {
+      if (k % T::kRun == 0 && k >= end) return;
+      if (k < end && (k >= T::kRun || k >= begin)) use(k);
     }
   }
-  return census;
-}
+
+  BLASD_DEVICE bool BoundsAreFiniteElements() const {
+    return kDroppedBits == 0 && !E::kComplex && largest_ < kInfinity;
+  }
+
+  // In each part of the result, a bit for each of 16 words from `first` on, the first one highest:
+  // whether that part's magnitude is the largest.
+  BLASD_DEVICE uint32_t FindLargest(int first) const {
+    uint32_t differs = 0;
+    BLASD_UNROLL
+    for (int i = first; i < first + 16; ++i) {
+      differs = 2 * differs + Parts::Min((At(i) ^ largest_ * kOnes) & kMagnitudes, kOnes);
+    }
+    return differs ^ 0xffff * kOnes;
+  }
+
+  BLASD_DEVICE int FirstLargest() const {
+    if constexpr (!T::kPacked) {
+      int first = 0;
+      BLASD_UNROLL
+      for (int k = T::kElements - 1; k >= 0; --k) {
+        if (std::fabs(tile_.part(k)) == T::Widen(largest_)) first = k;
+      }
+      return first;
+    }
+    const uint32_t early = FindLargest(0);
+    const uint32_t late = FindLargest(kWords - 16);
+    const uint32_t found = early != 0 ? early : late;
+    const int word = __clz(static_cast<int>(found | found << 16));
+    return (early != 0 ? 0 : 32) + 2 * word + static_cast<int>(~found >> (15 - word) & 1);
+  }
+
+  // Zeros are common and subnormals are not, so the latter are first only looked for.
+  BLASD_DEVICE void CountSmall(Census& census) const {
+    uint32_t nonzero = 0;
+    uint32_t below = ~uint32_t{0};  // Twice the smallest magnitude but zero, less one.
+    BLASD_UNROLL
+    for (int i = 0; i < kWords; ++i) {
+      const uint32_t twice = Parts::Add(At(i), At(i));
+      nonzero += Parts::Min(twice, kOnes);
+      below = Parts::Min(below, Parts::Add(twice, ~uint32_t{0}));
+    }
+    census.zero = T::kElements - SumOfParts(nonzero);
+    if (LeastPart(below) >= 2 * kMinNormal - 1) return;
+    uint32_t normal = 0;
+    BLASD_UNROLL
+    for (int i = 0; i < kWords; ++i) normal += Parts::Min(At(i) & kInfinity * kOnes, kOnes);
+    census.subnormal = SumOfParts(nonzero) - SumOfParts(normal);
+  }
+
+  const T& tile_;
+  const Reach<kType>& reach_;
+  uint32_t smallest_;  // Of the tile's parts, padding included.
+  uint32_t largest_;
+};
 
 }  // namespace blasd::kernels

@@ -12,63 +12,94 @@
 
 namespace blasd::kernels {
 
-// Which of an item's elements a lane holds. They come in runs of one 16-byte vector, with the other
-// lanes' runs in between.
-struct Reach {
-  int64_t first;    // The position of element 0. It is negative before an unaligned item's start.
-  int pitch_shift;  // A lane's runs start 2^pitch_shift positions apart.
-  int begin;        // Elements [begin, end) are in the item. The tile holds zeros for the rest.
-  int end;
+// Which of an item's elements a lane holds. They come in runs of one 16-byte vector, with the runs
+// of the other lanes of its wave in between.
+template <DType kType>
+class Reach {
+ public:
+  static constexpr int kRun = kVectorBytes / SizeOf(kType);
+  static constexpr int kRunShift = std::countr_zero(unsigned{kRun});
+  static constexpr int kElements = kVectorsPerLane * kRun;
+
+  BLASD_DEVICE explicit Reach(const Segment& segment) : segment_(segment) {}
+
+  // `first` is the position of element 0. It is negative before an unaligned item's start.
+  BLASD_DEVICE void Seek(int64_t first, int64_t n) {
+    first_ = first;
+    left_ = static_cast<int>(Least<int64_t>(Greatest<int64_t>(n - first, 0), kFar));
+    FindEnd();
+  }
+
+  // Moves on to the lane's next tile.
+  BLASD_DEVICE void Advance() {
+    first_ += pitch() * kVectorsPerLane;
+    left_ = Greatest(left_ - pitch() * kVectorsPerLane, 0);
+    FindEnd();
+  }
+
+  // Elements [begin, end) are in the item.
+  BLASD_DEVICE int begin() const { return first_ < 0 && end_ > 0 ? -static_cast<int>(first_) : 0; }
+  BLASD_DEVICE int end() const { return end_; }
+  // Whether the item starts or ends inside one of the runs.
+  BLASD_DEVICE bool ragged() const { return first_ < 0 || (end_ & (kRun - 1)) != 0; }
+
+  BLASD_DEVICE int pitch() const { return 1 << pitch_shift(); }  // From one run to the next.
+
+  BLASD_DEVICE int64_t Position(int element) const {
+    return first_ + (((element >> kRunShift) << pitch_shift()) + (element & (kRun - 1)));
+  }
+
+ private:
+  static constexpr int kFar = 1 << 30;  // Beyond any span.
+
+  BLASD_DEVICE int pitch_shift() const { return segment_.wave_shift + kRunShift; }
+
+  BLASD_DEVICE void FindEnd() {
+    const int runs = left_ >> pitch_shift();
+    end_ = Least(runs * kRun + Least(left_ & (pitch() - 1), kRun), kElements);
+  }
+
+  const Segment& segment_;
+  int64_t first_;
+  int left_;  // Positions from first_ to the item's end.
+  int end_;
 };
 
-// An item in memory: position i is at `address + i * inc`.
+// Where a tile is in memory: its element 0, and the bytes from one position to the next.
 struct Line {
   uintptr_t address;
   int64_t inc;
 };
 
-template <DType kType, bool kOfPair>
+// It holds zeros for what is outside the item.
+template <DType kType>
 class Tile {
  public:
   using E = Element<kType>;
   using Bits = typename E::Bits;
   using Real = typename E::Real;
-  // A register. It holds two 16-bit parts.
-  using Word = std::conditional_t<sizeof(Bits) == 8, uint64_t, uint32_t>;
+  using Word = uint32_t;  // A register: two 16-bit parts, or half of a 64-bit one.
 
-  static constexpr bool kPaired = kOfPair;
-  static constexpr int kVectors = VectorsPerLane(kPaired);
   static constexpr bool kPacked = sizeof(Bits) == 2;
-  static constexpr int kRun = kVectorBytes / E::kBytes;
-  static constexpr int kElements = kVectors * kRun;
+  static constexpr int kRun = Reach<kType>::kRun;
+  static constexpr int kElements = Reach<kType>::kElements;
   static constexpr int kParts = kElements * E::kParts;
-  static constexpr int kWords = kVectors * kVectorBytes / sizeof(Word);
-
-  static BLASD_DEVICE Reach ReachFrom(int64_t first, int64_t n, int lane_shift) {
-    constexpr int kRunShift = std::countr_zero(unsigned{kRun});
-    const int pitch_shift = lane_shift + kRunShift;
-    const auto left =
-        static_cast<int>(Least<int64_t>(Greatest<int64_t>(n - first, 0), kVectors << pitch_shift));
-    const int runs = left >> pitch_shift;
-    const int end = runs * kRun + Least(left - (runs << pitch_shift), kRun);
-    return {first, pitch_shift, first < 0 ? Least(static_cast<int>(-first), end) : 0, end};
-  }
-
-  static BLASD_DEVICE int64_t Position(const Reach& reach, int element) {
-    const auto k = static_cast<uint32_t>(element);
-    return reach.first + (((k / kRun) << reach.pitch_shift) + k % kRun);
-  }
+  static constexpr int kWords = kLaneTileBytes / sizeof(Word);
 
   BLASD_DEVICE Word word(int index) const { return words_[index]; }
 
   BLASD_DEVICE Bits bits(int part) const {
     if constexpr (kPacked) return static_cast<Bits>(words_[part / 2] >> (part % 2 * 16));
+    if constexpr (sizeof(Bits) == 8) return Bits{words_[2 * part + 1]} << 32 | words_[2 * part];
     return words_[part];
   }
 
-  BLASD_DEVICE Real part(int part) const {
-    if constexpr (kType == DType::kF16) return __half2float(__ushort_as_half(bits(part)));
-    return E::Widen(bits(part));
+  BLASD_DEVICE Real part(int part) const { return Widen(bits(part)); }
+
+  // E::Widen, by the hardware where it can.
+  static BLASD_DEVICE Real Widen(Bits bits) {
+    if constexpr (kType == DType::kF16) return __half2float(__ushort_as_half(bits));
+    return E::Widen(bits);
   }
 
   BLASD_DEVICE Complex<Real> Get(int element) const {
@@ -82,69 +113,57 @@ class Tile {
     if constexpr (E::kComplex) SetBits(2 * element + 1, Narrow(ToWorking<E>(value.im)));
   }
 
-  BLASD_DEVICE void Clear() {
-    BLASD_UNROLL
-    for (Word& word : words_) word = 0;
-  }
-
-  // Issues every load before it uses any. A vector that the item only reaches into is read whole,
-  // which is safe since buffers begin and end on vector boundaries.
-  BLASD_DEVICE void Load(const Line& line, const Reach& reach) {
-    Clear();
-    uintptr_t address = line.address + reach.first * line.inc;
-    const int64_t pitch = line.inc * (int64_t{1} << reach.pitch_shift);
-    if (IsContiguous(line, address)) {
+  // Issues every load and uses none, so a ragged reach still needs Trim. A vector that the item
+  // only reaches into is read whole, which is safe since buffers end on vector boundaries.
+  template <bool kReadOnce>
+  BLASD_DEVICE void Load(const Line& line, const Reach<kType>& reach, bool wanted) {
+    const auto load = [&](int v, const Vector* address) {
+      const Vector vector = kReadOnce ? LoadOnce(address) : *address;
       BLASD_UNROLL
-      for (int v = 0; v < kVectors; ++v, address += pitch) {
-        if (v * kRun < reach.end) SetVector(v, *InGlobalMemory<const Vector>(address));
-      }
+      for (int i = 0; i < kVectorWords; ++i) words_[v * kVectorWords + i] = vector.words[i];
+    };
+    const int end = wanted ? reach.end() : 0;
+    if (IsContiguous(line) && end == kElements) {
+      ForEachVector(line, reach, 0, kElements, load);
       return;
     }
-    const Mask mask = MaskOf(reach.begin, reach.end);
     BLASD_UNROLL
-    for (int k = 0; k < kElements; ++k) {
-      BLASD_UNROLL
-      for (int p = 0; p < E::kParts; ++p) {
-        if (Has(mask, k)) SetBits(k * E::kParts + p, InGlobalMemory<const Bits>(address)[p]);
-      }
-      address += Advance(k, line.inc, pitch);
+    for (Word& word : words_) word = 0;
+    if (IsContiguous(line)) {
+      ForEachVector(line, reach, 0, end, load);
+    } else {
+      ForEachPart(line, reach, MaskOf(Opaque(reach.begin()), end),
+                  [&](int part, const Bits* address) { SetBits(part, *address); });
     }
   }
 
-  // Zeroes what is not the item's. It is a step of its own so that it need not wait on each load.
-  BLASD_DEVICE void Trim(const Reach& reach) {
-    if (reach.begin == 0 && reach.end == kElements) return;
-    const Mask mask = MaskOf(reach.begin, reach.end);
+  // Zeroes what is outside the item.
+  BLASD_DEVICE void Trim(const Reach<kType>& reach) {
+    const Mask mask = MaskOf(Opaque(reach.begin()), reach.end());
     BLASD_UNROLL
     for (int p = 0; p < kParts; ++p) {
       if (!Has(mask, p / E::kParts)) SetBits(p, 0);
     }
   }
 
-  BLASD_DEVICE void Store(const Line& line, const Reach& reach) const {
-    const uintptr_t start = line.address + reach.first * line.inc;
-    const int64_t pitch = line.inc * (int64_t{1} << reach.pitch_shift);
-    Mask mask = MaskOf(reach.begin, reach.end);
-    if (IsContiguous(line, start)) {
-      uintptr_t address = start;
+  BLASD_DEVICE void Store(const Line& line, const Reach<kType>& reach) const {
+    const auto store = [&](int v, Vector* address) {
+      Vector vector;
       BLASD_UNROLL
-      for (int v = 0; v < kVectors; ++v, address += pitch) {
-        const Mask run = MaskOf(v * kRun, (v + 1) * kRun);
-        if ((mask & run) != run) continue;
-        *InGlobalMemory<Vector>(address) = GetVector(v);
-        mask &= ~run;
-      }
+      for (int i = 0; i < kVectorWords; ++i) vector.words[i] = words_[v * kVectorWords + i];
+      *address = vector;
+    };
+    // The elements that go as whole vectors.
+    const int begin = reach.begin() > 0 ? kRun : 0;
+    const int end = IsContiguous(line) ? reach.end() & -kRun : 0;
+    if (begin == 0 && end == kElements) {
+      ForEachVector(line, reach, 0, kElements, store);
+      return;
     }
-    if (mask == 0) return;
-    uintptr_t address = start;
-    BLASD_UNROLL
-    for (int k = 0; k < kElements; ++k) {
-      BLASD_UNROLL
-      for (int p = 0; p < E::kParts; ++p) {
-        if (Has(mask, k)) InGlobalMemory<Bits>(address)[p] = bits(k * E::kParts + p);
-      }
-      address += Advance(k, line.inc, pitch);
-    }
+    ForEachVector(line, reach, begin, Opaque(end), store);
+    if (begin == 0 && end == reach.end()) return;
+    ForEachPart(line, reach, MaskOf(Opaque(reach.begin()), reach.end()) & ~MaskOf(begin, end),
+                [&](int part, Bits* address) { *address = bits(part); });
   }
 
  private:
@@ -163,13 +182,36 @@ class Tile {
   }
   static BLASD_DEVICE bool Has(Mask mask, int element) { return (mask >> element & 1) != 0; }
 
-  static BLASD_DEVICE bool IsContiguous(const Line& line, uintptr_t start) {
-    return line.inc == E::kBytes && start % kVectorBytes == 0;
+  static BLASD_DEVICE bool IsContiguous(const Line& line) {
+    return line.inc == E::kBytes && line.address % kVectorBytes == 0;
   }
 
-  // The bytes from element k to the next.
-  static BLASD_DEVICE int64_t Advance(int k, int64_t inc, int64_t pitch) {
-    return k % kRun == kRun - 1 ? pitch - (kRun - 1) * inc : inc;
+  // Calls `use(v, address)` for the vectors that start in elements [begin, end).
+  template <typename Use>
+  static BLASD_DEVICE void ForEachVector(const Line& line, const Reach<kType>& reach, int begin,
+                                         int end, Use use) {
+    const auto pitch = static_cast<uint32_t>(reach.pitch() * E::kBytes);
+    uintptr_t address = line.address;
+    BLASD_UNROLL
+    for (int v = 0; v < kVectorsPerLane; ++v, address += pitch) {
+      if (v * kRun >= begin && v * kRun < end) use(v, InGlobalMemory<Vector>(address));
+    }
+  }
+
+  // Calls `use(part, address)` for the parts of the elements in `mask`.
+  template <typename Use>
+  static BLASD_DEVICE void ForEachPart(const Line& line, const Reach<kType>& reach, Mask mask,
+                                       Use use) {
+    const int64_t to_next_run = line.inc * (Opaque(reach.pitch()) - kRun + 1);
+    uintptr_t address = line.address;
+    BLASD_UNROLL
+    for (int k = 0; k < kElements; ++k) {
+      BLASD_UNROLL
+      for (int p = 0; p < E::kParts; ++p) {
+        if (Has(mask, k)) use(k * E::kParts + p, InGlobalMemory<Bits>(address) + p);
+      }
+      address += k % kRun == kRun - 1 ? to_next_run : line.inc;
+    }
   }
 
   static BLASD_DEVICE Bits Narrow(Real real) {
@@ -181,21 +223,12 @@ class Tile {
     if constexpr (kPacked) {
       const int shift = part % 2 * 16;
       words_[part / 2] = (words_[part / 2] & ~(Word{0xffff} << shift)) | Word{bits} << shift;
+    } else if constexpr (sizeof(Bits) == 8) {
+      words_[2 * part] = static_cast<Word>(bits);
+      words_[2 * part + 1] = static_cast<Word>(bits >> 32);
     } else {
       words_[part] = bits;
     }
-  }
-
-  BLASD_DEVICE void SetVector(int v, Vector vector) {
-    BLASD_UNROLL
-    for (int i = 0; i < kVectorWords; ++i) words_[v * kVectorWords + i] = vector.words[i];
-  }
-
-  BLASD_DEVICE Vector GetVector(int v) const {
-    Vector vector;
-    BLASD_UNROLL
-    for (int i = 0; i < kVectorWords; ++i) vector.words[i] = words_[v * kVectorWords + i];
-    return vector;
   }
 
   Word words_[kWords];

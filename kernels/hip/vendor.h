@@ -52,6 +52,7 @@ using hipStream_t = cudaStream_t;
 #define hipMemGetInfo cudaMemGetInfo
 #define hipMemcpyAsync cudaMemcpyAsync
 #define hipMemsetAsync cudaMemsetAsync
+#define hipOccupancyMaxActiveBlocksPerMultiprocessor cudaOccupancyMaxActiveBlocksPerMultiprocessor
 #define hipStreamCreateWithFlags cudaStreamCreateWithFlags
 #define hipStreamDestroy cudaStreamDestroy
 #define hipStreamQuery cudaStreamQuery
@@ -75,6 +76,14 @@ using hipStream_t = cudaStream_t;
 #include <hip/hip_runtime.h>
 #endif
 
+// For a kernel of at most `threads`. On NVIDIA it is also held to `registers` a thread, by claiming
+// a block that would fill the register file. AMD's files are larger, and need no such limit.
+#ifdef BLASD_GPU_CUDA
+#define BLASD_LAUNCH_BOUNDS(threads, registers) __launch_bounds__(65536 / (registers) / 128 * 128)
+#else
+#define BLASD_LAUNCH_BOUNDS(threads, registers) __launch_bounds__(threads)
+#endif
+
 // Tiles stay in registers only if everything is inlined and every loop over them unrolled.
 #define BLASD_DEVICE __device__ inline __attribute__((always_inline))
 #if defined(__CUDACC__) || defined(__HIP__)
@@ -85,40 +94,113 @@ using hipStream_t = cudaStream_t;
 
 namespace blasd::kernels {
 
-// The widest exchange that every wave has room for.
-inline constexpr int kShuffleWidth = 32;
-
 // Every thread of the block must reach each call.
+template <int kWidth>
 BLASD_DEVICE uint32_t ShuffleXor(uint32_t value, int lane_mask) {
 #ifdef BLASD_GPU_CUDA
-  return __shfl_xor_sync(0xffffffff, value, lane_mask, kShuffleWidth);
+  return __shfl_xor_sync(0xffffffff, value, lane_mask, kWidth);
 #else
-  return __shfl_xor(value, lane_mask, kShuffleWidth);
+  return __shfl_xor(value, lane_mask, kWidth);
 #endif
 }
 
 // The compiler cannot see that an address which came from a table is in global memory.
 template <typename T>
 BLASD_DEVICE T* InGlobalMemory(uintptr_t address) {
-  T* pointer = reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
 #ifdef BLASD_GPU_CUDA
-  __builtin_assume(__isGlobal(pointer));
+  return static_cast<T*>(__cvta_global_to_generic(address));
+#else
+  return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
 #endif
-  return pointer;
 }
 
-// The smaller, and the larger, of each 16-bit half.
+// Loads 16 bytes that this block will neither read again nor write.
+template <typename Vector>
+BLASD_DEVICE Vector LoadOnce(const Vector* address) {
 #ifdef BLASD_GPU_CUDA
-BLASD_DEVICE uint32_t MinOfHalves(uint32_t a, uint32_t b) { return __vminu2(a, b); }
-BLASD_DEVICE uint32_t MaxOfHalves(uint32_t a, uint32_t b) { return __vmaxu2(a, b); }
+  // Past L1, and by whole lines: nrm2 takes 8% less time so on an H200.
+  uint4 v;
+  asm volatile("ld.global.L1::no_allocate.L2::128B.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w)
+               : "l"(__cvta_generic_to_global(address)));
+  return __builtin_bit_cast(Vector, v);
 #else
-using Halves = uint16_t __attribute__((vector_size(4)));
-BLASD_DEVICE uint32_t MinOfHalves(uint32_t a, uint32_t b) {
-  const auto x = __builtin_bit_cast(Halves, a);
-  const auto y = __builtin_bit_cast(Halves, b);
-  return __builtin_bit_cast(uint32_t, x < y ? x : y);
+  return *address;
+#endif
 }
-BLASD_DEVICE uint32_t MaxOfHalves(uint32_t a, uint32_t b) { return ~MinOfHalves(~a, ~b); }
+
+// Hides where `value` came from. Without it, the compiler works out all that a rare path derives
+// from the value ahead of the loop around it, on every tile, and holds that in registers.
+template <typename Int32>
+BLASD_DEVICE Int32 Opaque(Int32 value) {
+#ifdef __HIP_DEVICE_COMPILE__
+  asm volatile("" : "+v"(value));
+#else
+  asm volatile("" : "+r"(value));
+#endif
+  return value;
+}
+
+// The block's dynamic shared memory. Every thread must call it.
+BLASD_DEVICE std::byte* SharedMemory() {
+  HIP_DYNAMIC_SHARED(uint64_t, memory)
+#ifdef BLASD_GPU_CUDA
+  // Otherwise the compiler works it out again at each use, from a special register that is slow.
+  const auto address = static_cast<uint32_t>(__cvta_generic_to_shared(memory));
+  return static_cast<std::byte*>(__cvta_shared_to_generic(__shfl_sync(0xffffffff, address, 0)));
+#else
+  return reinterpret_cast<std::byte*>(memory);
+#endif
+}
+
+// Integer operations on a word as a whole, or on each of its 16-bit halves.
+template <bool kHalves>
+struct PartsOfWord {
+  static BLASD_DEVICE uint32_t Add(uint32_t a, uint32_t b) { return a + b; }
+  static BLASD_DEVICE uint32_t Min(uint32_t a, uint32_t b) { return a < b ? a : b; }
+  static BLASD_DEVICE uint32_t Max(uint32_t a, uint32_t b) { return a < b ? b : a; }
+  static BLASD_DEVICE uint32_t SignedMin(uint32_t a, uint32_t b) { return IsLess(a, b) ? a : b; }
+  static BLASD_DEVICE uint32_t SignedMax(uint32_t a, uint32_t b) { return IsLess(a, b) ? b : a; }
+  static BLASD_DEVICE bool IsLess(uint32_t a, uint32_t b) {
+    return static_cast<int32_t>(a) < static_cast<int32_t>(b);
+  }
+};
+
+#ifdef BLASD_GPU_CUDA
+template <>
+struct PartsOfWord<true> {
+  static BLASD_DEVICE uint32_t Add(uint32_t a, uint32_t b) { return __vadd2(a, b); }
+  static BLASD_DEVICE uint32_t Min(uint32_t a, uint32_t b) { return __vminu2(a, b); }
+  static BLASD_DEVICE uint32_t Max(uint32_t a, uint32_t b) { return __vmaxu2(a, b); }
+  static BLASD_DEVICE uint32_t SignedMin(uint32_t a, uint32_t b) { return __vmins2(a, b); }
+  static BLASD_DEVICE uint32_t SignedMax(uint32_t a, uint32_t b) { return __vmaxs2(a, b); }
+};
+#else
+template <>
+struct PartsOfWord<true> {
+  using Unsigned = uint16_t __attribute__((vector_size(4)));
+  using Signed = int16_t __attribute__((vector_size(4)));
+
+  template <typename Halves, bool kLarger>
+  static BLASD_DEVICE uint32_t Pick(uint32_t a, uint32_t b) {
+    const auto x = __builtin_bit_cast(Halves, a);
+    const auto y = __builtin_bit_cast(Halves, b);
+    return __builtin_bit_cast(uint32_t, kLarger ? (x < y ? y : x) : (x < y ? x : y));
+  }
+
+  static BLASD_DEVICE uint32_t Add(uint32_t a, uint32_t b) {
+    return __builtin_bit_cast(uint32_t,
+                              __builtin_bit_cast(Unsigned, a) + __builtin_bit_cast(Unsigned, b));
+  }
+  static BLASD_DEVICE uint32_t Min(uint32_t a, uint32_t b) { return Pick<Unsigned, false>(a, b); }
+  static BLASD_DEVICE uint32_t Max(uint32_t a, uint32_t b) { return Pick<Unsigned, true>(a, b); }
+  static BLASD_DEVICE uint32_t SignedMin(uint32_t a, uint32_t b) {
+    return Pick<Signed, false>(a, b);
+  }
+  static BLASD_DEVICE uint32_t SignedMax(uint32_t a, uint32_t b) {
+    return Pick<Signed, true>(a, b);
+  }
+};
 #endif
 
 }  // namespace blasd::kernels

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "blasd/limits.h"
+#include "server/plan/geometry.h"
 #include "server/plan/words.h"
 
 namespace blasd::server {
@@ -15,11 +16,11 @@ namespace {
 // Each task may have a pass of its own: a node, two checks of its inputs, and the outputs.
 using PassSet = std::bitset<3 * kMaxNodes + kMaxOutputs>;
 
-// Its checks, itself, and either a store or a copy of its value for other passes.
+// Its checks, and itself. A value may also need a merge, and a copy for other passes.
 int MostSteps(const Task& task) {
-  const auto checks = std::ranges::count_if(task.before, [](int audit) { return audit != kNone; });
   if (task.kind != Task::Kind::kNode) return 1;
-  return static_cast<int>(checks) + 2 + (task.after != kNone ? 1 : 0);
+  const auto checks = std::ranges::count_if(task.before, [](int audit) { return audit != kNone; });
+  return static_cast<int>(checks) + (task.has_tiles() && !task.writes ? 3 : 2);
 }
 
 // Gives `pass` the tiles that `task` needs, if they are its own or pair up with them.
@@ -48,9 +49,9 @@ class Fuser {
     return passes;
   }
 
-  int ThreadsToHoldItems(const Pass& pass) {
-    const auto [entry, is_new] = threads_to_hold_.try_emplace({pass.sources[0], pass.paired()});
-    if (is_new) entry->second = ThreadsToHold(list_.sources[pass.sources[0]].grids, pass.paired());
+  int64_t TilesToHoldItems(const Pass& pass) {
+    const auto [entry, is_new] = tiles_to_hold_.try_emplace(pass.sources[0]);
+    if (is_new) entry->second = TilesToHold(list_.sources[pass.sources[0]].grids);
     return entry->second;
   }
 
@@ -61,12 +62,14 @@ class Fuser {
     if (!ShareTiles(task, pass)) return std::nullopt;
     if (task.stage) pass.stage = task.stage;
     pass.tasks.push_back(index);
-    pass.on_chip |= task.writes && has_operands;
-    if (pass.on_chip) pass.threads = ThreadsToHoldItems(pass);
+    if (pass.on_chip() || (task.writes && has_operands)) {
+      // A lane has registers for two tiles.
+      if (TilesToHoldItems(pass) > (pass.paired() ? 1 : 2)) return std::nullopt;
+      pass.tiles_on_chip = static_cast<int>(TilesToHoldItems(pass));
+    }
     int steps = 0;
     for (const int member : pass.tasks) steps += MostSteps(list_.tasks[member]);
-    if (pass.threads == 0 || steps > kernels::kMaxSteps ||
-        AssignWords(graph_, list_, pass).bytes > kernels::kMaxWordBytes) {
+    if (steps > kernels::kMaxSteps || AssignWords(graph_, list_, pass).count > kernels::kMaxWords) {
       return std::nullopt;
     }
     return pass;
@@ -118,6 +121,14 @@ class Fuser {
     }
   }
 
+  // Geometry follows the first operand, and only the second can be a query.
+  void PutRepeatedOperandSecond(Pass& pass) const {
+    if (!pass.paired() || pass.on_chip()) return;
+    if (list_.sources[pass.sources[0]].bytes < list_.sources[pass.sources[1]].bytes) {
+      std::swap(pass.sources[0], pass.sources[1]);
+    }
+  }
+
   // A pass has more ancestors than any of its ancestors has.
   std::vector<Pass> Sorted() {
     std::vector<std::pair<size_t, size_t>> order;
@@ -128,6 +139,7 @@ class Fuser {
       for (uint32_t earlier = 0; earlier < sorted.size(); ++earlier) {
         if (parents_[index][order[earlier].second]) passes_[index].after.push_back(earlier);
       }
+      PutRepeatedOperandSecond(passes_[index]);
       sorted.push_back(std::move(passes_[index]));
     }
     return sorted;
@@ -139,7 +151,7 @@ class Fuser {
   std::vector<PassSet> parents_;
   std::vector<PassSet> ancestors_;
   std::vector<size_t> pass_of_task_;
-  std::map<std::pair<int, bool>, int> threads_to_hold_;
+  std::map<int, int64_t> tiles_to_hold_;
 };
 
 }  // namespace

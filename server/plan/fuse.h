@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "server/graph/graph.h"
-#include "server/plan/geometry.h"
 #include "server/plan/task.h"
 
 namespace blasd::server {
@@ -16,10 +15,11 @@ struct Pass {
   int64_t items = 0;
   std::array<int, 2> sources = {kNone, kNone};  // Neither is set in a pass over values alone.
   std::optional<int> stage;
-  bool on_chip = false;  // A write takes its alpha from this same pass.
-  int threads = kernels::kBlockThreads;
+  // If a write takes its alpha from this same pass, the tiles that a lane holds meanwhile.
+  int tiles_on_chip = 0;
   std::vector<uint32_t> after;  // The passes that it depends on directly.
 
+  bool on_chip() const { return tiles_on_chip > 0; }
   bool paired() const { return sources[1] != kNone; }
 };
 

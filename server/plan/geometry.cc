@@ -7,27 +7,53 @@
 namespace blasd::server {
 namespace {
 
-int64_t Env(const char* name, int64_t otherwise) {  // TUNE
-  const char* text = std::getenv(name);
-  return text != nullptr ? std::atoll(text) : otherwise;
-}
+// The figures are times over the floor for 1 GiB of f32 on an H200, as blasd_bench measures them.
 
-// A group this wide merges with shuffles alone, so it grows past this only to make more units.
-constexpr int64_t kShuffleLanes = 32;
+// Finishing an item costs as much as a tile or two, so a lane takes several tiles of a row. Rows of
+// 1024 take 1.05 with four, and 1.07 with eight, whose groups read only half a cache line at a
+// time.
+constexpr int64_t kTilesPerLane = 4;
+// Rows of 1024 f16 take 1.15 with four lanes, and 1.37 with two.
+constexpr int64_t kMinLanes = 4;
+// Writes want each wave on one stretch of memory: scal takes 1.09 with 32 lanes, and 1.14 with 16.
+constexpr int64_t kMinLanesToWrite = kernels::kWaveLanes;
 // Columns that a block reads side by side: a 128-byte line of f32.
 constexpr int64_t kColumnsAbreast = 32;
 // The fewest that still fill a 32-byte sector of f32, for columns that must stay on chip.
 constexpr int64_t kMinColumnsAbreast = 8;
-// Long items are cut until a launch has about this many units.
-const int64_t kTargetUnits = Env("TUNE_UNITS", 4096);
-const int64_t kMaxBlocks = Env("TUNE_BLOCKS", 4096);
+
+// Long items are cut until a launch has about this many units. nrm2 takes 1.057 so, 1.074 with half
+// as many, whose last ones run alone, and 1.064 with twice as many to merge.
+constexpr int64_t kTargetUnits = 4096;
+// In a piece that is most of its launch, the last share of each item has shorter spans, so that
+// blocks run out of work together: scal takes 1.09 so, and 1.10 without.
+constexpr int64_t kTaperShare = 16;
+constexpr int64_t kTaperRatio = 4;
+// Finishing split items takes about as long as a lane needs for this many tiles.
+constexpr int64_t kTilesPerFinish = 4;
 // A shorter span's partial results could pass 4% of its size.
 constexpr int64_t kMinSpanBytes = 4096;
 constexpr int64_t kPartialsPerFinishLane = 4;
 
+// Small units are taken a few at a time: rows of 1024 that are scaled take 1.09 by fours, and 1.12
+// singly. Those that stay on chip are not: rows of 128 take 1.12 by fours, and 1.09 singly.
+constexpr int64_t kTargetTickets = 8192;
+constexpr int64_t kMaxUnitsPerTicket = 4;
+// More than any GPU holds at once. A back end may launch fewer.
+constexpr int64_t kMaxBlocks = 4096;
+
+// Tiles to a lane in a unit. Rounding can double it, and the smallest elements have two bytes.
+constexpr int64_t kMaxDepth = 128;
+static_assert(kMaxUnitsPerTicket * 2 * kMaxDepth * kernels::kBlockThreads *
+                  kernels::kLaneTileBytes / 2 <=
+              kernels::kMaxTicketElements);
+
 int64_t DivideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
 int64_t RoundUpToPowerOfTwo(int64_t value) {
   return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(value)));
+}
+int64_t RoundDownToPowerOfTwo(int64_t value) {
+  return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(value)));
 }
 uint8_t Log2(int64_t power) { return std::countr_zero(static_cast<uint64_t>(power)); }
 
@@ -36,67 +62,120 @@ bool IsColumns(const Grid& grid) {
   return grid.stride != 0 && std::abs(grid.stride) < std::abs(grid.inc);
 }
 
-// The tiles of a single lane that an item fills. A contiguous one starts with the rest of the
-// aligned vector that holds its first element.
-int64_t LaneTiles(const Grid& grid, bool paired) {
-  const int64_t per_vector = kernels::kVectorBytes / SizeOf(grid.type);
-  int64_t head = 0;
-  if (grid.inc == 1) {
-    head = grid.stride % per_vector == 0 ? grid.start % per_vector : per_vector - 1;
-  }
-  return std::max<int64_t>(DivideUp(grid.n + head, per_vector * kernels::VectorsPerLane(paired)),
-                           1);
+// The tiles of a single lane that an item fills.
+int64_t LaneTiles(const Grid& grid) {
+  const int64_t per_tile = kernels::kLaneTileBytes / SizeOf(grid.type);
+  return std::max<int64_t>(DivideUp(HeadOf(grid) + grid.n, per_tile), 1);
 }
 
 int64_t Abreast(const Grid& grid, int64_t most) {
   return IsColumns(grid) ? std::min(most, RoundUpToPowerOfTwo(grid.count)) : 1;
 }
 
-}  // namespace
-
-int ThreadsToHold(const Grids& grids, bool paired) {
-  int64_t threads = kernels::kBlockThreads;
-  for (const Grid& grid : grids) {
-    threads = std::max(
-        threads, RoundUpToPowerOfTwo(LaneTiles(grid, paired)) * Abreast(grid, kMinColumnsAbreast));
-  }
-  return threads <= kernels::kMaxThreads ? static_cast<int>(threads) : 0;
+int64_t MostLanes(const Grid& grid) {
+  return kernels::kBlockThreads / Abreast(grid, kColumnsAbreast);
 }
 
-void ChooseGeometry(const Grid& grid, const Tiling& tiling, kernels::Segment& segment,
-                    UnitCounts& counts) {
-  const int64_t lane_tile_bytes =
-      int64_t{kernels::kVectorBytes} * kernels::VectorsPerLane(tiling.paired);
-  const int64_t lane_tiles = LaneTiles(grid, tiling.paired);
-  // The tiles that each thread should take from a unit.
-  const int64_t depth = DivideUp(tiling.bytes + 1, kTargetUnits * tiling.threads * lane_tile_bytes);
+// The tiles that each thread should take from a unit.
+int64_t DepthOf(const Tiling& tiling) {
+  constexpr int64_t kBlockTileBytes = int64_t{kernels::kBlockThreads} * kernels::kLaneTileBytes;
+  return std::clamp<int64_t>(DivideUp(tiling.bytes, kTargetUnits * kBlockTileBytes), 1, kMaxDepth);
+}
 
-  int64_t lanes = RoundUpToPowerOfTwo(lane_tiles);
-  if (!tiling.on_chip) {
-    const int64_t for_depth = RoundUpToPowerOfTwo(DivideUp(lane_tiles, depth));
-    lanes = std::min({lanes, std::max(kShuffleLanes, for_depth),
-                      tiling.threads / Abreast(grid, kColumnsAbreast)});
+int64_t ChooseLanes(const Grid& grid, const Tiling& tiling) {
+  const int64_t for_one_tile = RoundUpToPowerOfTwo(LaneTiles(grid));
+  if (tiling.tiles_on_chip > 0) return DivideUp(for_one_tile, tiling.tiles_on_chip);
+  const int64_t wanted =
+      RoundDownToPowerOfTwo(DivideUp(LaneTiles(grid), std::min(DepthOf(tiling), kTilesPerLane)));
+  return std::min({for_one_tile, std::max(tiling.writes ? kMinLanesToWrite : kMinLanes, wanted),
+                   MostLanes(grid)});
+}
+
+// An item is `spans` of `tiles`, and then `short_spans` of `short_tiles`.
+struct Cut {
+  int64_t spans = 1;
+  int64_t tiles = 0;
+  int64_t short_spans = 0;
+  int64_t short_tiles = 0;
+};
+
+Cut ChooseCut(const Grid& grid, const Tiling& tiling, int64_t lanes, int64_t tiles,
+              int64_t groups) {
+  if (lanes < MostLanes(grid) || tiles <= kTilesPerFinish) return {.tiles = tiles};
+  const int64_t fewest_tiles = DivideUp(kMinSpanBytes, lanes * kernels::kLaneTileBytes);
+  Cut cut;
+  cut.tiles =
+      DivideUp(tiles, std::max<int64_t>(tiles / std::max(DepthOf(tiling), fewest_tiles), 1));
+  cut.spans = DivideUp(tiles, cut.tiles);
+  cut.short_tiles = std::max(cut.tiles / kTaperRatio, fewest_tiles);
+  const int64_t long_spans =
+      (cut.spans - cut.spans / kTaperShare) / cut.short_tiles * cut.short_tiles;
+  if (groups * cut.spans < kTargetUnits / 2 || cut.short_tiles >= cut.tiles || long_spans == 0)
+    return cut;
+  cut.spans = long_spans;
+  cut.short_spans = DivideUp(std::max<int64_t>(tiles - cut.spans * cut.tiles, 0), cut.short_tiles);
+  return cut;
+}
+
+}  // namespace
+
+int64_t HeadOf(const Grid& grid) {
+  if (grid.inc != 1) return 0;
+  const int64_t per_vector = kernels::kVectorBytes / SizeOf(grid.type);
+  return grid.stride % per_vector == 0 ? grid.start % per_vector : per_vector - 1;
+}
+
+int64_t TilesToHold(const Grids& grids) {
+  int64_t tiles = 0;
+  for (const Grid& grid : grids) {
+    const int64_t most_lanes = kernels::kBlockThreads / Abreast(grid, kMinColumnsAbreast);
+    tiles = std::max(tiles, DivideUp(LaneTiles(grid), most_lanes));
   }
-  const int64_t tiles = DivideUp(lane_tiles, lanes);
-  const int64_t span_tiles = std::max(depth, DivideUp(kMinSpanBytes, lanes * lane_tile_bytes));
-  const int64_t spans = std::max<int64_t>(tiles / span_tiles, 1);
-  const int64_t items_per_unit = tiling.threads / lanes;
+  return tiles;
+}
 
-  segment.tiles = static_cast<int32_t>(DivideUp(tiles, spans));
-  segment.spans = static_cast<int32_t>(DivideUp(tiles, segment.tiles));
+void AddSegment(const Grid& grid, const Tiling& tiling, kernels::Segment segment, Layout& layout) {
+  const int64_t lanes = ChooseLanes(grid, tiling);
+  const int64_t items_per_unit = kernels::kBlockThreads / lanes;
+  const int64_t groups = DivideUp(grid.count, items_per_unit);
+  const int64_t tiles = std::max<int64_t>(DivideUp(LaneTiles(grid), lanes), tiling.tiles_on_chip);
   segment.lane_shift = Log2(lanes);
+  segment.wave_shift = Log2(std::min<int64_t>(lanes, kernels::kWaveLanes));
   segment.spread_shift = IsColumns(grid) ? Log2(items_per_unit) : 0;
-  segment.first_unit = counts.units;
-  segment.first_partial = counts.partials;
-  segment.first_finish_unit = counts.finish_units;
-  counts.units += DivideUp(grid.count, items_per_unit) * segment.spans;
-  if (segment.spans == 1) return;
+  segment.first_unit = layout.units;
+  segment.first_partial = layout.partials;
+  segment.first_finish_unit = layout.finish_units;
 
-  const int64_t finish_lanes = std::min<int64_t>(
-      RoundUpToPowerOfTwo(DivideUp(segment.spans, kPartialsPerFinishLane)), tiling.threads);
-  segment.finish_lane_shift = Log2(finish_lanes);
-  counts.partials += static_cast<int32_t>(grid.count * segment.spans);
-  counts.finish_units += static_cast<int32_t>(DivideUp(grid.count, tiling.threads / finish_lanes));
+  const Cut cut = ChooseCut(grid, tiling, lanes, tiles, groups);
+  segment.tiles = static_cast<int32_t>(cut.tiles);
+  segment.spans = static_cast<int32_t>(cut.spans + cut.short_spans);
+  if (segment.spans > 1) {
+    const int64_t finish_lanes =
+        std::min<int64_t>(RoundUpToPowerOfTwo(DivideUp(segment.spans, kPartialsPerFinishLane)),
+                          kernels::kBlockThreads);
+    segment.finish_lane_shift = Log2(finish_lanes);
+    layout.partials += static_cast<int32_t>(grid.count * segment.spans);
+    layout.finish_units +=
+        static_cast<int32_t>(DivideUp(grid.count, kernels::kBlockThreads / finish_lanes));
+  }
+  layout.segments.push_back(segment);
+  layout.units += groups * cut.spans;
+  if (cut.short_spans == 0) return;
+
+  // The short spans' partial results follow the others', and the segment above finishes them all.
+  segment.tiles = static_cast<int32_t>(cut.short_tiles);
+  segment.first_span = static_cast<int32_t>(cut.spans * cut.tiles / cut.short_tiles);
+  segment.first_partial += static_cast<int32_t>(cut.spans) - segment.first_span;
+  segment.first_unit = layout.units;
+  segment.first_finish_unit = layout.finish_units;
+  layout.segments.push_back(segment);
+  layout.units += groups * cut.short_spans;
+}
+
+int32_t UnitsPerTicket(int64_t units, bool on_chip) {
+  if (on_chip) return 1;
+  return static_cast<int32_t>(
+      RoundDownToPowerOfTwo(std::clamp<int64_t>(units / kTargetTickets, 1, kMaxUnitsPerTicket)));
 }
 
 uint32_t BlocksFor(int64_t units) { return std::min(RoundUpToPowerOfTwo(units), kMaxBlocks); }

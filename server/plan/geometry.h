@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "kernels/pass.h"
 #include "server/graph/graph.h"
@@ -10,24 +11,29 @@ namespace blasd::server {
 
 // What a pass asks of the geometry of all its pieces.
 struct Tiling {
-  int threads = kernels::kBlockThreads;
-  bool paired = false;
-  bool on_chip = false;  // Each item must be a single tile.
-  int64_t bytes = 0;     // Of one operand's elements, over all the pieces.
+  bool writes = false;
+  int tiles_on_chip = 0;  // If not 0, each item must be just this many tiles.
+  int64_t bytes = 0;      // Of one operand's elements, over all the pieces.
 };
 
-// The threads that a block needs to hold any item of `grids` as one tile, or 0 if none can.
-int ThreadsToHold(const Grids& grids, bool paired);
+// The most elements that come before an item in the aligned vector where its first tile starts.
+int64_t HeadOf(const Grid& grid);
 
-struct UnitCounts {
+// The tiles that each lane of a block needs to hold any item of `grids` at once.
+int64_t TilesToHold(const Grids& grids);
+
+// A launch's segments, and their totals.
+struct Layout {
+  std::vector<kernels::Segment> segments;
   int64_t units = 0;
   int32_t partials = 0;
   int32_t finish_units = 0;
 };
 
-// Fills in the geometry of `segment`, which is `grid`, and numbers its units from `counts` on.
-void ChooseGeometry(const Grid& grid, const Tiling& tiling, kernels::Segment& segment,
-                    UnitCounts& counts);
+// Appends `segment`, which is `grid`, with a geometry.
+void AddSegment(const Grid& grid, const Tiling& tiling, kernels::Segment segment, Layout& layout);
+
+int32_t UnitsPerTicket(int64_t units, bool on_chip);
 
 // A power of two with a cap, so that new sizes seldom need a new HIP graph.
 uint32_t BlocksFor(int64_t units);

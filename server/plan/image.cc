@@ -4,8 +4,35 @@
 
 namespace blasd::server {
 
+using kernels::Finish;
 using kernels::KernelKind;
 using kernels::Segment;
+
+namespace {
+
+constexpr int kWordBytes = kernels::kMaxWordBytes / kernels::kMaxWords;  // Over a whole block.
+
+// The words that the second operand of a pass that only reads takes as a query, or 0 if it cannot
+// be one. It has to be a single vector, repeated, that is only multiplied with aligned items
+// and checked.
+int QueryWords(const TaskList& list, const Pass& pass, const Words& words, const StepList& steps) {
+  if (!pass.paired() || list.sources[pass.sources[1]].grids.size() != 1) return 0;
+  const Grid& grid = list.sources[pass.sources[1]].grids.front();
+  if (grid.count == 1 || grid.stride != 0 || !kernels::CanBeQuery(grid.type)) return 0;
+  if (steps.tile_steps > 1 && steps.steps[1].reductions != kernels::kCheckBit) return 0;
+  if (HeadOf(list.sources[pass.sources[0]].grids.front()) != 0) return 0;
+  const int64_t padding = 2 * kernels::kVectorBytes / SizeOf(grid.type);
+  const int64_t needed = (grid.n + padding) / kernels::kBlockThreads + 1;
+  return words.count + needed <= kernels::kMaxWords ? static_cast<int>(needed) : 0;
+}
+
+KernelKind KindOf(const Pass& pass, bool writes) {
+  if (pass.paired()) return KernelKind::kPaired;
+  if (pass.tiles_on_chip > 1) return KernelKind::kWide;
+  return writes ? KernelKind::kWrite : KernelKind::kRead;
+}
+
+}  // namespace
 
 ImageBuilder::ImageBuilder(const TaskList& list, const Places& places, int64_t partials_offset)
     : list_(list), places_(places), partials_offset_(partials_offset) {}
@@ -37,41 +64,43 @@ Segment ImageBuilder::Locate(const Pass& pass, size_t grid_index) const {
   return segment;
 }
 
-std::vector<ImageBuilder::SegmentTable> ImageBuilder::MakeTables(const Pass& pass) {
+std::vector<ImageBuilder::SegmentTable> ImageBuilder::MakeTables(const Pass& pass, bool writes) {
   const Grids empty_items = {{.type = DType::kF64, .count = pass.items}};
   const Grids& grids =
       pass.sources[0] == kNone ? empty_items : list_.sources[pass.sources[0]].grids;
-  Tiling tiling{.threads = pass.threads, .paired = pass.paired(), .on_chip = pass.on_chip};
+  Tiling tiling{.writes = writes, .tiles_on_chip = pass.tiles_on_chip};
   for (const Grid& grid : grids) tiling.bytes += grid.n * grid.count * SizeOf(grid.type);
 
-  std::map<DType, std::pair<std::vector<Segment>, UnitCounts>> by_type;
+  std::map<DType, Layout> layouts;
   int64_t items = 0;
   int64_t elements = 0;
   for (size_t i = 0; i < grids.size(); ++i) {
     const Grid& grid = grids[i];
-    auto& [segments, counts] = by_type[grid.type];
-    Segment& segment = segments.emplace_back(Locate(pass, i));
+    Segment segment = Locate(pass, i);
     segment.n = grid.n;
     segment.count = grid.count;
     segment.first_item = std::exchange(items, items + grid.count);
     segment.first_element = std::exchange(elements, elements + grid.n * grid.count);
-    ChooseGeometry(grid, tiling, segment, counts);
+    AddSegment(grid, tiling, segment, layouts[grid.type]);
   }
 
   std::vector<SegmentTable> tables;
-  for (const auto& [type, entry] : by_type) {
-    const auto& [segments, counts] = entry;
-    tables.push_back(
-        {type, Append(std::span(segments)), static_cast<int32_t>(segments.size()), counts});
+  for (const auto& [type, layout] : layouts) {
+    tables.push_back({type, Append(std::span(layout.segments)),
+                      static_cast<int32_t>(layout.segments.size()), layout.units, layout.partials,
+                      layout.finish_units});
   }
   return tables;
 }
 
 int ImageBuilder::AddPass(const Pass& pass, const Words& words, const StepList& steps,
                           int idle_tally) {
-  const auto [entry, is_new] = made_.try_emplace({pass.sources, pass.items, pass.on_chip});
-  if (is_new) entry->second = MakeTables(pass);
+  const bool writes = steps.stores[0] || steps.stores[1];
+  const auto [entry, is_new] =
+      made_.try_emplace({pass.sources, pass.items, pass.tiles_on_chip, writes});
+  if (is_new) entry->second = MakeTables(pass, writes);
 
+  const int query_words = writes ? 0 : QueryWords(list_, pass, words, steps);
   kernels::Sweep sweep{.steps_offset = Append(std::span(steps.steps)),
                        .partials_offset = partials_offset_,
                        .steps = static_cast<int32_t>(steps.steps.size()),
@@ -79,29 +108,34 @@ int ImageBuilder::AddPass(const Pass& pass, const Words& words, const StepList& 
                        .partial_words = words.partial_words,
                        .stage = pass.stage.value_or(0),
                        .idle_tally = idle_tally,
+                       .query_word = query_words > 0 ? words.count : kernels::kNoQuery,
+                       .paired = pass.paired(),
                        .loads = {steps.loads[0], steps.loads[1]},
-                       .on_chip = pass.on_chip};
+                       .on_chip = pass.on_chip()};
   const size_t launches_before = launches_.size();
+  const KernelKind kind = query_words > 0 ? KernelKind::kRead : KindOf(pass, writes);
+  const auto shared_bytes = static_cast<uint32_t>((words.count + query_words) * kWordBytes);
   for (const SegmentTable& table : entry->second) {
-    const auto add_launch = [&](KernelKind kind, int64_t units) {
+    const auto add_launch = [&](Finish finish, int64_t units) {
       sweep.segments_offset = table.offset;
       sweep.segments = table.segments;
+      sweep.finish = finish;
       sweep.units = units;
+      sweep.units_per_ticket = UnitsPerTicket(units, pass.on_chip());
       sweeps_.push_back(sweep);
-      launches_.push_back({kind, table.type, BlocksFor(units), static_cast<uint32_t>(pass.threads),
-                           static_cast<uint32_t>(words.bytes)});
+      launches_.push_back({kind, table.type, BlocksFor(units), shared_bytes});
     };
-    add_launch(pass.paired() ? KernelKind::kPairedSweep : KernelKind::kSweep, table.counts.units);
-    if (table.counts.partials > 0 && sweep.steps > sweep.tile_steps) {
-      add_launch(KernelKind::kFinish, table.counts.finish_units);
-    }
-    partial_bytes_ = std::max(partial_bytes_, int64_t{table.counts.partials} * words.partial_words *
-                                                  int64_t{sizeof(uint64_t)});
+    const int finish_units = sweep.steps > sweep.tile_steps ? table.finish_units : 0;
+    add_launch(finish_units == 1 ? Finish::kAfterwards : Finish::kNotHere, table.units);
+    // The same kernel, whose code is then still in the caches.
+    if (finish_units > 1) add_launch(Finish::kOnly, finish_units);
+    partial_bytes_ = std::max(
+        partial_bytes_, int64_t{table.partials} * words.partial_words * int64_t{sizeof(uint64_t)});
   }
   return static_cast<int>(launches_.size() - launches_before);
 }
 
-void ImageBuilder::Finish(kernels::Program& program) && {
+void ImageBuilder::Pack(kernels::Program& program) && {
   const std::span header = std::as_bytes(std::span(sweeps_));
   for (kernels::Sweep& sweep : sweeps_) {
     sweep.steps_offset += std::ssize(header);

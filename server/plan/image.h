@@ -25,7 +25,7 @@ class ImageBuilder {
   // Partial results go in scratch from `partials_offset` on. The references must outlive it.
   ImageBuilder(const TaskList& list, const Places& places, int64_t partials_offset);
 
-  // Adds a launch for each type in the pass, and one more where its items are split. Returns how
+  // Adds a launch for each type in the pass, and one more where many items are split. Returns how
   // many that was.
   int AddPass(const Pass& pass, const Words& words, const StepList& steps, int idle_tally);
 
@@ -33,7 +33,7 @@ class ImageBuilder {
   int64_t partial_bytes() const { return partial_bytes_; }
 
   // Sets the program's launches and image.
-  void Finish(kernels::Program& program) &&;
+  void Pack(kernels::Program& program) &&;
 
  private:
   // A pass's pieces of one type.
@@ -41,13 +41,15 @@ class ImageBuilder {
     DType type;
     int64_t offset;
     int32_t segments;
-    UnitCounts counts;
+    int64_t units;
+    int32_t partials;
+    int32_t finish_units;
   };
 
   template <typename T>
   int64_t Append(std::span<const T> entries);
   kernels::Segment Locate(const Pass& pass, size_t grid) const;
-  std::vector<SegmentTable> MakeTables(const Pass& pass);
+  std::vector<SegmentTable> MakeTables(const Pass& pass, bool writes);
 
   const TaskList& list_;
   const Places& places_;
@@ -57,7 +59,7 @@ class ImageBuilder {
   std::vector<kernels::Sweep> sweeps_;
   std::vector<std::byte> tables_;
   // Passes over the same batches share their tables, since those can be long.
-  std::map<std::tuple<std::array<int, 2>, int64_t, bool>, std::vector<SegmentTable>> made_;
+  std::map<std::tuple<std::array<int, 2>, int64_t, int, bool>, std::vector<SegmentTable>> made_;
 };
 
 }  // namespace blasd::server

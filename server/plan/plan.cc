@@ -82,7 +82,7 @@ void NoteWrites(const Graph& graph, const TaskList& list, Plan& plan) {
 
 PassSummary Summarize(const TaskList& list, const Pass& pass, const StepList& steps) {
   PassSummary summary{
-      .steps = steps.labels, .after = pass.after, .items = pass.items, .on_chip = pass.on_chip};
+      .steps = steps.labels, .after = pass.after, .items = pass.items, .on_chip = pass.on_chip()};
   for (const int index : pass.tasks) {
     const Task& task = list.tasks[index];
     if (task.kind == Task::Kind::kNode) summary.nodes.push_back(task.index);
@@ -142,7 +142,7 @@ Plan MakePlan(const Graph& graph) {
     plan.stages.push_back(pass.stage.value_or(0));
   }
   plan.scratch_bytes += image.partial_bytes();
-  std::move(image).Finish(plan.program);
+  std::move(image).Pack(plan.program);
   Total(plan);
   return plan;
 }

@@ -58,7 +58,8 @@ std::vector<Finding> MakeReport(const Graph& graph, const Plan& plan,
     }
   }
   std::ranges::stable_sort(report, {}, [](const Finding& finding) {
-    return std::tuple(finding.side == Side::kOutput, finding.node, finding.side);
+    const bool is_output = finding.side == Side::kOutput;
+    return std::tuple(is_output, finding.node, finding.side, !is_output && finding.operand == "y");
   });
   return report;
 }

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "blasd/limits.h"
 
 namespace blasd::server {
 namespace {
@@ -12,8 +11,6 @@ namespace {
 using kernels::Ref;
 using kernels::Step;
 using kernels::StepKind;
-
-static_assert(4 * kMaxNodes + kMaxOutputs <= INT16_MAX, "A step names its tally in 16 bits.");
 
 constexpr std::array kOperandNames = {"x", "y"};
 
@@ -24,23 +21,40 @@ class StepWriter {
       : graph_(graph), list_(list), pass_(pass), words_(words), places_(places) {}
 
   StepList Run() && {
+    // A pass that only reads starts with the step for its first operand.
+    const auto writes = [&](int index) { return list_.tasks[index].writes; };
+    if (pass_.paired() && std::ranges::none_of(pass_.tasks, writes)) MeasureOf(0);
     // Tasks on tiles go first, since an item's numbers are known only after its last tile. Each
     // value is saved at its task's own place in the order, before its words can be reused.
     for (const int index : pass_.tasks) {
-      if (pass_.on_chip || list_.tasks[index].has_tiles()) AddTileSteps(index);
-      if (pass_.on_chip) AddItemSteps(list_.tasks[index]);
+      if (pass_.on_chip() || list_.tasks[index].has_tiles()) AddTileSteps(index);
+      if (pass_.on_chip()) AddItemSteps(list_.tasks[index]);
     }
     out_.tile_steps = static_cast<int>(out_.steps.size());
     for (const int index : pass_.tasks) {
-      if (!pass_.on_chip) AddItemSteps(list_.tasks[index]);
+      if (!pass_.on_chip()) AddItemSteps(list_.tasks[index]);
     }
     return std::move(out_);
   }
 
  private:
-  Step& Add(kernels::StepHeader header, std::string label) {
-    out_.labels.push_back(std::move(label));
+  Step& Add(kernels::StepHeader header) {
+    if (header.kind != StepKind::kMeasure) measuring_ = {};
     return out_.steps.emplace_back(Step{header});
+  }
+
+  // All that is asked of a tile between two other steps is one step.
+  Step& MeasureOf(uint8_t operand) {
+    if (!measuring_[operand]) {
+      measuring_[operand] = out_.steps.size();
+      Add({.kind = StepKind::kMeasure, .operand = operand});
+    }
+    return out_.steps[*measuring_[operand]];
+  }
+
+  template <typename... Parts>
+  void Label(const Parts&... parts) {
+    out_.labels.push_back(absl::StrCat(parts...));
   }
 
   // Which tile holds the task's x (side 0) or y.
@@ -53,7 +67,8 @@ class StepWriter {
     return OperandOf(task, task.sources[1] == kNone ? 0 : 1);
   }
 
-  Ref RefToValue(int node) const {
+  Ref RefToValue(uint32_t user_node) const {
+    const int node = list_.origins[user_node];
     const auto word = words_.of_node.find(node);
     if (word == words_.of_node.end()) return places_.values[node].value();
     const bool complex = IsComplex(graph_.nodes[node].shape.type);
@@ -64,27 +79,17 @@ class StepWriter {
     for (size_t i = 0; i < node.arguments.size(); ++i) {
       const Argument& argument = node.arguments[i];
       step.complex_inputs |= IsComplex(argument.shape.type);
-      step.refs[i] = argument.is_node ? RefToValue(static_cast<int>(argument.index))
+      step.refs[i] = argument.is_node ? RefToValue(argument.index)
                                       : Ref{.kind = Ref::Kind::kScalar, .index = argument.index};
     }
   }
 
   void AddAudit(int audit, uint8_t operand) {
     if (audit == kNone) return;
-    Add({.kind = StepKind::kAudit, .operand = operand, .tally = static_cast<int16_t>(audit)},
-        absl::StrCat("check ", kOperandNames[operand]));
-  }
-
-  Step& AddNode(StepKind kind, int index, uint8_t operand) {
-    const Node& node = graph_.nodes[index];
-    Step& step = Add({.kind = kind, .op = node.op, .operand = operand},
-                     absl::StrCat(Name(node.op), " #", index));
-    if (kind != StepKind::kWrite) {
-      step.word = words_.of_node.at(index);
-      step.complex_result = IsComplex(node.shape.type);
-    }
-    if (kind != StepKind::kReduce) SetArguments(node, step);
-    return step;
+    Step& step = MeasureOf(operand);
+    step.reductions |= kernels::kCheckBit;
+    step.tally = audit;
+    Label("check ", kOperandNames[operand]);
   }
 
   bool IsLastWrite(int index) const {
@@ -106,40 +111,54 @@ class StepWriter {
     }
     if (task.kind == Task::Kind::kCheck) return;
     const uint8_t target = TargetOf(task);
+    Label(Name(op), " #", task.index);
     if (!task.writes) {
-      // Turning to the other tile costs a swap, and dot does not mind which is which.
-      AddNode(StepKind::kReduce, task.index, op == Op::kDot ? 0 : target);
+      // Only a conjugate minds which tile is which.
+      const bool symmetric =
+          op == Op::kDot || (op == Op::kDotc && !IsComplex(graph_.nodes[task.index].shape.type));
+      Step& step = MeasureOf(symmetric ? 0 : target);
+      step.reductions |= kernels::BitsOf(op);
+      step.words[kernels::ReductionIndex(op)] = words_.of_node.at(task.index);
       return;
     }
-    AddNode(StepKind::kWrite, task.index, target);
-    if (IsLastWrite(index)) {
-      out_.stores[target] = true;
-      Add({.kind = StepKind::kStore, .operand = target},
-          absl::StrCat("store ", kOperandNames[target]));
-    }
+    const bool stores = IsLastWrite(index);
+    SetArguments(graph_.nodes[task.index], Add({.kind = StepKind::kWrite,
+                                                .op = op,
+                                                .operand = target,
+                                                .stores = stores,
+                                                .rewrites = out_.stores[target]}));
+    out_.stores[target] = true;
+    if (stores) Label("store ", kOperandNames[target]);
     AddAudit(task.after, target);
   }
 
-  void AddEmit(int node, Ref to, int audit, std::string label) {
-    Step& step =
-        Add({.kind = StepKind::kEmit, .tally = static_cast<int16_t>(audit)}, std::move(label));
+  void AddEmit(uint32_t node, Ref to, int audit) {
+    Step& step = Add({.kind = StepKind::kEmit, .tally = audit});
     step.refs[0] = RefToValue(node);
     step.refs[1] = to;
+    step.complex_inputs = IsComplex(step.refs[0].type);
   }
 
   void AddItemSteps(const Task& task) {
     if (task.kind == Task::Kind::kOutput) {
-      const auto node = static_cast<int>(graph_.outputs[task.index].node);
-      AddEmit(node, places_.outputs[task.index], task.after, absl::StrCat("output #", node));
+      const uint32_t node = graph_.outputs[task.index].node;
+      AddEmit(node, places_.outputs[task.index], task.after);
+      Label("output #", node);
     }
     if (task.kind != Task::Kind::kNode || task.writes) return;
     const Node& node = graph_.nodes[task.index];
+    Step& step = Add({.kind = task.has_tiles() ? StepKind::kMerge : StepKind::kCompute,
+                      .op = node.op,
+                      .word = words_.of_node.at(task.index),
+                      .complex_result = IsComplex(node.shape.type)});
     if (!task.has_tiles()) {
-      Step& step = AddNode(StepKind::kCompute, task.index, 0);
+      SetArguments(node, step);
       if (node.op == Op::kLoad) step.refs[0] = RefToElements(graph_.batches[node.x].front());
+      Label(Name(node.op), " #", task.index);
     }
     if (const std::optional<Ref>& place = places_.values[task.index]) {
-      AddEmit(task.index, *place, kNone, absl::StrCat("keep #", task.index));
+      AddEmit(task.index, *place, kNone);
+      Label("keep #", task.index);
     }
   }
 
@@ -150,6 +169,7 @@ class StepWriter {
   const Places& places_;
   StepList out_;
   std::array<bool, 2> filled_ = {};
+  std::array<std::optional<size_t>, 2> measuring_;
 };
 
 }  // namespace

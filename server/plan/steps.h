@@ -22,7 +22,7 @@ struct Places {
 
 struct StepList {
   std::vector<kernels::Step> steps;
-  std::vector<std::string> labels;  // One for each step, for people.
+  std::vector<std::string> labels;  // What they do, for people.
   int tile_steps = 0;
   std::array<bool, 2> loads = {};
   std::array<bool, 2> stores = {};

@@ -1,6 +1,7 @@
 #include "server/plan/task.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -48,6 +49,7 @@ class TaskLister {
     const std::vector<bool> live = FindLiveNodes(graph_);
     std::vector<int> nodes;
     for (uint32_t i = 0; i < graph_.nodes.size(); ++i) {
+      list_.origins.push_back(static_cast<int>(i));
       if (!live[i]) list_.dropped.push_back(i);
       if (live[i] && HasWork(graph_.nodes[i])) nodes.push_back(static_cast<int>(i));
     }
@@ -71,6 +73,7 @@ class TaskLister {
     }
     BeginStage();
     for (const int output : late_outputs) AddOutput(output);
+    std::ranges::sort(list_.dropped);
     return std::move(list_);
   }
 
@@ -91,11 +94,10 @@ class TaskLister {
   }
 
   int SourceOfValue(const Argument& argument) {
-    const auto [entry, is_new] = source_of_value_.try_emplace(argument.index);
+    const auto [entry, is_new] = source_of_value_.try_emplace(list_.origins[argument.index]);
     if (is_new) {
       const DType type = IsComplex(argument.shape.type) ? DType::kC128 : DType::kF64;
-      entry->second =
-          AddSource({{.type = type, .n = argument.shape.count}}, static_cast<int>(argument.index));
+      entry->second = AddSource({{.type = type, .n = argument.shape.count}}, entry->first);
     }
     return entry->second;
   }
@@ -146,27 +148,20 @@ class TaskLister {
     return AddAudit({.node = static_cast<uint32_t>(node), .operand = side == 0 ? "x" : "y"}, batch);
   }
 
-  void AddCheck(int node, int side, int batch) {
-    Add({.kind = Task::Kind::kCheck,
-         .index = node,
-         .items = graph_.nodes[node].shape.count,
-         .sources = {batch, kNone},
-         .before = {AuditInput(node, side, batch), kNone},
-         .stage = stage_},
-        {{batch, /*writes=*/false, /*in_tile=*/true}});
-  }
-
-  // What a copy will overwrite is no input, so a batch that overlaps it is checked in its turn.
+  // What a copy has filled is no input. A batch that only overlaps it still is.
   void CheckInputsFirst(const std::vector<int>& nodes) {
-    std::vector<int> overwritten;
     for (const int index : nodes) {
       const Node& node = graph_.nodes[index];
-      for (const auto& input : UncheckedInputs(node)) {
-        if (std::ranges::none_of(overwritten, [&](int y) { return MayOverlap(y, input.second); })) {
-          AddCheck(index, input.first, input.second);
-        }
+      for (const auto& [side, batch] : UncheckedInputs(node)) {
+        Add({.kind = Task::Kind::kCheck,
+             .index = index,
+             .items = node.shape.count,
+             .sources = {batch, kNone},
+             .before = {AuditInput(index, side, batch), kNone},
+             .stage = stage_},
+            {{batch, /*writes=*/false, /*in_tile=*/true}});
       }
-      if (node.op == Op::kCopy) overwritten.push_back(node.y);
+      if (node.op == Op::kCopy) seen_[node.y] = true;
     }
   }
 
@@ -176,17 +171,36 @@ class TaskLister {
     if (!this_stage_.empty()) last_stage_ = std::exchange(this_stage_, {});
   }
 
-  void AuditWrite(Task& task) {
+  void NoteWrite(Task& task) {
     const int target = task.target();
     task.echo = latest_audit_[target];
     for (int batch = 0; std::cmp_less(batch, graph_.batches.size()); ++batch) {
       if (latest_audit_[batch] != kNone && MayOverlap(batch, target)) latest_audit_[batch] = kNone;
     }
+    std::erase_if(reductions_, [&](const auto& entry) {
+      return std::ranges::any_of(entry.first.second, [&](int source) {
+        return source != kNone && list_.sources[source].value == kNone &&
+               MayOverlap(source, target);
+      });
+    });
     seen_[target] = true;
     task.after = AddAudit({.node = static_cast<uint32_t>(task.index),
                            .operand = task.sources[1] == kNone ? "x" : "y",
                            .side = Side::kAfter},
                           target);
+  }
+
+  // Whether an earlier reduction already gives this one's value, which it then shares.
+  bool Repeats(const Task& task) {
+    const Node& node = graph_.nodes[task.index];
+    std::array sources = task.sources;
+    if (node.op == Op::kDot) std::ranges::sort(sources);
+    const auto [earlier, is_new] = reductions_.try_emplace({node.op, sources}, task.index);
+    if (is_new) return false;
+    list_.origins[task.index] = earlier->second;
+    list_.dropped.push_back(task.index);
+    task_of_node_[task.index] = task_of_node_[earlier->second];
+    return true;
   }
 
   void AddNode(int index) {
@@ -202,18 +216,15 @@ class TaskLister {
         (IsReduction(node.op) ? task.waits : task.operands).push_back(producer);
     }
 
+    if (IsReduction(node.op) && Repeats(task)) return;
+
     for (const auto& [side, batch] : UncheckedInputs(node)) {
-      if (staged_) {
-        BeginStage();
-        AddCheck(index, side, batch);
-      } else {
-        task.before[side] = AuditInput(index, side, batch);
-      }
+      task.before[side] = AuditInput(index, side, batch);
     }
     if (task.writes) {
       BeginStage();
       task.stage = stage_;
-      AuditWrite(task);
+      NoteWrite(task);
     }
 
     // A node that pairs a batch with itself holds it in two tiles, and a write reaches only one.
@@ -268,7 +279,9 @@ class TaskLister {
   std::vector<Footprint> footprints_;  // Of each batch, then of each output's destination.
   absl::flat_hash_map<std::pair<int, int>, bool> overlaps_;
   std::vector<std::pair<int, Access>> accesses_;  // With the task that makes each.
-  absl::flat_hash_map<uint32_t, int> source_of_value_;
+  absl::flat_hash_map<int, int> source_of_value_;
+  // The node that computes each reduction of each pair of sources, until a write outdates it.
+  std::map<std::pair<Op, std::array<int, 2>>, int> reductions_;
   std::vector<int> task_of_node_;
 
   std::vector<bool> seen_;         // For each batch, as is the next.

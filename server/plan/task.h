@@ -57,6 +57,7 @@ struct TaskList {
   std::vector<Source> sources;  // The graph's batches come first.
   std::vector<Task> tasks;      // In an order that has the graph's meaning.
   std::vector<Audit> audits;
+  std::vector<int> origins;  // For each node, the one that computes its value: mostly itself.
   std::vector<uint32_t> dropped;
 };
 

@@ -51,7 +51,7 @@ Words AssignWords(const Graph& graph, const TaskList& list, const Pass& pass) {
     const Task& task = list.tasks[index];
     if (task.kind != Task::Kind::kNode || task.writes) continue;
     // Over several tiles, every reduction holds its words from the start.
-    if (task.has_tiles() && !pass.on_chip) {
+    if (task.has_tiles() && !pass.on_chip()) {
       assign(index, /*from=*/0);
     } else {
       rest.push_back(index);
@@ -59,7 +59,7 @@ Words AssignWords(const Graph& graph, const TaskList& list, const Pass& pass) {
   }
   words.partial_words = static_cast<int>(last_use.size());
   for (const int index : rest) assign(index, /*from=*/index);
-  words.bytes = static_cast<int>(last_use.size() * sizeof(uint64_t)) * pass.threads;
+  words.count = static_cast<int>(last_use.size());
   return words;
 }
 

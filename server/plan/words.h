@@ -13,7 +13,7 @@ namespace blasd::server {
 struct Words {
   std::map<int, uint8_t> of_node;
   int partial_words = 0;  // The first ones, in which reductions accumulate from tile to tile.
-  int bytes = 0;          // For a whole block.
+  int count = 0;
 };
 
 // A value's words are reused after its last use in the pass.

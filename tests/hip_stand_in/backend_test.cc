@@ -47,8 +47,10 @@ class BackendTest : public ::testing::Test {
   // Runs kernels that have nothing to do. Their grid and their number make the graph's key.
   absl::StatusOr<server::RunResult> RunIdle(uint32_t blocks, size_t launches = 1, int stream = 0) {
     kernels::Program program;
-    program.launches.assign(launches, {.blocks = blocks, .threads = 64});
-    program.image.resize(launches * sizeof(kernels::Sweep));
+    program.launches.assign(launches, {.blocks = blocks});
+    const std::vector<kernels::Sweep> sweeps(launches, {.segments = 1});
+    const std::span bytes = std::as_bytes(std::span(sweeps));
+    program.image.assign(bytes.begin(), bytes.end());
     const auto result = std::make_shared<std::promise<absl::StatusOr<server::RunResult>>>();
     backend_->Start(stream, {.program = &program},
                     [result](auto outcome) { result->set_value(std::move(outcome)); });

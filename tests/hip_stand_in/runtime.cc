@@ -82,7 +82,15 @@ hipError_t hipGetDeviceCount(int* count) {
 
 hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int /*device*/) {
   return device().Call([&] {
-    *properties = {.name = "HIP stand-in"};
+    *properties = {.name = "HIP stand-in", .multiProcessorCount = 3};
+    return hipSuccess;
+  });
+}
+
+hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* /*function*/,
+                                                        int /*threads*/, size_t /*shared_bytes*/) {
+  return device().Call([&] {
+    *blocks = 2;
     return hipSuccess;
   });
 }

@@ -21,7 +21,7 @@ struct PassSummary {
 
 struct Explanation {
   std::vector<PassSummary> passes;  // In the order that they run.
-  std::vector<uint32_t> dropped;    // Nodes whose values nothing uses.
+  std::vector<uint32_t> dropped;    // Nodes whose values nothing uses, or an earlier node has.
   int64_t reads = 0;                // The sums over `passes`.
   int64_t writes = 0;
   int64_t scratch = 0;  // Device bytes that a run takes from the pool: BLAS's workspace query.

@@ -83,12 +83,13 @@ class CpuBackend final : public Backend {
                                result.tallies.data(), /*alarm=*/0};
 
     for (int index = 0; index < std::ssize(program.launches); ++index) {
+      const DType type = program.launches[index].type;
       const int64_t units = kernels::cpu::BeginLaunch(table, index);
       const int64_t share = std::max(kMinUnitsPerShare, units / (cores_ * kSharesPerCore));
       workers_.ForEach((units + share - 1) / share, cores_ - 1, [&](int64_t i) {
-        kernels::cpu::RunUnits(table, index, program.launches[index], i * share,
-                               std::min((i + 1) * share, units));
+        kernels::cpu::RunUnits(table, index, type, i * share, std::min((i + 1) * share, units));
       });
+      if (units > 0) kernels::cpu::EndLaunch(table, index, type);
     }
     result.device_seconds =
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();

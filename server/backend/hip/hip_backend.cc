@@ -39,7 +39,8 @@ class HipBackend final : public Backend {
     BLASD_RETURN_IF_ERROR(Check(hipGetDeviceProperties(&properties, 0), "describing itself"));
     BLASD_ASSIGN_OR_RETURN(transfers_, Transfers::Create());
     for (int i = 0; i < kStreams; ++i) {
-      BLASD_ASSIGN_OR_RETURN(streams_.emplace_back(), RunStream::Create(plain_launches));
+      BLASD_ASSIGN_OR_RETURN(streams_.emplace_back(),
+                             RunStream::Create({plain_launches, properties.multiProcessorCount}));
     }
     size_t free = 0;
     size_t total = 0;

@@ -16,21 +16,28 @@ ABSL_CONST_INIT absl::Mutex build_mutex(absl::kConstInit);
 
 // Calls `use` with the parameters of each launch in turn.
 template <typename Use>
-absl::Status ForEachKernel(const Launcher::Launches& launches, kernels::RunTable* table, Use use) {
+absl::Status ForEachKernel(const Launcher::Launches& launches, kernels::RunTable* table,
+                           int processors, Use use) {
   for (int index = 0; index < std::ssize(launches); ++index) {
     const kernels::Launch& launch = launches[index];
     // AMD's limit, kept on NVIDIA too so that it cannot be broken unseen.
-    if (uint64_t{launch.blocks} * launch.threads > UINT32_MAX) {
+    if (uint64_t{launch.blocks} * kernels::kBlockThreads > UINT32_MAX) {
       return Fail(Error::kInternalError, "a grid of ", launch.blocks, " blocks is too large");
     }
     std::array<void*, 2> arguments = {&table, &index};
     // By name, since the vendors order the fields differently.
     hipKernelNodeParams kernel{};
     kernel.func = reinterpret_cast<void*>(kernels::KernelFor(launch));
-    kernel.gridDim = dim3(launch.blocks);
-    kernel.blockDim = dim3(launch.threads);
+    kernel.blockDim = dim3(kernels::kBlockThreads);
     kernel.sharedMemBytes = kernels::SharedBytesFor(launch);
     kernel.kernelParams = arguments.data();
+    // Blocks draw their own work, so those that had to wait for room would only delay the end.
+    int resident = 0;
+    BLASD_RETURN_IF_ERROR(
+        Check(hipOccupancyMaxActiveBlocksPerMultiprocessor(
+                  &resident, kernel.func, kernels::kBlockThreads, kernel.sharedMemBytes),
+              "sizing a grid"));
+    kernel.gridDim = dim3(std::min<uint32_t>(launch.blocks, std::max(resident, 1) * processors));
     BLASD_RETURN_IF_ERROR(use(kernel));
   }
   return absl::OkStatus();
@@ -44,13 +51,14 @@ absl::StatusOr<OwnedGraphExec> Launcher::Build(const Launches& launches) const {
   BLASD_RETURN_IF_ERROR(Check(hipGraphCreate(&graph, 0), "creating a graph"));
   const OwnedGraph owner(graph);
   hipGraphNode_t last = nullptr;
-  BLASD_RETURN_IF_ERROR(ForEachKernel(launches, table_, [&](const hipKernelNodeParams& kernel) {
-    hipGraphNode_t previous = last;
-    const bool first = previous == nullptr;
-    return Check(
-        hipGraphAddKernelNode(&last, graph, first ? nullptr : &previous, first ? 0 : 1, &kernel),
-        "adding a kernel to a graph");
-  }));
+  BLASD_RETURN_IF_ERROR(
+      ForEachKernel(launches, table_, options_.processors, [&](const hipKernelNodeParams& kernel) {
+        hipGraphNode_t previous = last;
+        const bool first = previous == nullptr;
+        return Check(hipGraphAddKernelNode(&last, graph, first ? nullptr : &previous, first ? 0 : 1,
+                                           &kernel),
+                     "adding a kernel to a graph");
+      }));
   hipGraphExec_t instance = nullptr;
   BLASD_RETURN_IF_ERROR(
       Check(hipGraphInstantiateWithFlags(&instance, graph, 0), "instantiating a graph"));
@@ -58,7 +66,7 @@ absl::StatusOr<OwnedGraphExec> Launcher::Build(const Launches& launches) const {
 }
 
 absl::StatusOr<Launcher::Prepared> Launcher::Prepare(const Launches& launches) {
-  if (plain_ || launches.empty() || launches.size() > kMaxGraphNodes) return Prepared{};
+  if (options_.plain || launches.empty() || launches.size() > kMaxGraphNodes) return Prepared{};
   auto entry = graphs_.find(launches);
   const bool cache_hit = entry != graphs_.end();
   if (!cache_hit) {
@@ -78,11 +86,12 @@ absl::Status Launcher::Launch(const Launches& launches, const Prepared& prepared
   if (prepared.graph != nullptr) {
     return Check(hipGraphLaunch(prepared.graph, stream), "launching a graph");
   }
-  return ForEachKernel(launches, table_, [&](const hipKernelNodeParams& kernel) {
-    return Check(hipLaunchKernel(kernel.func, kernel.gridDim, kernel.blockDim, kernel.kernelParams,
-                                 kernel.sharedMemBytes, stream),
-                 "launching a kernel");
-  });
+  return ForEachKernel(
+      launches, table_, options_.processors, [&](const hipKernelNodeParams& kernel) {
+        return Check(hipLaunchKernel(kernel.func, kernel.gridDim, kernel.blockDim,
+                                     kernel.kernelParams, kernel.sharedMemBytes, stream),
+                     "launching a kernel");
+      });
 }
 
 }  // namespace blasd::server::hip

@@ -18,6 +18,11 @@ inline constexpr size_t kMaxCachedGraphs = 128;
 // memory.
 inline constexpr size_t kMaxGraphNodes = 256;
 
+struct LaunchOptions {
+  bool plain = false;  // Launch kernels one by one.
+  int processors = 0;  // The device's multiprocessors, or compute units.
+};
+
 // Each stream has its own, since nothing orders two launches of one graph. A graph is never
 // updated: its kernels all read `table`, which the stream fills before each launch.
 // Not thread-safe.
@@ -31,7 +36,7 @@ class Launcher {
     bool cache_hit = false;
   };
 
-  Launcher(kernels::RunTable* table, bool plain) : table_(table), plain_(plain) {}
+  Launcher(kernels::RunTable* table, LaunchOptions options) : table_(table), options_(options) {}
 
   // The stream must be idle, since this may destroy a graph.
   absl::StatusOr<Prepared> Prepare(const Launches& launches);
@@ -46,7 +51,7 @@ class Launcher {
   absl::StatusOr<OwnedGraphExec> Build(const Launches& launches) const;
 
   kernels::RunTable* table_;
-  bool plain_;
+  LaunchOptions options_;
   absl::flat_hash_map<Launches, Entry> graphs_;
   uint64_t uses_ = 0;
 };

@@ -16,8 +16,9 @@ using kernels::RunTable;
 using kernels::Tally;
 
 // The largest graph has a buffer for each output besides its own, and three constants and four
-// checks for each node.
+// checks for each node. Each of those tasks may be a pass, with two launches for each type.
 constexpr int64_t kTableBytes =
+    (3 * kMaxNodes + kMaxOutputs) * 2 * kElementTypes.size() * sizeof(kernels::Progress) +
     (kMaxBuffers + kMaxOutputs) * sizeof(std::byte*) + 3 * kMaxNodes * sizeof(kernels::Number) +
     kernels::kMaxInlineImageBytes + (4 * kMaxNodes + kMaxOutputs) * sizeof(Tally) + kMaxReplyBytes +
     8 * kernels::kAlignment;
@@ -29,13 +30,12 @@ void Put(std::byte* to, const Range& entries) {
 
 }  // namespace
 
-RunStream::RunStream(DeviceBytes table, bool plain_launches)
-    : table_(std::move(table)),
-      launcher_(reinterpret_cast<RunTable*>(table_.get()), plain_launches) {}
+RunStream::RunStream(DeviceBytes table, LaunchOptions options)
+    : table_(std::move(table)), launcher_(reinterpret_cast<RunTable*>(table_.get()), options) {}
 
-absl::StatusOr<std::unique_ptr<RunStream>> RunStream::Create(bool plain_launches) {
+absl::StatusOr<std::unique_ptr<RunStream>> RunStream::Create(LaunchOptions options) {
   BLASD_ASSIGN_OR_RETURN(DeviceBytes table, NewDeviceBytes(kTableBytes));
-  std::unique_ptr<RunStream> stream(new RunStream(std::move(table), plain_launches));
+  std::unique_ptr<RunStream> stream(new RunStream(std::move(table), options));
   BLASD_ASSIGN_OR_RETURN(stream->mirror_, NewPinnedBytes(kTableBytes));
   BLASD_ASSIGN_OR_RETURN(stream->started_, NewEvent());
   BLASD_ASSIGN_OR_RETURN(stream->ended_, NewEvent());
@@ -45,7 +45,8 @@ absl::StatusOr<std::unique_ptr<RunStream>> RunStream::Create(bool plain_launches
 
 RunStream::Layout RunStream::LayOut(const Run& run) {
   const kernels::Program& program = *run.program;
-  int64_t end = sizeof(RunTable);
+  auto end =
+      static_cast<int64_t>(sizeof(RunTable) + program.launches.size() * sizeof(kernels::Progress));
   const auto take = [&](size_t bytes) {
     const int64_t start = kernels::RoundUpToVector(end);
     end = start + static_cast<int64_t>(bytes);
@@ -68,6 +69,7 @@ void RunStream::FillTable(const Run& run) {
       .scalars = reinterpret_cast<kernels::Number*>(device + layout_.scalars),
       .tallies = reinterpret_cast<Tally*>(device + layout_.tallies),
       .alarm = 0};
+  std::fill_n(host, layout_.addresses, std::byte{0});
   Put(host, std::array{header});
   Put(host + layout_.addresses, std::array{run.scratch, device + layout_.reply});
   Put(host + layout_.addresses + kernels::kFirstBufferSlot * sizeof(std::byte*), run.buffers);

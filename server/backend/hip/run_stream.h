@@ -16,14 +16,14 @@ namespace blasd::server::hip {
 // A run is one copy in, one graph, and one copy out, of a table that the stream keeps on the device
 // and in pinned memory:
 //
-//   RunTable | addresses | scalars | image, if small | tallies | reply
-//   \------------------------ in ---------------------------/
-//                                                     \----- out ----/
+//   RunTable | progress | addresses | scalars | image, if small | tallies | reply
+//   |-------------------------------- in ---------------------------------|
+//                                                               |------ out ------|
 //
 // Not thread-safe.
 class RunStream {
  public:
-  static absl::StatusOr<std::unique_ptr<RunStream>> Create(bool plain_launches);
+  static absl::StatusOr<std::unique_ptr<RunStream>> Create(LaunchOptions options);
 
   // Queues the run without waiting for the device. Poll reports any error.
   void Begin(const Run& run);
@@ -42,7 +42,7 @@ class RunStream {
     int64_t end;
   };
 
-  RunStream(DeviceBytes table, bool plain_launches);
+  RunStream(DeviceBytes table, LaunchOptions options);
 
   static Layout LayOut(const Run& run);
   void FillTable(const Run& run);

@@ -41,8 +41,9 @@ void Watcher::Serve() {
     if (flights.empty()) return;
     std::erase_if(flights, [](const Flight& flight) {
       std::optional<absl::StatusOr<RunResult>> result = flight.stream->Poll();
-      if (result) flight.done(*std::move(result));
-      return result.has_value();
+      if (!result) return false;
+      flight.done(*std::move(result));
+      return true;
     });
     if (!flights.empty() && absl::Now() - last_start > kSpinFor) {
       absl::SleepFor(kNap);

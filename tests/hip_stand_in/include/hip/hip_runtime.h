@@ -5,6 +5,7 @@
 
 #include <hip/hip_runtime_api.h>
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <source_location>
@@ -35,9 +36,23 @@ T atomicAdd(T* address, T value) {
 }
 
 template <typename T>
+T atomicExch(T* address, T value) {
+  return std::exchange(*address, value);
+}
+
+inline uint32_t atomicInc(uint32_t* address, uint32_t last) {
+  return std::exchange(*address, *address >= last ? 0 : *address + 1);
+}
+
+template <typename T>
 T atomicMax(T* address, T value) {
   return *address < value ? std::exchange(*address, value) : *address;
 }
+
+// Blocks run one after another, and see all that earlier ones wrote.
+inline void __threadfence() {}
+
+inline int __clz(int bits) { return std::countl_zero(static_cast<uint32_t>(bits)); }
 
 void __syncthreads(std::source_location site = std::source_location::current());
 uint32_t __shfl_xor(uint32_t value, int lane_mask, int width = blasd::stand_in::WaveWidth(),

@@ -41,6 +41,7 @@ struct dim3 {
 
 struct hipDeviceProp_t {
   char name[256];
+  int multiProcessorCount;
 };
 
 struct hipKernelNodeParams {
@@ -56,6 +57,8 @@ hipError_t hipDriverGetVersion(int* version);
 hipError_t hipGetDeviceCount(int* count);
 hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int device);
 
+hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* function,
+                                                        int threads, size_t shared_bytes);
 hipError_t hipMemGetInfo(size_t* free, size_t* total);
 hipError_t hipMalloc(void** memory, size_t bytes);
 hipError_t hipFree(void* memory);

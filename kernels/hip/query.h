@@ -1,0 +1,85 @@
+// One vector that every item is multiplied with, as in a search. Each block keeps it in shared
+// memory as f64, which leaves the registers, and the conversions, to the items.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "kernels/element.h"
+#include "kernels/hip/block.h"
+#include "kernels/hip/device.h"
+#include "kernels/hip/tile.h"
+#include "kernels/partial.h"
+#include "kernels/pass.h"
+
+namespace blasd::kernels {
+
+// It is cut into runs as the items are, and ends with a run of zeros. The first pairs of all the
+// runs come first, then the second pairs, so that neighbouring lanes read neighbouring banks.
+template <DType kType>
+class Query {
+ public:
+  struct Sums {
+    PlainSum products;
+    PlainSum squares;  // They come for one more FMA, since each element is converted anyway.
+  };
+
+  BLASD_DEVICE explicit Query(const Block& block)
+      : block_(block),
+        n_(static_cast<int>(block.segment().n)),
+        runs_((n_ + 2 * kRun - 1) >> kRunShift),
+        pairs_(reinterpret_cast<Pair*>(block.words_of_block(block.sweep().query_word))) {}
+
+  // Every thread of the block must call it. With `checks`, the block also does the query's check on
+  // behalf of all the items.
+  BLASD_DEVICE void Stage(bool checks) const {
+    using E = Element<kType>;
+    BlockState& state = block_.state();
+    Census census;
+    for (int i = static_cast<int>(threadIdx.x); i < runs_ * kRun; i += kBlockThreads) {
+      typename E::Bits bits = 0;
+      if (i < n_) {
+        bits = *InGlobalMemory<typename E::Bits>(state.bases[1] + i * state.segment.strands[1].inc);
+        census.Add<E>(i, bits);
+      }
+      pairs_[i % kRun / 2 * runs_ + i / kRun].parts[i % 2] = E::Widen(bits);
+    }
+    // If it has a check, that is the pass's second step.
+    if (checks && state.sweep.tile_steps > 1) {
+      block_.CountRepeated(state.steps[1], census, state.segment.count);
+    }
+    __syncthreads();
+  }
+
+  BLASD_DEVICE Sums Times(const Tile<kType>& tile, const Reach<kType>& reach) const {
+    const int first = static_cast<int>(reach.Position(0)) >> kRunShift;
+    const int pitch = reach.pitch() >> kRunShift;
+    Sums sums;
+    BLASD_UNROLL
+    for (int k = 0; k < Tile<kType>::kElements; k += 2) {
+      const Pair pair = pairs_[k % kRun / 2 * runs_ + Least(first + k / kRun * pitch, runs_ - 1)];
+      BLASD_UNROLL
+      for (int i = 0; i < 2; ++i) {
+        const double x = tile.part(k + i);
+        sums.products.sum = std::fma(x, pair.parts[i], sums.products.sum);
+        sums.squares.sum = std::fma(x, x, sums.squares.sum);
+      }
+    }
+    return sums;
+  }
+
+ private:
+  static constexpr int kRun = Reach<kType>::kRun;
+  static constexpr int kRunShift = Reach<kType>::kRunShift;
+
+  struct alignas(kVectorBytes) Pair {
+    double parts[2];
+  };
+
+  const Block& block_;
+  int n_;
+  int runs_;
+  Pair* pairs_;
+};
+
+}  // namespace blasd::kernels
