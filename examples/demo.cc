@@ -1,10 +1,5 @@
 // blasd's main job from start to finish: scal + nrm2 + iamax over the rows of a matrix, as one
-// pass.
-//
-//   blasd_demo [FILE]
-//
-// FILE is .fvecs or .npy; without one, the matrix is generated. The daemon is $BLASD_SERVER, or the
-// one on the default socket. Every answer is checked on the host.
+// pass. kUsage says how to run it.
 
 #include <algorithm>
 #include <cmath>
@@ -14,6 +9,7 @@
 #include <random>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -24,6 +20,14 @@
 
 namespace blasd {
 namespace {
+
+constexpr const char* kUsage = R"(usage: blasd_demo [FILE]
+
+Runs scal, nrm2 and iamax over the rows of a matrix as one job, and checks every
+answer on the host. FILE is a .npy or .fvecs file of f32, f64, c64, c128 or
+integers; without one, the matrix is generated. The daemon is $BLASD_SERVER, or
+the one on the default socket.
+)";
 
 constexpr float kAlpha = 2.5;
 constexpr int kRuns = 2;  // The second finds what the first left in the daemon's caches.
@@ -104,7 +108,9 @@ absl::Status CheckElements(const Matrix<T>& matrix, const Buffer& buffer) {
 
 // What the user sees.
 
-std::string Megabytes(int64_t bytes) {
+std::string Size(int64_t bytes) {
+  if (bytes < 1000) return absl::StrCat(bytes, " B");
+  if (bytes < 1000000) return absl::StrFormat("%.1f kB", static_cast<double>(bytes) / 1e3);
   return absl::StrFormat("%.1f MB", static_cast<double>(bytes) / 1e6);
 }
 
@@ -114,8 +120,8 @@ void ShowRun(int run, const DaemonInfo& daemon, const JobStats& stats, const Ans
     absl::PrintF("  row %d      nrm2 %.9g, iamax %d\n", row, answers.norms[row],
                  answers.peaks[row]);
   }
-  absl::PrintF("  passes     %d, reading %s and writing %s\n", stats.passes,
-               Megabytes(stats.bytes_read), Megabytes(stats.bytes_written));
+  absl::PrintF("  passes     %d, reading %s and writing %s\n", stats.passes, Size(stats.bytes_read),
+               Size(stats.bytes_written));
   absl::PrintF("  plan       cache %s\n", stats.plan_cache_hit ? "hit" : "miss");
   if (daemon.backend == "gpu") {
     absl::PrintF("  HIP graph  cache %s\n", stats.graph_cache_hit ? "hit" : "miss");
@@ -132,8 +138,9 @@ absl::Status Demonstrate(const Client& client, Matrix<T> matrix) {
   BLASD_ASSIGN_OR_RETURN(const DaemonInfo daemon, client.Info());
   BLASD_ASSIGN_OR_RETURN(const Buffer x, client.Upload(matrix.elements));
   absl::PrintF("Daemon  blasd %s on the %s: %s\n", daemon.version, daemon.backend, daemon.device);
-  absl::PrintF("Data    %s: %d rows of %d %s, %s\n", Printable(matrix.source), matrix.rows(),
-               matrix.row_length, Name(x.type()), Megabytes(x.length() * SizeOf(x.type())));
+  absl::PrintF("Data    %s: %d %s of %d %s, %s\n", Printable(matrix.source), matrix.rows(),
+               matrix.rows() == 1 ? "row" : "rows", matrix.row_length, Name(x.type()),
+               Size(x.length() * SizeOf(x.type())));
   absl::PrintF("Job     for each row: scal by %g, then nrm2 and iamax (1-based)\n", kAlpha);
 
   const Piece rows = x.Rows(matrix.row_length);
@@ -179,19 +186,32 @@ absl::Status DemonstrateAs(const Client& client, const formats::TensorFile& file
 
 absl::Status Run(std::span<char*> arguments) {
   if (arguments.size() > 1) return Fail(Error::kInvalidValue, "usage: blasd_demo [FILE]");
+  if (!arguments.empty() && std::string_view(arguments[0]).starts_with('-')) {
+    const std::string flag = arguments[0];
+    if (flag != "--help" && flag != "-h") {
+      return Fail(Error::kInvalidValue, "unknown flag ", flag, "; see --help");
+    }
+    absl::PrintF("%s", kUsage);
+    return absl::OkStatus();
+  }
   BLASD_ASSIGN_OR_RETURN(const Client client, Client::Connect());
   if (arguments.empty()) return Demonstrate(client, Generate());
 
   BLASD_ASSIGN_OR_RETURN(const formats::TensorFile file, formats::TensorFile::Open(arguments[0]));
-  if (file.tensors().size() == 1 && file.tensors().front().length() > 0) {
-    const formats::ElementType& type = file.tensors().front().type;
-    if (type.name == "f32") return DemonstrateAs<float>(client, file);
-    if (type.name == "f64" || type.is_integer()) return DemonstrateAs<double>(client, file);
-    if (type.name == "c64") return DemonstrateAs<std::complex<float>>(client, file);
-    if (type.name == "c128") return DemonstrateAs<std::complex<double>>(client, file);
+  if (file.tensors().size() != 1) {
+    return Fail(Error::kInvalidValue, file.path(), ": it holds ", file.tensors().size(),
+                " tensors; the demo takes one");
   }
-  return Fail(Error::kInvalidValue, file.path(),
-              ": the demo takes one array of f32, f64, c64, c128 or integers, which is not empty");
+  if (file.tensors().front().length() == 0) {
+    return Fail(Error::kInvalidValue, file.path(), ": its array is empty");
+  }
+  const formats::ElementType& type = file.tensors().front().type;
+  if (type.name == "f32") return DemonstrateAs<float>(client, file);
+  if (type.name == "f64" || type.is_integer()) return DemonstrateAs<double>(client, file);
+  if (type.name == "c64") return DemonstrateAs<std::complex<float>>(client, file);
+  if (type.name == "c128") return DemonstrateAs<std::complex<double>>(client, file);
+  return Fail(Error::kInvalidValue, file.path(), ": it holds ", type.name,
+              "; the demo takes f32, f64, c64, c128 or integers");
 }
 
 }  // namespace

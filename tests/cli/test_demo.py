@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from arrays import f32, random, save
+from arrays import f32, random, save, save_safetensors
 from program import BACKEND, PROGRAM
 
 DEMO = PROGRAM.with_name("blasd_demo")
@@ -37,3 +37,19 @@ def test_failures_exit_non_zero(blasd, alone):
     blasd.refuses("missing.npy", saying=["missing.npy"], status=1, program=DEMO)
     blasd.refuses(save("x.npy", f32()), saying=["x.npy", "empty"], status=1, program=DEMO)
     alone.refuses(saying=["daemon"], status=1, program=DEMO)
+
+
+def test_help_needs_no_daemon(alone):
+    assert alone.ok("--help", program=DEMO).out.startswith("usage: blasd_demo [FILE]")
+
+
+def test_a_file_that_it_cannot_take_is_told_why(blasd):
+    blasd.refuses(save("x.npy", np.ones(2, "f2")), saying=["holds f16"], status=1, program=DEMO)
+    file = save_safetensors("m.safetensors", {"a": f32(1), "b": f32(2)})
+    blasd.refuses(file, saying=["holds 2 tensors"], status=1, program=DEMO)
+
+
+@pytest.mark.parametrize(("n", "size"), [(2, "8 B"), (500, "2.0 kB")])
+def test_small_data_is_described_exactly(blasd, n, size):
+    out = blasd.ok(save("x.npy", np.ones(n, "f4")), program=DEMO).out
+    assert f"1 row of {n} f32, {size}" in out
