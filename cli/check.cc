@@ -66,7 +66,7 @@ absl::StatusOr<Figures> Measure(const Session& session, const Input& input, cons
   graph.Output("subnormal", census.subnormal);
   graph.Output("first", census.first_nonfinite);
   const Outcome outcome = session.client().Run(graph.spec(), kUnchecked);
-  BLASD_RETURN_IF_ERROR(Review(outcome, input.file.Label(*part.tensor), options));
+  BLASD_RETURN_IF_ERROR(Review(outcome, input.file.Label(*part.tensor), {&part, 1}, options));
 
   Figures figures{.tensor = part.tensor};
   BLASD_ASSIGN_OR_RETURN(figures.nrm2, OneReal(outcome, "nrm2"));
@@ -138,6 +138,8 @@ void PrintAsTable(const std::vector<Figures>& all, double nrm2) {
     }
     if (r > 0 && all[r - 1].first_nonfinite) {
       std::cout << "  <- first at element " << *all[r - 1].first_nonfinite;
+    } else if (r > 0 && !std::isfinite(all[r - 1].nrm2)) {
+      std::cout << "  <- the norm overflowed";
     }
     std::cout << '\n';
   }
@@ -171,6 +173,10 @@ absl::Status Check(const CheckOptions& options) {
     PrintAsTable(all, nrm2);
   }
   BLASD_RETURN_IF_ERROR(FlushResults());
+  if (bad_tensors == 0 && !std::isfinite(nrm2)) {
+    Note(absl::StrCat("warning: ", input.file.path(),
+                      ": every element is finite, but the global norm overflowed f64"));
+  }
   if (bad_tensors == 0) return absl::OkStatus();
   return Fail(Error::kCheckNumericsFail, input.file.path(), ": ", nan, " NaN and ", inf, " Inf in ",
               Counted(bad_tensors, "tensor"));

@@ -9,12 +9,14 @@
 #include <optional>
 #include <sstream>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "cli/bench/bench.h"
 #include "cli/check.h"
 #include "cli/daemon_commands.h"
@@ -104,7 +106,8 @@ void AddFileFlags(App& app, Options& options) {
         AddNumber<int64_t>(app, "--incx", layout.incx, "Step between elements; else 1"),
         AddNumber<int64_t>(app, "--offset", layout.offset, "The first element; else 0"),
         AddNumber<int64_t>(app, "--stride", layout.stride, "Step between vectors; else n * incx"),
-        AddNumber<int64_t>(app, "--batch-count", layout.batch_count, "Vectors; else 1")}) {
+        AddNumber<int64_t>(app, "--batch-count,--batch_count", layout.batch_count,
+                           "Vectors; else 1")}) {
     option->group("A BLAS batch over each tensor's elements, in C order");
   }
 }
@@ -119,6 +122,23 @@ void AddRewriteFlags(App& app, RewriteOptions& options) {
       ->required();
   AddCheckMode(app, options.input.check);
   AddFileFlags(app, options);
+}
+
+// The arguments, last first as CLI11 takes them. A bench line may come quoted, as one argument.
+std::vector<std::string> Arguments(int argc, const char* const* argv) {
+  std::vector<std::string> words;
+  for (int i = 1; i < argc; ++i) {
+    const std::string word = argv[i];
+    if (i == 2 && std::string_view(argv[1]) == "bench" && !word.starts_with("--server=")) {
+      const std::vector<std::string> line =
+          absl::StrSplit(word, absl::ByAnyChar(" \t\r\n"), absl::SkipEmpty());
+      words.insert(words.end(), line.begin(), line.end());
+    } else {
+      words.push_back(word);
+    }
+  }
+  std::ranges::reverse(words);
+  return words;
 }
 
 class CommandLine {
@@ -144,7 +164,7 @@ class CommandLine {
 
   absl::StatusOr<Command> Parse(int argc, const char* const* argv) {
     try {
-      app_.parse(argc, argv);
+      app_.parse(Arguments(argc, argv));
     } catch (const CLI::Success& request) {
       std::ostringstream text;
       app_.exit(request, text);
@@ -153,6 +173,9 @@ class CommandLine {
         return absl::OkStatus();
       });
     } catch (const CLI::ParseError& error) {
+      if (argc > 1 && argv[1][0] != '-' && app_.get_subcommands().empty()) {
+        return Fail(Error::kInvalidValue, "unknown command '", argv[1], "'; see --help");
+      }
       return Fail(Error::kInvalidValue, error.what(), "; see --help");
     }
     if (!command_) return Fail(Error::kInvalidValue, "a command is needed; see --help");
@@ -302,7 +325,7 @@ where graph.json holds
     AddNumber<int64_t>(app, "--incy", line.incy, "Step between elements of y");
     AddNumber<int64_t>(app, "--stride_x,--stridex", line.stride_x, "Step between vectors of x");
     AddNumber<int64_t>(app, "--stride_y,--stridey", line.stride_y, "Step between vectors of y");
-    AddNumber<int64_t>(app, "--batch_count,--batch", line.batch_count, "Vectors");
+    AddNumber<int64_t>(app, "--batch_count,--batch-count,--batch", line.batch_count, "Vectors");
     AddNumber<double>(app, "--alpha", line.alpha, "The factor; else 2");
     AddNumber<double>(app, "--alphai", line.alphai, "Its imaginary part");
     AddNumber<int64_t>(app, "-i,--iters", options.iterations, "Timed runs; else 10");

@@ -4,8 +4,11 @@
 #include <csignal>
 #include <iostream>
 #include <memory>
+#include <string>
+#include <vector>
 
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "blasd/address.h"
 #include "blasd/text.h"
 #include "cli/console.h"
@@ -37,6 +40,14 @@ absl::StatusOr<server::DaemonOptions> Complete(const ServeOptions& options) {
   return daemon;
 }
 
+absl::Status NoteReady(server::Daemon& daemon, const std::vector<std::string>& addresses) {
+  BLASD_ASSIGN_OR_RETURN(const Client client, Client::Connect(daemon.InProcessChannel()));
+  BLASD_ASSIGN_OR_RETURN(const DaemonInfo info, client.Info());
+  Note(absl::StrCat("serving on the ", info.backend, " (", info.device, ") at ",
+                    absl::StrJoin(addresses, ", ")));
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status Serve(const ServeOptions& options) {
@@ -45,6 +56,7 @@ absl::Status Serve(const ServeOptions& options) {
   std::signal(SIGPIPE, SIG_IGN);  // A log reader that goes away must not take the daemon with it.
   BLASD_ASSIGN_OR_RETURN(const std::unique_ptr<server::Daemon> daemon,
                          server::Daemon::Start(checked));
+  BLASD_RETURN_IF_ERROR(NoteReady(*daemon, checked.listen));
   stop.Wait();
   return absl::OkStatus();
 }

@@ -207,6 +207,11 @@ class Parser {
     }
     const formats::TensorFile* file = inputs_->Find(name);
     if (file == nullptr) {
+      const std::string stem = name.substr(0, name.rfind('.'));
+      if (field.value.is_string() && inputs_->Find(stem) != nullptr) {
+        return field.Expected(
+            absl::StrCat("\"", stem, "\", \"", stem, ".rows\" or \"", stem, ".columns\""));
+      }
       return field.Refuse(absl::StrCat("nothing is named \"", name,
                                        "\" yet; the inputs (--in) are ", inputs_->Names(),
                                        ", and the earlier values ", ValueNames()));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -37,12 +38,17 @@ struct Input {
   std::vector<std::string> skipped;
 };
 
-// Gives the status of a job on the data that `label` names, and says on stderr what else a person
-// should know of it: a quick return that their flags caused, and the numerics report.
-absl::Status Review(const Outcome& outcome, const std::string& label, const InputOptions& options);
+// Gives the status of a job on `parts`, which `label` names, and says on stderr what else a person
+// should know of it: a quick return that their flags caused, and the numerics report. All of it is
+// in terms of the file and the flags, since that person wrote no graph.
+absl::Status Review(const Outcome& outcome, const std::string& label, std::span<const Part> parts,
+                    const InputOptions& options);
 
 // The whole report if it was asked for by name, and otherwise only the checks that found NaN or
-// Inf.
-void NoteReport(const Outcome& outcome, const std::string& label, std::optional<CheckMode> check);
+// Inf in the data.
+std::vector<Finding> FindingsToNote(const Outcome& outcome, std::optional<CheckMode> check);
+
+// Whether the job was checked, and met no NaN or Inf before it made one.
+bool BeganFinite(const Outcome& outcome);
 
 }  // namespace blasd::cli

@@ -90,6 +90,12 @@ Batch Arrangement::In(BufferId buffer) const {
   return batch;
 }
 
+int64_t Arrangement::vectors() const { return pieces_ * std::max<int64_t>(first_.count, 0); }
+
+int64_t Arrangement::NumPyIndex(int64_t item) const {
+  return transposed_ ? item % first_.count * pieces_ + item / first_.count : item;
+}
+
 Output Arrangement::InNumPyOrder(Output output) const {
   if (!transposed_) return output;
   const int64_t size = SizeOf(output.type);

@@ -36,6 +36,10 @@ class Arrangement {
   // The vectors of a buffer that holds the tensor.
   Batch In(BufferId buffer) const;
 
+  int64_t vectors() const;
+  // Where that batch's `item` comes in NumPy's order.
+  int64_t NumPyIndex(int64_t item) const;
+
   // Reorders an output that has a number for each of those vectors.
   Output InNumPyOrder(Output output) const;
 

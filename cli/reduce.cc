@@ -1,12 +1,42 @@
 #include "cli/reduce.h"
 
+#include <algorithm>
+#include <cmath>
+#include <string>
 #include <utility>
 #include <vector>
 
+#include "cli/console.h"
 #include "cli/results.h"
 
 namespace blasd::cli {
 namespace {
+
+// Tells of the results that are not finite though their vectors are.
+absl::Status NoteOverflow(const Client& client, const Batch& x, const Outcome& outcome,
+                          const std::string& label) {
+  const bool any = std::ranges::any_of(outcome.report, [](const Finding& finding) {
+    return finding.side == Side::kOutput && finding.inf > 0;
+  });
+  if (!any) return absl::OkStatus();
+  const Output& output = outcome.outputs.front();
+  BLASD_ASSIGN_OR_RETURN(const std::vector<double> results, outcome.Reals(output.name));
+  // The report has totals only, and another vector may hold a NaN or Inf of its own.
+  const GraphSpec search{.nodes = {{.op = Op::kFirstNonfinite, .x = x}},
+                         .outputs = {{.name = "first"}}};
+  const Outcome found = client.Run(search, {.check = CheckMode::kOff});
+  BLASD_ASSIGN_OR_RETURN(const std::vector<int64_t> first, found.Integers("first"));
+  int64_t overflowed = 0;
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (first[i] < 0 && !std::isfinite(results[i])) ++overflowed;
+  }
+  if (overflowed > 0) {
+    Note(absl::StrCat("warning: ", label, ": ", Counted(overflowed, "result"),
+                      " of finite data overflowed ", Name(output.type),
+                      output.type == DType::kF32 ? "; --f64 has the range" : ""));
+  }
+  return absl::OkStatus();
+}
 
 // One tensor at a time, so that the pool need only hold the largest.
 absl::StatusOr<Output> ReducePart(Op op, const Session& session, const Input& input,
@@ -16,7 +46,9 @@ absl::StatusOr<Output> ReducePart(Op op, const Session& session, const Input& in
                   .outputs = {{.name = Name(op)}}};
   if (options.f64) graph.outputs.front().type = DType::kF64;
   Outcome outcome = session.client().Run(graph, {.check = options.input.check});
-  BLASD_RETURN_IF_ERROR(Review(outcome, input.file.Label(*part.tensor), options.input));
+  const std::string label = input.file.Label(*part.tensor);
+  BLASD_RETURN_IF_ERROR(Review(outcome, label, {&part, 1}, options.input));
+  BLASD_RETURN_IF_ERROR(NoteOverflow(session.client(), graph.nodes.front().x, outcome, label));
   Output output = part.arrangement.InNumPyOrder(std::move(outcome.outputs.front()));
   output.name = part.tensor->name;
   return output;

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <complex>
 #include <iostream>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -53,9 +54,10 @@ class Rewrite {
   }
 
   // Runs a graph with one scaling in it. With `by_zero`, the zeros that it makes are no underflow.
-  absl::StatusOr<Outcome> Run(const Graph& graph, const std::string& label, bool by_zero) {
+  absl::StatusOr<Outcome> Run(const Graph& graph, const std::string& label,
+                              std::span<const Part> scaled, bool by_zero) {
     Outcome outcome = session_.client().Run(graph.spec(), {.check = options_->input.check});
-    BLASD_RETURN_IF_ERROR(Review(outcome, label, options_->input));
+    BLASD_RETURN_IF_ERROR(Review(outcome, label, scaled, options_->input));
     const Damage damage = DamageOf(outcome);
     if (damage.made_nonfinite > 0 && !options_->input.check) {
       return Fail(Error::kCheckNumericsFail, label, ": ",
@@ -124,7 +126,8 @@ absl::Status Scal(const RewriteOptions& options, double alpha, std::optional<dou
     const bool is_complex = alphai && (*alphai != 0 || IsComplex(buffer.type()));
     Graph graph;
     graph.Scal(part.arrangement.In(buffer.id()), is_complex ? Term(complex_alpha) : Term(alpha));
-    BLASD_RETURN_IF_ERROR(rewrite.Run(graph, rewrite.Label(part), complex_alpha == 0.0).status());
+    BLASD_RETURN_IF_ERROR(
+        rewrite.Run(graph, rewrite.Label(part), {&part, 1}, complex_alpha == 0.0).status());
     BLASD_RETURN_IF_ERROR(rewrite.Save(part, buffer));
     tensors.push_back({{"name", part.tensor->name}});
   }
@@ -146,12 +149,13 @@ absl::Status Normalize(const RewriteOptions& options, bool all) {
     Graph graph;
     const Normalized normalized = blasd::Normalize(graph, part.arrangement.In(buffer.id()));
     graph.Output("left_alone", normalized.left_alone);
-    BLASD_ASSIGN_OR_RETURN(const Outcome outcome, rewrite.Run(graph, rewrite.Label(part), false));
+    BLASD_ASSIGN_OR_RETURN(const Outcome outcome,
+                           rewrite.Run(graph, rewrite.Label(part), {&part, 1}, false));
     BLASD_ASSIGN_OR_RETURN(const std::vector<int64_t> count, outcome.Integers("left_alone"));
     const int64_t left_alone = count.front();
     if (left_alone > 0) {
       Note(absl::StrCat(rewrite.Label(part), ": ", Counted(left_alone, "row"),
-                        " left alone, for a norm that is zero or not finite"));
+                        " left alone, since the norm or its reciprocal is not finite"));
     }
     BLASD_RETURN_IF_ERROR(rewrite.Save(part, buffer));
     tensors.push_back({{"name", part.tensor->name}, {"left_alone", left_alone}});
@@ -179,12 +183,17 @@ absl::Status Clip(const RewriteOptions& options, double max_norm) {
   BLASD_ASSIGN_OR_RETURN(const Clipped clipped, blasd::Clip(graph, x, max_norm));
   graph.Output("nrm2", clipped.global_norm, DType::kF64);
   graph.Output("factor", clipped.factor, DType::kF64);
-  BLASD_ASSIGN_OR_RETURN(const Outcome outcome, rewrite.Run(graph, path, max_norm == 0));
+  BLASD_ASSIGN_OR_RETURN(const Outcome outcome,
+                         rewrite.Run(graph, path, rewrite.parts(), max_norm == 0));
   BLASD_ASSIGN_OR_RETURN(const std::vector<double> nrm2, outcome.Reals("nrm2"));
   BLASD_ASSIGN_OR_RETURN(const std::vector<double> factor, outcome.Reals("factor"));
   if (!std::isfinite(nrm2.front())) {
+    if (BeganFinite(outcome)) {
+      return Fail(Error::kCheckNumericsFail, path,
+                  ": every element is finite, but the global norm overflowed f64");
+    }
     return Fail(Error::kCheckNumericsFail, path, ": the global norm is ", NumberText(nrm2.front()),
-                "; `blasd check` shows which tensors cause that");
+                "; `blasd check` shows why");
   }
   for (size_t i = 0; i < buffers.size(); ++i) {
     BLASD_RETURN_IF_ERROR(rewrite.Save(rewrite.parts()[i], buffers[i]));

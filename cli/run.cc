@@ -7,6 +7,7 @@
 #include <span>
 #include <utility>
 
+#include "absl/strings/str_replace.h"
 #include "cli/console.h"
 #include "cli/formats/diagnostic.h"
 #include "cli/graph_file.h"
@@ -74,9 +75,16 @@ Json ToJson(const Explanation& explanation) {
           {"scratch", explanation.scratch}};
 }
 
+// The daemon also offers 16-bit outputs, which a graph file cannot ask for.
+absl::Status InGraphFile(const std::string& path, const absl::Status& status) {
+  const std::string message =
+      absl::StrReplaceAll(status.message(), {{"need f16, bf16, ", "need "}});
+  return formats::Within(path, absl::Status(status.code(), message));
+}
+
 absl::Status Explain(const Client& client, const GraphSpec& graph, const RunOptions& options) {
   const absl::StatusOr<Explanation> explanation = client.Explain(graph, {.check = options.check});
-  if (!explanation.ok()) return formats::Within(options.graph, explanation.status());
+  if (!explanation.ok()) return InGraphFile(options.graph, explanation.status());
   if (options.json) {
     PrintJson(ToJson(*explanation));
   } else {
@@ -106,22 +114,49 @@ absl::StatusOr<int64_t> CountNonfinite(const Client& client, const GraphInputs& 
   return total;
 }
 
+// Tells of each output that finite data made NaN or Inf, and refuses one that `guarded` would save.
+absl::Status ReviewOutputs(const Outcome& outcome, const Paths& guarded, const std::string& path) {
+  if (!BeganFinite(outcome)) return absl::OkStatus();
+  for (const Finding& finding : outcome.report) {
+    if (finding.side != Side::kOutput || finding.nan + finding.inf == 0) continue;
+    const auto output = std::ranges::find(outcome.outputs, finding.operand, &Output::name);
+    if (output == outcome.outputs.end()) continue;
+    std::string text =
+        absl::StrCat(path, ": finite data gave ", finding.nan, " NaN and ", finding.inf,
+                     " Inf in \"", output->name, "\", of type ", Name(output->type));
+    if (finding.inf > 0 && !IsWide(output->type)) {
+      absl::StrAppend(&text, R"(; in "outputs", "type": ")",
+                      IsComplex(output->type) ? "c128" : "f64", "\" has more range");
+    }
+    if (guarded.contains(output->name)) {
+      return Fail(Error::kCheckNumericsFail, text, "; --check report saves the result anyway");
+    }
+    Note(absl::StrCat("warning: ", text));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Outcome> RunGuarded(const Client& client, const GraphSpec& graph,
                                    const GraphInputs& inputs, const Paths& saved,
                                    const RunOptions& options) {
   const Paths guarded = options.check ? Paths{} : saved;
   BLASD_ASSIGN_OR_RETURN(const int64_t before, CountNonfinite(client, inputs, guarded));
   Outcome outcome = client.Run(graph, {.check = options.check});
-  NoteReport(outcome, options.graph, options.check);
-  BLASD_RETURN_IF_ERROR(formats::Within(options.graph, outcome.status));
+  for (const Finding& finding : FindingsToNote(outcome, options.check)) {
+    Note(absl::StrCat(options.graph, ": ", Describe(finding)));
+  }
+  BLASD_RETURN_IF_ERROR(InGraphFile(options.graph, outcome.status));
   for (const uint32_t node : outcome.quick_returns) {
     Note(absl::StrCat("warning: ", options.graph, ": nodes[", node, "]: quick return"));
   }
   BLASD_ASSIGN_OR_RETURN(const int64_t after, CountNonfinite(client, inputs, guarded));
-  if (after <= before) return outcome;
-  return Fail(Error::kCheckNumericsFail, options.graph, ": ",
-              Counted(after - before, "finite element"),
-              " would become NaN or Inf; --check report saves the result anyway");
+  if (after > before) {
+    return Fail(Error::kCheckNumericsFail, options.graph, ": ",
+                Counted(after - before, "finite element"),
+                " would become NaN or Inf; --check report saves the result anyway");
+  }
+  BLASD_RETURN_IF_ERROR(ReviewOutputs(outcome, guarded, options.graph));
+  return outcome;
 }
 
 absl::StatusOr<TensorWriter> WriteValue(const std::string& path, const Output& output) {

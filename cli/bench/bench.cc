@@ -67,12 +67,6 @@ absl::Status Bench(const BenchOptions& options) {
     return Fail(Error::kInvalidValue, "-i must be at least 1, and -j at least 0");
   }
   BLASD_ASSIGN_OR_RETURN(const BenchCall call, BenchCall::Of(options.line));
-  if (call.ActiveLength() == 0) {
-    Note("warning: quick return: n, incx or the batch count is not positive");
-  } else if (call.HasAlpha() && call.alpha == (call.op == Op::kScal ? 1.0 : 0.0)) {
-    Note("warning: this alpha changes nothing, so GB/s counts bytes that need not move");
-  }
-
   BLASD_ASSIGN_OR_RETURN(const Session session, Session::Open(options.session));
   const Client& client = session.client();
   BLASD_ASSIGN_OR_RETURN(const Buffer x,
@@ -82,6 +76,12 @@ absl::Status Bench(const BenchOptions& options) {
   // Unchecked, as in rocBLAS. Repeated scaling soon overflows, and must not end the run.
   BLASD_ASSIGN_OR_RETURN(const PreparedGraph graph,
                          client.Prepare(call.ToGraph(x.id(), y.id()), {.check = CheckMode::kOff}));
+  // Only now, since the daemon refuses some calls that look like quick returns.
+  if (call.ActiveLength() == 0) {
+    Note("warning: quick return: n, incx or the batch count is not positive");
+  } else if (call.HasAlpha() && call.alpha == (call.op == Op::kScal ? 1.0 : 0.0)) {
+    Note("warning: this alpha changes nothing, so GB/s counts bytes that need not move");
+  }
   if (options.verify) BLASD_RETURN_IF_ERROR(Verify(call, graph.Run(), x, y));
   BLASD_ASSIGN_OR_RETURN(const Timing timing, Time(graph, options));
   PrintCsv(call, timing, options);

@@ -112,3 +112,16 @@ def test_a_line_that_the_daemon_logged_replays_as_itself(blasd, command):
 )
 def test_bad_lines(blasd, line, words):
     blasd.refuses("bench", *line.split(), saying=words)
+
+
+@pytest.mark.parametrize("program", ["", "./rocblas-bench "])
+def test_a_line_as_one_argument(blasd, program):
+    line = program + "-f nrm2_batched  -n 17 --batch-count 3"
+    (row,) = csv.DictReader(blasd.ok("bench", line, "-v", 1).out.splitlines())
+    assert (row["N"], row["batch_count"], row["verified"]) == ("17", "3", "yes")
+
+
+def test_a_refused_call_is_no_quick_return(blasd):
+    result = blasd.refuses("bench", "-f", "nrm2", "--incx", 0, saying=["INVALID_VALUE"])
+    assert "quick return" not in result.err
+    assert "quick return" in blasd.ok("bench", "-f", "asum", "--incx", 0).err

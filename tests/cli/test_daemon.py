@@ -143,3 +143,16 @@ def test_help_has_an_example_and_the_manual_every_flag(blasd, command):
 )
 def test_usage_errors(blasd, line):
     blasd.refuses(*line.split(), saying=["INVALID_VALUE", "--help"])
+
+
+def test_an_unknown_command_is_named(blasd):
+    blasd.refuses("nrm", "m.npy", saying=["unknown command 'nrm'"])
+
+
+def test_serve_says_when_it_is_ready(alone):
+    first, second = (f"unix:{alone.runtime}/{name}.sock" for name in "ab")
+    client = Program(alone.runtime, BLASD_SERVER=first)
+    with Daemon(client, "--listen", first, "--listen", second) as daemon:
+        device = client.json("info")["device"]
+    line = f"blasd: serving on the {BACKEND} ({device}) at {first}, {second}\n"
+    assert daemon.log.read_text() == line

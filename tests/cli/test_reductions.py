@@ -210,3 +210,39 @@ def test_an_unreadable_float_stops_only_answers_about_the_whole_file(blasd):
         assert blasd.json(*command, "--tensor", "a")["nrm2"] == 2
     assert blasd.json("nrm2", file)["skipped"] == ["q"]
     blasd.refuses("nrm2", file, "--tensor", "q", saying=["NOT_IMPLEMENTED"])
+
+
+def test_a_result_that_overflows_gets_a_warning(blasd):
+    save("x.npy", f32([3e38, 3e38], [np.inf, 0], [3, 4]))
+    command = ["nrm2", "x.npy", "--axis", -1]
+    result = blasd.ok(*command)
+    assert result.out == "Infinity\nInfinity\n5\n"
+    assert "1 result of finite data overflowed f32; --f64" in result.err
+    assert "overflowed" not in blasd.ok(*command, "--f64").err
+    assert blasd.ok(*command, "--check", "off").err == ""
+    assert blasd.ok("asum", save("y.npy", np.full(2, 1e308))).err.endswith("overflowed f64\n")
+
+
+@pytest.mark.parametrize("mode", ["report", "fail"])
+def test_a_finding_is_in_the_files_terms(blasd, mode):
+    x = np.ones((5, 7, 2), "f4")
+    x[3, 4, 1] = np.nan
+    err = blasd.run("nrm2", save("x.npy", x), "--axis", 1, "--check", mode).err
+    assert "x.npy: as read: 1 NaN, 0 Inf" in err
+    assert "first at vector 7, position 4 (counting from 0)" in err
+    assert "nodes" not in err
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("nrm2 --incx 0", "x.npy: --incx is 0"),
+        ("nrm2 -n 7", "x.npy: -n is 7"),
+        ("nrm2 -n 2 --batch_count 4", "x.npy: --batch-count is 4"),
+        ("check -n 1 --offset 6", "x.npy: --offset is 6, outside the tensor's 6"),
+        ("scal --alpha 2 -n 2 --stride 1 --batch-count 2 -o y.npy", "x.npy: --stride is 1"),
+        ("scal --alpha 2 --alphai 1 -o y.npy", "x.npy: --alphai makes alpha complex"),
+    ],
+)
+def test_a_refusal_names_the_flag(blasd, line, words):
+    blasd.refuses(*line.split(), save("x.npy", np.ones(6, "f4")), saying=[words])

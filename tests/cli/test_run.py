@@ -164,6 +164,7 @@ def test_the_examples_in_help_and_manual(blasd):
         ({"op": "scal", "x": "x"}, ["nodes[1]", '"alpha" is missing']),
         ({"op": "nrm2", "x": "x", "axis": 0}, ["nodes[1].axis", "no such field"]),
         ({"op": "nrm2", "x": "y.rows"}, ["nodes[1].x", '"y"', "--in"]),
+        ({"op": "nrm2", "x": "x.row"}, ["nodes[1].x", '"x.rows" or "x.columns"']),
         ({"op": "nrm2", "x": ["x", 3]}, ["nodes[1].x[1]", "got 3"]),
         ({"op": "nrm2", "x": {"in": "x", "inc": 2}}, ["nodes[1].x.inc", "incx"]),
         ({"op": "nrm2", "x": {"in": "x", "n": 2**63}}, ["nodes[1].x.n", "integer"]),
@@ -216,3 +217,30 @@ def test_a_mistake_in_the_text(blasd, text, words):
 )
 def test_a_mistake_in_the_flags(blasd, flags, words):
     blasd.refuses(*run(NORMALIZE), *flags.split(), saying=["INVALID_VALUE", *words])
+
+
+def test_a_value_that_overflows_is_not_saved_unasked(blasd):
+    save("x.npy", f32([3e38, 3e38]))
+    words = ['1 Inf in "norm"', '"type": "f64"']
+    command = run([NORM], ["norm"])
+    err = blasd.ok(*command).err
+    assert all(word in err for word in words)
+    command += ["--out", "norm=norm.npy"]
+    blasd.refuses(*command, saying=["CHECK_NUMERICS_FAIL", *words], status=1)
+    blasd.ok(*command, "--check", "report")
+    assert_same(load("norm.npy"), f32(np.inf))
+    wide = run([NORM], [{"name": "norm", "type": "f64"}])
+    assert blasd.ok(*wide, "--out", "norm=norm.npy").err == ""
+    assert load("norm.npy") == pytest.approx([3e38 * 2**0.5])
+
+
+def test_a_value_is_saved_when_its_inf_was_in_the_data(blasd):
+    save("x.npy", f32([np.inf, 1]))
+    assert "1 Inf" in blasd.ok(*run([NORM]), "--out", "norm=norm.npy").err
+    assert_same(load("norm.npy"), f32(np.inf))
+
+
+@pytest.mark.parametrize("flags", [[], ["--explain"]], ids=str)
+def test_a_wrong_output_type_suggests_only_those_that_work(blasd, flags):
+    command = run([NORM], [{"name": "norm", "type": "i32"}])
+    blasd.refuses(*command, *flags, saying=["outputs[0]", "need f32 or f64"])

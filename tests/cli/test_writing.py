@@ -204,3 +204,25 @@ def test_an_interrupt_leaves_nothing_behind(alone, number):
             process.send_signal(number)
             assert process.wait(DEADLINE) == -number
     assert snapshot() == before
+
+
+def test_a_row_whose_reciprocal_overflows_is_left_alone(blasd):
+    x = np.full(2, 1e-310)
+    result = blasd.ok("normalize", save("x.npy", x), "-o", "out.npy")
+    assert "1 row left alone, since the norm or its reciprocal is not finite" in result.err
+    assert_same(load("out.npy"), x)
+
+
+def test_clip_and_check_say_that_the_norm_overflowed(blasd):
+    save("x.npy", np.full(4, 1e308))
+    words = "every element is finite, but the global norm overflowed"
+    blasd.refuses("clip", "x.npy", "--max-norm", 1, "-o", "out.npy", saying=[words], status=1)
+    result = blasd.ok("check", "x.npy")
+    assert words in result.err
+    assert "<- the norm overflowed" in result.out
+
+
+def test_clip_names_the_tensor_with_a_nan(blasd):
+    file = save_safetensors("m.safetensors", {"a": f32(1, 2), "b": f32(1, 2, np.nan)})
+    words = ["first at tensor 'b', position 2 (counting from 0)", "global norm is NaN"]
+    blasd.refuses("clip", file, "--max-norm", 1, "-o", file, saying=words, status=1)
