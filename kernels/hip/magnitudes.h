@@ -109,7 +109,8 @@ class Magnitudes {
     const int end = Opaque(reach_.end());
     BLASD_UNROLL
     for (int k = 0; k < T::kElements; ++k) {
-      if (k % T::kRun == 0 && k >= end) return;
+      // With a way out at every element, clang makes a loop of it, and the tile leaves registers.
+      if (k % Greatest(T::kRun, 2) == 0 && k >= end) return;
       if (k < end && (k >= T::kRun || k >= begin)) use(k);
     }
   }
