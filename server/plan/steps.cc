@@ -113,10 +113,7 @@ class StepWriter {
     const uint8_t target = TargetOf(task);
     Label(Name(op), " #", task.index);
     if (!task.writes) {
-      // Only a conjugate minds which tile is which.
-      const bool symmetric =
-          op == Op::kDot || (op == Op::kDotc && !IsComplex(graph_.nodes[task.index].shape.type));
-      Step& step = MeasureOf(symmetric ? 0 : target);
+      Step& step = MeasureOf(IsSymmetric(graph_.nodes[task.index]) ? 0 : target);
       step.reductions |= kernels::BitsOf(op);
       step.words[kernels::ReductionIndex(op)] = words_.of_node.at(task.index);
       return;

@@ -194,7 +194,7 @@ class TaskLister {
   bool Repeats(const Task& task) {
     const Node& node = graph_.nodes[task.index];
     std::array sources = task.sources;
-    if (node.op == Op::kDot) std::ranges::sort(sources);
+    if (IsSymmetric(node)) std::ranges::sort(sources);
     const auto [earlier, is_new] = reductions_.try_emplace({node.op, sources}, task.index);
     if (is_new) return false;
     list_.origins[task.index] = earlier->second;
@@ -295,6 +295,10 @@ class TaskLister {
 };
 
 }  // namespace
+
+bool IsSymmetric(const Node& node) {
+  return node.op == Op::kDot || (node.op == Op::kDotc && !IsComplex(node.shape.type));
+}
 
 TaskList ListTasks(const Graph& graph) { return TaskLister(graph).Run(); }
 

@@ -61,6 +61,9 @@ struct TaskList {
   std::vector<uint32_t> dropped;
 };
 
+// Whether it is a dot product that does not mind which operand is which: all but a conjugated one.
+bool IsSymmetric(const Node& node);
+
 TaskList ListTasks(const Graph& graph);
 
 }  // namespace blasd::server

@@ -95,6 +95,19 @@ TEST_P(Values, AreVectorsToEveryReduction) {
   }
 }
 
+TEST_P(Values, DotProductsInBothOrdersEachGetTheirAnswer) {
+  Trial trial(TestClient());
+  const Piece x = trial.Add(type_, {.n = 5, .count = 3}, Data::kIntegers, random_);
+  const Piece y = trial.Add(type_, {.n = 5, .count = 3}, Data::kIntegers, random_);
+  Graph graph;
+  graph.Output("dot_xy", graph.Dot(x, y));
+  graph.Output("dot_yx", graph.Dot(y, x));
+  graph.Output("dotc_xy", graph.Dotc(x, y));
+  graph.Output("dotc_yx", graph.Dotc(y, x));
+  graph.Output("dotc_xx", graph.Dotc(x, x));
+  EXPECT_OK(trial.Check(graph));
+}
+
 TEST_P(Values, GlobalNormSurvivesRowNormsBeyondTheResultType) {
   for (const Data data : {Data::kHuge, Data::kTiny}) {
     Trial trial(TestClient());
