@@ -90,7 +90,8 @@ class Tile {
 
   BLASD_DEVICE Bits bits(int part) const {
     if constexpr (kPacked) return static_cast<Bits>(words_[part / 2] >> (part % 2 * 16));
-    if constexpr (sizeof(Bits) == 8) return Bits{words_[2 * part + 1]} << 32 | words_[2 * part];
+    if constexpr (sizeof(Bits) == 8)
+      return Bits{words_[2 * part + 1]} << 32 | words_[int64_t{2} * part];
     return words_[part];
   }
 
@@ -224,7 +225,7 @@ class Tile {
       const int shift = part % 2 * 16;
       words_[part / 2] = (words_[part / 2] & ~(Word{0xffff} << shift)) | Word{bits} << shift;
     } else if constexpr (sizeof(Bits) == 8) {
-      words_[2 * part] = static_cast<Word>(bits);
+      words_[int64_t{2} * part] = static_cast<Word>(bits);
       words_[2 * part + 1] = static_cast<Word>(bits >> 32);
     } else {
       words_[part] = bits;
