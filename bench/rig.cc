@@ -4,17 +4,12 @@
 
 namespace blasd::bench {
 
-Rig::Rig(Client client, int runs, Buffer eviction, Stopwatch stopwatch)
-    : client_(std::move(client)),
-      runs_(runs),
-      eviction_(std::move(eviction)),
-      stopwatch_(std::move(stopwatch)) {}
+Rig::Rig(Client client, int runs, Stopwatch stopwatch)
+    : client_(std::move(client)), runs_(runs), stopwatch_(std::move(stopwatch)) {}
 
 absl::StatusOr<Rig> Rig::Create(Client client, int runs) {
-  BLASD_ASSIGN_OR_RETURN(Buffer eviction,
-                         client.Zeros(DType::kF32, kEvictionBytes / sizeof(float)));
   BLASD_ASSIGN_OR_RETURN(Stopwatch stopwatch, Stopwatch::Create(runs));
-  return Rig(std::move(client), runs, std::move(eviction), std::move(stopwatch));
+  return Rig(std::move(client), runs, std::move(stopwatch));
 }
 
 absl::Status Rig::Use(DType type, bool half_zeros) {
@@ -32,11 +27,9 @@ absl::Status Rig::Use(DType type, bool half_zeros) {
 absl::StatusOr<double> Rig::Time(const Graph& graph) const {
   Graph restore;
   restore.Copy(operand_->original.All(), operand().All());
-  Graph evict;
-  evict.Output("unused", evict.Nrm2(eviction_.All()));
   return Median(runs_, [&]() -> absl::StatusOr<double> {
     BLASD_RETURN_IF_ERROR(client_.Run(restore.spec()).status);
-    BLASD_RETURN_IF_ERROR(client_.Run(evict.spec()).status);
+    BLASD_RETURN_IF_ERROR(stopwatch_.EvictCache());
     const Outcome outcome = client_.Run(graph.spec(), {.check = CheckMode::kReport});
     BLASD_RETURN_IF_ERROR(outcome.status);
     return outcome.stats.device_seconds;

@@ -39,11 +39,10 @@ class Rig {
     Buffer working;
   };
 
-  Rig(Client client, int runs, Buffer eviction, Stopwatch stopwatch);
+  Rig(Client client, int runs, Stopwatch stopwatch);
 
   Client client_;
   int runs_;
-  Buffer eviction_;
   Stopwatch stopwatch_;
   std::optional<Operand> operand_;
 };

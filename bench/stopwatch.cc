@@ -13,6 +13,8 @@ namespace {
 namespace hip = server::hip;
 
 constexpr int kWarmUpRuns = 3;
+// Several times any card's L2 cache.
+constexpr int64_t kEvictionBytes = 256 << 20;
 
 }  // namespace
 
@@ -57,12 +59,20 @@ absl::Status Stopwatch::Restore() const {
       hipMemcpyAsync(data(), original_.get(), size_, hipMemcpyDeviceToDevice, stream()), "copying");
 }
 
+absl::Status Stopwatch::EnqueueEviction() const {
+  return hip::Check(EnqueueRead(eviction_.get(), kEvictionBytes, 1, stream()), "evicting");
+}
+
+absl::Status Stopwatch::EvictCache() const {
+  BLASD_RETURN_IF_ERROR(EnqueueEviction());
+  return hip::Check(hipStreamSynchronize(stream()), "evicting");
+}
+
 absl::StatusOr<double> Stopwatch::Time(absl::FunctionRef<absl::Status()> enqueue) const {
   return Median(runs_, [&]() -> absl::StatusOr<double> {
     // The device is still busy with these when the work is queued, so no launch gap is timed.
     BLASD_RETURN_IF_ERROR(Restore());
-    BLASD_RETURN_IF_ERROR(
-        hip::Check(EnqueueRead(eviction_.get(), kEvictionBytes, 1, stream()), "evicting"));
+    BLASD_RETURN_IF_ERROR(EnqueueEviction());
     BLASD_RETURN_IF_ERROR(hip::Check(hipEventRecord(started_.get(), stream()), "timing"));
     BLASD_RETURN_IF_ERROR(enqueue());
     BLASD_RETURN_IF_ERROR(hip::Check(hipEventRecord(ended_.get(), stream()), "timing"));

@@ -12,9 +12,6 @@
 
 namespace blasd::bench {
 
-// Several times any card's L2 cache. Reading this much leaves nothing else in it.
-inline constexpr int64_t kEvictionBytes = 256 << 20;
-
 // The median of `runs` calls of `time_once`, after a few to warm up.
 absl::StatusOr<double> Median(int runs, absl::FunctionRef<absl::StatusOr<double>()> time_once);
 
@@ -36,6 +33,9 @@ class Stopwatch {
   std::byte* data() const { return data_.get(); }
   hipStream_t stream() const { return stream_.get(); }
 
+  // Leaves nothing of any operand in the L2 cache, and waits for that.
+  absl::Status EvictCache() const;
+
   // The median seconds that the device takes for what `enqueue` puts on stream().
   absl::StatusOr<double> Time(absl::FunctionRef<absl::Status()> enqueue) const;
 
@@ -46,6 +46,7 @@ class Stopwatch {
   Stopwatch() = default;
 
   absl::Status Restore() const;
+  absl::Status EnqueueEviction() const;
 
   int runs_ = 0;
   int64_t size_ = 0;
