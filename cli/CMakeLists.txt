@@ -5,11 +5,14 @@ add_subdirectory(formats)
 add_executable(blasd
   bench/bench.cc
   bench/call.cc
+  bench/flags.cc
   bench/reference.cc
   check.cc
-  command_line.cc
   console.cc
   daemon_commands.cc
+  daemon_flags.cc
+  file_flags.cc
+  flags.cc
   graph_file.cc
   graph_inputs.cc
   input.cc
@@ -21,7 +24,8 @@ add_executable(blasd
   rewrite.cc
   run.cc
   selection.cc
-  session.cc)
+  session.cc
+  session_flags.cc)
 target_compile_definitions(blasd PRIVATE BLASD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(blasd PRIVATE
   blasd_client blasd_conformance blasd_daemon blasd_formats absl::str_format CLI11::CLI11)

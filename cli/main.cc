@@ -1,20 +1,46 @@
 #include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "blasd/error.h"
-#include "cli/command_line.h"
+#include "cli/bench/flags.h"
 #include "cli/console.h"
+#include "cli/daemon_flags.h"
+#include "cli/file_flags.h"
+#include "cli/flags.h"
 
 namespace {
 
 constexpr int kDataFailedCheck = 1;
 constexpr int kOtherError = 2;
 
+// A bench line may come quoted, as one argument.
+std::vector<std::string> Arguments(int argc, const char* const* argv) {
+  std::vector<std::string> words;
+  for (int i = 1; i < argc; ++i) {
+    const std::string word = argv[i];
+    if (i == 2 && std::string_view(argv[1]) == "bench" && !word.starts_with("--server=")) {
+      const std::vector<std::string> line =
+          absl::StrSplit(word, absl::ByAnyChar(" \t\r\n"), absl::SkipEmpty());
+      words.insert(words.end(), line.begin(), line.end());
+    } else {
+      words.push_back(word);
+    }
+  }
+  return words;
+}
+
 absl::Status Run(int argc, const char* const* argv) {
-  BLASD_ASSIGN_OR_RETURN(const blasd::cli::Command command,
-                         blasd::cli::ParseCommandLine(argc, argv));
+  blasd::cli::CommandLine line("Fused level-1 BLAS on a GPU or CPU, for files and as a daemon.",
+                               BLASD_VERSION);
+  AddFileCommands(line);
+  AddDaemonCommands(line);
+  AddBenchCommand(line);
+  BLASD_ASSIGN_OR_RETURN(const blasd::cli::Command command, line.Parse(Arguments(argc, argv)));
   BLASD_RETURN_IF_ERROR(command());
   return blasd::cli::FlushResults();
 }

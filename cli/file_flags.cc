@@ -1,0 +1,143 @@
+#include "cli/file_flags.h"
+
+#include <optional>
+
+#include "cli/check.h"
+#include "cli/reduce.h"
+#include "cli/rewrite.h"
+#include "cli/run.h"
+#include "cli/session_flags.h"
+
+namespace blasd::cli {
+namespace {
+
+void AddCheckMode(Flags flags, std::optional<CheckMode>& check) {
+  using enum CheckMode;
+  flags.Choice<CheckMode>("--check", check, {{"off", kOff}, {"report", kReport}, {"fail", kFail}},
+                          "Ignore NaN and Inf, report them, or fail on them");
+}
+
+// The flags of every command that has a FILE.
+template <typename Options>
+void AddFileFlags(Flags flags, Options& options) {
+  InputOptions& input = options.input;
+  flags.Text("FILE", input.path, "", "A .npy, .fvecs or .safetensors file").Required();
+  flags.Repeated("--tensor", input.patterns, "NAME", "Only these tensors; repeats, takes globs");
+  flags.Switch("--allow-skipped", input.allow_skipped, "Skip tensors of types that blasd lacks");
+  AddJson(flags, options.json);
+  AddSession(flags, options.session);
+
+  Layout& layout = input.layout;
+  for (Flag flag :
+       {flags.Number<int64_t>("-n", layout.n, "Elements in each vector; else all that fit"),
+        flags.Number<int64_t>("--incx", layout.incx, "Step between elements; else 1"),
+        flags.Number<int64_t>("--offset", layout.offset, "The first element; else 0"),
+        flags.Number<int64_t>("--stride", layout.stride, "Step between vectors; else n * incx"),
+        flags.Number<int64_t>("--batch-count,--batch_count", layout.batch_count,
+                              "Vectors; else 1")}) {
+    flag.Under("A BLAS batch over each tensor's elements, in C order");
+  }
+}
+
+void AddAxis(Flags flags, InputOptions& input, const char* help) {
+  flags.Number<int64_t>("--axis", input.layout.axis, help);
+}
+
+void AddRewriteFlags(Flags flags, RewriteOptions& options) {
+  flags.Text("-o,--output", options.output, "OUT", "The file to write, which may be FILE")
+      .Required();
+  AddCheckMode(flags, options.input.check);
+  AddFileFlags(flags, options);
+}
+
+void AddReduction(CommandLine& line, Op op, const char* summary) {
+  auto [flags, options] =
+      line.Add<ReduceOptions>(Name(op), summary, "embeddings.npy --axis -1",
+                              [op](const ReduceOptions& o) { return Reduce(op, o); });
+  AddAxis(flags, options.input, "One number for each vector along this axis");
+  if (op == Op::kNrm2 || op == Op::kAsum) {
+    flags.Switch("--f64", options.f64, "Give f64 results for 16- and 32-bit data too");
+  }
+  AddCheckMode(flags, options.input.check);
+  AddFileFlags(flags, options);
+}
+
+void AddCheck(CommandLine& line) {
+  auto [flags, options] = line.Add<CheckOptions>(
+      "check", "Look for NaN and Inf, and print each tensor's figures", "model.safetensors", Check);
+  AddFileFlags(flags, options);
+}
+
+void AddScal(CommandLine& line) {
+  struct Options : RewriteOptions {
+    double alpha = 1;
+    std::optional<double> alphai;
+  };
+  auto [flags, options] =
+      line.Add<Options>("scal", "Multiply by a number", "x.npy --alpha 0.5 -o half.npy",
+                        [](const Options& o) { return Scal(o, o.alpha, o.alphai); });
+  flags.Number<double>("--alpha", options.alpha, "The factor").Required();
+  flags.Number<double>("--alphai", options.alphai, "Its imaginary part, for complex data");
+  AddAxis(flags, options.input, "Count items along this axis in the numerics report");
+  AddRewriteFlags(flags, options);
+}
+
+void AddNormalize(CommandLine& line) {
+  struct Options : RewriteOptions {
+    bool all = false;
+  };
+  auto [flags, options] =
+      line.Add<Options>("normalize", "Scale each row to norm 1", "embeddings.npy -o unit.npy",
+                        [](const Options& o) { return Normalize(o, o.all); });
+  AddAxis(flags, options.input, "Normalise the vectors along this axis; else -1");
+  flags.Switch("--all", options.all, "Every tensor of a file that has several");
+  AddRewriteFlags(flags, options);
+}
+
+void AddClip(CommandLine& line) {
+  struct Options : RewriteOptions {
+    double max_norm = 0;
+  };
+  auto [flags, options] =
+      line.Add<Options>("clip", "Scale down to a global norm",
+                        "gradients.safetensors --max-norm 1 -o clipped.safetensors",
+                        [](const Options& o) { return Clip(o, o.max_norm); });
+  flags.Number<double>("--max-norm", options.max_norm, "The most that it may be").Required();
+  AddRewriteFlags(flags, options);
+}
+
+void AddRun(CommandLine& line) {
+  auto [flags, options] = line.Add<RunOptions>("run", "Run a graph of operations as one job",
+                                               R"(graph.json --in x=table.npy --out x=unit.npy
+where graph.json holds
+  {"nodes": [{"name": "norm", "op": "nrm2", "x": "x.rows"},
+             {"name": "inverse", "op": "divide", "operands": [1, "norm"]},
+             {"op": "scal", "x": "x.rows", "alpha": "inverse"}],
+   "outputs": ["norm"]})",
+                                               RunGraph);
+  flags.Text("GRAPH", options.graph, "", "A JSON file").Required();
+  flags.List("--in", options.inputs, "NAME=FILE", "Files for the graph's inputs");
+  flags.List("--out", options.outputs, "NAME=FILE",
+             "Save an input as the graph leaves it, or a value");
+  flags.Switch("--explain", options.explain, "Print the plan instead of running it");
+  AddJson(flags, options.json);
+  flags.Switch("--graphviz", options.graphviz, "Explain, as Graphviz").Excludes("--json");
+  AddCheckMode(flags, options.check);
+  AddSession(flags, options.session);
+}
+
+}  // namespace
+
+void AddFileCommands(CommandLine& line) {
+  AddReduction(line, Op::kNrm2, "Print the Euclidean norm of each tensor or vector");
+  AddReduction(line, Op::kAsum, "Print the sum of magnitudes");
+  AddReduction(line, Op::kIamax, "Print the 1-based position of the largest magnitude");
+  AddReduction(line, Op::kIamin, "Print the 1-based position of the smallest magnitude");
+  AddCheck(line);
+  AddScal(line);
+  AddNormalize(line);
+  AddClip(line);
+  AddRun(line);
+}
+
+}  // namespace blasd::cli

@@ -1,0 +1,10 @@
+// Declares the commands that work on files.
+#pragma once
+
+#include "cli/flags.h"
+
+namespace blasd::cli {
+
+void AddFileCommands(CommandLine& line);
+
+}  // namespace blasd::cli
