@@ -1,12 +1,14 @@
 add_library(blasd_client
   src/blas.cc
   src/buffer.cc
+  src/channel.cc
   src/client.cc
   src/connection.cc
   src/graph.cc
   src/job.cc
   src/job_stream.cc
-  src/recipes.cc)
+  src/recipes.cc
+  src/transfers.cc)
 target_include_directories(blasd_client PUBLIC include)
 target_link_libraries(blasd_client
   PUBLIC blasd_contract

@@ -14,7 +14,7 @@ struct Entry {
   absl::StatusCode code;
 };
 
-constexpr std::array<Entry, 8> kEntries = {{
+constexpr std::array<Entry, 9> kEntries = {{
     {Error::kInvalidHandle, "INVALID_HANDLE", absl::StatusCode::kNotFound},
     {Error::kNotImplemented, "NOT_IMPLEMENTED", absl::StatusCode::kUnimplemented},
     {Error::kInvalidPointer, "INVALID_POINTER", absl::StatusCode::kNotFound},
@@ -23,6 +23,7 @@ constexpr std::array<Entry, 8> kEntries = {{
     {Error::kInternalError, "INTERNAL_ERROR", absl::StatusCode::kInternal},
     {Error::kInvalidValue, "INVALID_VALUE", absl::StatusCode::kInvalidArgument},
     {Error::kCheckNumericsFail, "CHECK_NUMERICS_FAIL", absl::StatusCode::kFailedPrecondition},
+    {Error::kOutcomeUnknown, "OUTCOME_UNKNOWN", absl::StatusCode::kUnknown},
 }};
 
 const Entry& EntryOf(Error error) { return *std::ranges::find(kEntries, error, &Entry::error); }

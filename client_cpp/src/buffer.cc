@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "client_cpp/src/connection.h"
+#include "client_cpp/src/transfers.h"
 
 namespace blasd {
 namespace {
@@ -19,7 +20,7 @@ Piece OutOfBounds(BufferId buffer) { return {.buffer = buffer, .offset = -1, .n 
 }  // namespace
 
 Buffer::Buffer(std::shared_ptr<Connection> connection, BufferId id, DType type, int64_t length)
-    : connection_(std::move(connection)), id_(id), type_(type), length_(length) {}
+    : connection_(std::move(connection)), id_(id), type_(type), length_(length), shape_{length} {}
 
 Buffer::Buffer(Buffer&& other) noexcept = default;
 
@@ -29,11 +30,21 @@ Buffer& Buffer::operator=(Buffer&& other) noexcept {
   std::swap(id_, previous.id_);
   std::swap(type_, previous.type_);
   std::swap(length_, previous.length_);
+  std::swap(name_, previous.name_);
+  std::swap(shape_, previous.shape_);
   return *this;
 }
 
 Buffer::~Buffer() {
-  if (connection_ != nullptr) connection_->FreeBuffer(id_);
+  if (connection_ != nullptr && name_.empty()) connection_->FreeBuffer(id_);
+}
+
+absl::Status Buffer::Keep(const std::string& name,
+                          const std::optional<std::vector<int64_t>>& shape) {
+  BLASD_RETURN_IF_ERROR(connection_->NameBuffer(id_, name, shape.value_or(shape_)));
+  name_ = name;
+  if (shape) shape_ = *shape;
+  return absl::OkStatus();
 }
 
 Piece Buffer::All() const { return {.buffer = id_, .n = length_}; }
@@ -62,12 +73,12 @@ absl::Status Buffer::Read(int64_t offset, std::span<std::byte> bytes) const {
 }
 
 absl::Status Buffer::Read(int64_t offset, int64_t length, const ChunkSink& sink) const {
-  return connection_->Download({id_, type_, offset, length}, sink);
+  return blasd::Download(*connection_, {id_, type_, offset, length}, sink);
 }
 
 absl::Status Buffer::Write(int64_t offset, std::span<const std::byte> bytes) {
   BLASD_ASSIGN_OR_RETURN(const int64_t length, CountElements(type_, bytes.size()));
-  return connection_->Upload({id_, type_, offset, length}, SourceOf(bytes));
+  return Upload(*connection_, {id_, type_, offset, length}, SourceOf(bytes));
 }
 
 absl::Status Buffer::Expect(DType type) const {

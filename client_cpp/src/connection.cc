@@ -1,48 +1,14 @@
 #include "client_cpp/src/connection.h"
 
-#include <grpcpp/client_context.h>
-#include <grpcpp/create_channel.h>
-#include <grpcpp/security/credentials.h>
-#include <grpcpp/support/channel_arguments.h>
-
-#include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
-#include "absl/time/clock.h"
-#include "blasd/limits.h"
 #include "client_cpp/src/stubs.h"
-#include "grpc/health/v1/health.grpc.pb.h"
-#include "proto/wire/result.h"
+#include "client_cpp/src/transfers.h"
 #include "proto/wire/runtime.h"
 
 namespace blasd {
 namespace {
-
-using Stub = v1::BlasService::Stub;
-
-// For calls that a working daemon answers at once.
-constexpr absl::Duration kPromptly = absl::Seconds(10);
-
-template <typename Service, typename Request, typename Response>
-absl::StatusOr<Response> Call(
-    Service& stub, grpc::Status (Service::*method)(grpc::ClientContext*, const Request&, Response*),
-    const Request& request, absl::Duration timeout = absl::InfiniteDuration()) {
-  grpc::ClientContext context;
-  context.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
-  Response response;
-  BLASD_RETURN_IF_ERROR(wire::FromGrpc((stub.*method)(&context, request, &response)));
-  return response;
-}
-
-template <typename Request>
-Request Under(uint64_t lease_id) {
-  Request request;
-  request.set_lease_id(lease_id);
-  return request;
-}
 
 template <typename Request>
 Request AboutJob(uint64_t lease_id, uint64_t job_id) {
@@ -59,55 +25,12 @@ absl::StatusOr<Request> AboutGraph(uint64_t lease_id, const GraphJob& job) {
   return request;
 }
 
-v1::BufferRange RangeOf(uint64_t lease_id, const Elements& elements) {
-  auto range = Under<v1::BufferRange>(lease_id);
-  range.set_buffer_id(elements.buffer);
-  range.set_offset(elements.offset);
-  range.set_length(elements.length);
-  return range;
-}
-
 }  // namespace
 
-absl::StatusOr<int64_t> CountElements(DType type, size_t bytes) {
-  if (bytes % SizeOf(type) == 0) return static_cast<int64_t>(bytes / SizeOf(type));
-  return Fail(Error::kInvalidSize, bytes, " bytes are not a whole number of ", Name(type),
-              " elements");
-}
-
-ChunkSource SourceOf(std::span<const std::byte> bytes) {
-  return [bytes](std::span<std::byte> chunk) mutable {
-    std::memcpy(chunk.data(), bytes.data(), chunk.size());
-    bytes = bytes.subspan(chunk.size());
-    return absl::OkStatus();
-  };
-}
-
-std::shared_ptr<grpc::Channel> OpenChannel(const std::string& path) {
-  grpc::ChannelArguments arguments;
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  // gRPC reads its target as a URI, where two slashes would start a host's name.
-  std::string escaped = absl::StrReplaceAll(path, {{"%", "%25"}, {"?", "%3F"}, {"#", "%23"}});
-  while (escaped.starts_with("//")) escaped.erase(0, 1);
-  return grpc::CreateCustomChannel("unix:" + escaped, grpc::InsecureChannelCredentials(),
-                                   arguments);
-}
-
-absl::Status CheckServing(const std::shared_ptr<grpc::Channel>& channel, absl::Duration timeout) {
-  namespace health = grpc::health::v1;
-  health::Health::Stub stub(channel);
-  BLASD_ASSIGN_OR_RETURN(const auto response, Call(stub, &health::Health::Stub::Check,
-                                                   health::HealthCheckRequest(), timeout));
-  if (response.status() == health::HealthCheckResponse::SERVING) return absl::OkStatus();
-  return absl::UnavailableError(absl::StrCat(
-      "the daemon is ", health::HealthCheckResponse::ServingStatus_Name(response.status())));
-}
-
-absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(
-    const std::shared_ptr<grpc::Channel>& calls, const std::shared_ptr<grpc::Channel>& bulk) {
+absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const ChannelOpener& open_channel) {
   wire::KeepGrpcRunning();
-  auto stubs = std::make_unique<Stubs>(Stubs{.calls = Stub(calls), .bulk = Stub(bulk)});
+  auto stubs = std::make_unique<Stubs>(Stubs{
+      .open_channel = open_channel, .calls = Stub(open_channel()), .bulk = Stub(open_channel())});
   const auto lease = Call(stubs->calls, &Stub::CreateLease, v1::CreateLeaseRequest(), kPromptly);
   if (absl::IsDeadlineExceeded(lease.status())) {
     return absl::UnavailableError(
@@ -150,52 +73,42 @@ absl::StatusOr<BufferId> Connection::CreateBuffer(DType type, int64_t length,
   return response.buffer_id();
 }
 
-absl::Status Connection::Upload(const Elements& elements, const ChunkSource& source) const {
-  grpc::ClientContext context;
-  v1::UploadResponse response;
-  const auto writer = stubs_->bulk.Upload(&context, &response);
-  v1::UploadRequest request;
-  *request.mutable_range() = RangeOf(lease_id_, elements);
-  bool open = writer->Write(request);
-
-  for (int64_t left = elements.length * SizeOf(elements.type); open && left > 0;
-       left -= kChunkBytes) {
-    std::string& chunk = *request.mutable_data();
-    chunk.resize(std::min(left, kChunkBytes));
-    if (absl::Status failure = source(std::as_writable_bytes(std::span(chunk))); !failure.ok()) {
-      // Ending short makes the daemon undo the upload, and Finish waits until it has.
-      writer->WritesDone();
-      writer->Finish();
-      return failure;
-    }
-    open = writer->Write(request);
-  }
-  writer->WritesDone();
-  return wire::FromGrpc(writer->Finish());
+absl::Status Connection::NameBuffer(BufferId id, const std::string& name,
+                                    const std::vector<int64_t>& shape) const {
+  BLASD_RETURN_IF_ERROR(wire::CheckName(name));
+  auto request = Under<v1::NameBufferRequest>(lease_id_);
+  request.set_buffer_id(id);
+  request.set_name(name);
+  request.mutable_shape()->mutable_extents()->Add(shape.begin(), shape.end());
+  return Call(stubs_->calls, &Stub::NameBuffer, request).status();
 }
 
-absl::Status Connection::Download(const Elements& elements, const ChunkSink& sink) const {
-  grpc::ClientContext context;
-  v1::DownloadRequest request;
-  *request.mutable_range() = RangeOf(lease_id_, elements);
-  const auto reader = stubs_->bulk.Download(&context, request);
+absl::StatusOr<NamedBuffer> Connection::OpenBuffer(const std::string& name) const {
+  BLASD_RETURN_IF_ERROR(wire::CheckName(name));
+  v1::OpenBufferRequest request;
+  request.set_name(name);
+  BLASD_ASSIGN_OR_RETURN(const auto response, Call(stubs_->calls, &Stub::OpenBuffer, request));
+  return wire::Decode(response.buffer());
+}
 
-  int64_t left = elements.length;
-  for (v1::DownloadResponse response; reader->Read(&response);) {
-    const auto chunk = std::as_bytes(std::span(response.data()));
-    const absl::StatusOr<int64_t> length = CountElements(elements.type, chunk.size());
-    const bool expected = length.ok() && *length <= left;
-    absl::Status taken =
-        expected ? sink(chunk) : absl::DataLossError("the daemon sent more than was asked for");
-    if (!taken.ok()) {
-      context.TryCancel();
-      reader->Finish();
-      return taken;
-    }
-    left -= *length;
-  }
+absl::StatusOr<std::vector<NamedBuffer>> Connection::ListBuffers() const {
+  grpc::ClientContext context;
+  const auto reader = stubs_->calls.ListBuffers(&context, v1::ListBuffersRequest());
+  v1::ListBuffersResponse all;
+  for (v1::ListBuffersResponse page; reader->Read(&page);) all.MergeFrom(page);
   BLASD_RETURN_IF_ERROR(wire::FromGrpc(reader->Finish()));
-  return left == 0 ? absl::OkStatus() : absl::DataLossError("the download ended early");
+  std::vector<NamedBuffer> buffers;
+  for (const v1::NamedBuffer& buffer : all.buffers()) {
+    BLASD_ASSIGN_OR_RETURN(buffers.emplace_back(), wire::Decode(buffer));
+  }
+  return buffers;
+}
+
+absl::Status Connection::RemoveBuffer(const std::string& name) const {
+  BLASD_RETURN_IF_ERROR(wire::CheckName(name));
+  v1::RemoveBufferRequest request;
+  request.set_name(name);
+  return Call(stubs_->calls, &Stub::RemoveBuffer, request).status();
 }
 
 Outcome Connection::RunJob(const JobRequest& job) const {
@@ -236,8 +149,8 @@ Outcome Connection::FetchOverflow(Outcome outcome) const {
     const BufferId buffer = std::exchange(output.overflow, 0);
     if (buffer == 0) continue;
     output.data.reserve(output.count * SizeOf(output.type));
-    outcome.status.Update(
-        Download({buffer, output.type, 0, output.count}, [&](std::span<const std::byte> chunk) {
+    outcome.status.Update(Download(
+        *this, {buffer, output.type, 0, output.count}, [&](std::span<const std::byte> chunk) {
           output.data.append(reinterpret_cast<const char*>(chunk.data()), chunk.size());
           return absl::OkStatus();
         }));

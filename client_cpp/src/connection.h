@@ -14,10 +14,7 @@
 #include "blasd/daemon_info.h"
 #include "blasd/explanation.h"
 #include "blasd/job.h"
-
-namespace grpc {
-class Channel;
-}
+#include "client_cpp/src/channel.h"
 
 namespace blasd {
 
@@ -29,36 +26,17 @@ struct GraphJob {
 struct PreparedJob {
   uint64_t graph_id;
   const Bindings& bindings;
+  const std::string& request_id;
 };
 
 using JobRequest = std::variant<GraphJob, PreparedJob>;
-
-struct Elements {
-  BufferId buffer;
-  DType type;
-  int64_t offset;
-  int64_t length;
-};
-
-// INVALID_SIZE unless `bytes` hold whole elements.
-absl::StatusOr<int64_t> CountElements(DType type, size_t bytes);
-
-// Gives `bytes` out in order. They must outlive it.
-ChunkSource SourceOf(std::span<const std::byte> bytes);
-
-// A channel to the socket at `path` that shares its connection with no other.
-std::shared_ptr<grpc::Channel> OpenChannel(const std::string& path);
-
-absl::Status CheckServing(const std::shared_ptr<grpc::Channel>& channel, absl::Duration timeout);
 
 // Owns a lease: a thread renews it, and the destructor closes it. Thread-safe. Calls block.
 class Connection {
  public:
   struct Stubs;
 
-  // Transfers go through `bulk`, so that a job's messages do not queue behind them.
-  static absl::StatusOr<std::shared_ptr<Connection>> Open(
-      const std::shared_ptr<grpc::Channel>& calls, const std::shared_ptr<grpc::Channel>& bulk);
+  static absl::StatusOr<std::shared_ptr<Connection>> Open(const ChannelOpener& open_channel);
   Connection(std::unique_ptr<Stubs> stubs, uint64_t lease_id, absl::Duration lease_timeout);
   ~Connection();
 
@@ -66,8 +44,11 @@ class Connection {
   uint64_t lease_id() const { return lease_id_; }
 
   absl::StatusOr<BufferId> CreateBuffer(DType type, int64_t length, bool await_upload) const;
-  absl::Status Upload(const Elements& elements, const ChunkSource& source) const;
-  absl::Status Download(const Elements& elements, const ChunkSink& sink) const;
+  absl::Status NameBuffer(BufferId id, const std::string& name,
+                          const std::vector<int64_t>& shape) const;
+  absl::StatusOr<NamedBuffer> OpenBuffer(const std::string& name) const;
+  absl::StatusOr<std::vector<NamedBuffer>> ListBuffers() const;
+  absl::Status RemoveBuffer(const std::string& name) const;
 
   Outcome RunJob(const JobRequest& job) const;
   absl::StatusOr<uint64_t> SubmitJob(const JobRequest& job) const;

@@ -60,12 +60,14 @@ PreparedGraph::~PreparedGraph() {
   if (connection_ != nullptr) connection_->ReleaseGraph(id_);
 }
 
-Outcome PreparedGraph::Run(const Bindings& bindings) const {
-  return connection_->RunJob(PreparedJob{id_, bindings});
+Outcome PreparedGraph::Run(const Bindings& bindings, const std::string& request_id) const {
+  return connection_->RunJob(PreparedJob{id_, bindings, request_id});
 }
 
-absl::StatusOr<Job> PreparedGraph::Submit(const Bindings& bindings) const {
-  BLASD_ASSIGN_OR_RETURN(const uint64_t job, connection_->SubmitJob(PreparedJob{id_, bindings}));
+absl::StatusOr<Job> PreparedGraph::Submit(const Bindings& bindings,
+                                          const std::string& request_id) const {
+  BLASD_ASSIGN_OR_RETURN(const uint64_t job,
+                         connection_->SubmitJob(PreparedJob{id_, bindings, request_id}));
   return Job(connection_, job);
 }
 

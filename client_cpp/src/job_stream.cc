@@ -88,7 +88,7 @@ class JobStream::Pipeline {
   std::thread reader_;
 };
 
-JobStream::JobStream(std::shared_ptr<Connection> connection)
+JobStream::JobStream(std::shared_ptr<Connection> connection, StreamOptions /*options*/)
     : pipeline_(std::make_unique<Pipeline>(std::move(connection))) {}
 JobStream::JobStream(JobStream&& other) noexcept = default;
 JobStream& JobStream::operator=(JobStream&& other) noexcept = default;
@@ -98,8 +98,18 @@ std::future<Outcome> JobStream::Submit(const GraphSpec& graph, const JobOptions&
   return pipeline_->Submit(GraphJob{graph, options});
 }
 
-std::future<Outcome> JobStream::Submit(const PreparedGraph& graph, const Bindings& bindings) {
-  return pipeline_->Submit(PreparedJob{graph.id(), bindings});
+std::future<Outcome> JobStream::Submit(const PreparedGraph& graph, const Bindings& bindings,
+                                       const std::string& request_id) {
+  return pipeline_->Submit(PreparedJob{graph.id(), bindings, request_id});
+}
+
+Outcome JobStream::Run(const GraphSpec& graph, const JobOptions& options) {
+  return Submit(graph, options).get();
+}
+
+Outcome JobStream::Run(const PreparedGraph& graph, const Bindings& bindings,
+                       const std::string& request_id) {
+  return Submit(graph, bindings, request_id).get();
 }
 
 }  // namespace blasd

@@ -1,19 +1,48 @@
-// The gRPC side of a Connection, for the two files that make calls.
+// The gRPC side of a Connection, for the files that make calls.
 #pragma once
+
+#include <grpcpp/channel.h>
+#include <grpcpp/client_context.h>
 
 #include <variant>
 
 #include "absl/status/status.h"
+#include "absl/time/clock.h"
 #include "blasd/error.h"
 #include "blasd/v1/service.grpc.pb.h"
 #include "client_cpp/src/connection.h"
 #include "proto/wire/graph.h"
+#include "proto/wire/result.h"
 
 namespace blasd {
 
+using Stub = v1::BlasService::Stub;
+
+// For calls that a working daemon answers at once.
+constexpr absl::Duration kPromptly = absl::Seconds(10);
+
+template <typename Service, typename Request, typename Response>
+absl::StatusOr<Response> Call(
+    Service& stub, grpc::Status (Service::*method)(grpc::ClientContext*, const Request&, Response*),
+    const Request& request, absl::Duration timeout = absl::InfiniteDuration()) {
+  grpc::ClientContext context;
+  context.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
+  Response response;
+  BLASD_RETURN_IF_ERROR(wire::FromGrpc((stub.*method)(&context, request, &response)));
+  return response;
+}
+
+template <typename Request>
+Request Under(uint64_t lease_id) {
+  Request request;
+  request.set_lease_id(lease_id);
+  return request;
+}
+
 struct Connection::Stubs {
-  v1::BlasService::Stub calls;
-  v1::BlasService::Stub bulk;
+  ChannelOpener open_channel;
+  Stub calls;
+  Stub bulk;  // For transfers, so that a job's messages do not queue behind them.
 };
 
 // gRPC's own answer to an oversized request would read as a full queue, and would end a stream.

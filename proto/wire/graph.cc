@@ -52,11 +52,6 @@ absl::Status DecodeEach(const Messages& messages, absl::StatusOr<Item> (*decode)
   return absl::OkStatus();
 }
 
-absl::Status CheckName(const std::string& name) {
-  if (IsUtf8(name)) return absl::OkStatus();
-  return Fail(Error::kInvalidValue, "the name \"", Printable(name), "\" is not UTF-8");
-}
-
 void EncodePiece(const Piece& piece, v1::Piece& message) {
   message.set_buffer_id(piece.buffer);
   message.set_offset(piece.offset);
@@ -78,6 +73,7 @@ absl::StatusOr<Piece> DecodePiece(const v1::Piece& message) {
 absl::Status EncodeConstant(const Constant& constant, v1::Constant& message) {
   BLASD_RETURN_IF_ERROR(CheckName(constant.name));
   message.set_name(constant.name);
+  if (constant.minimum) message.set_minimum(*constant.minimum);
   if (const auto* complex = std::get_if<std::complex<double>>(&constant.value)) {
     message.mutable_complex()->set_real(complex->real());
     message.mutable_complex()->set_imag(complex->imag());
@@ -88,12 +84,14 @@ absl::Status EncodeConstant(const Constant& constant, v1::Constant& message) {
 }
 
 absl::StatusOr<Constant> DecodeConstant(const v1::Constant& message) {
-  if (message.has_real()) return Constant{.value = message.real(), .name = message.name()};
-  if (!message.has_complex()) {
+  Constant constant{.value = message.real(), .name = message.name()};
+  if (message.has_complex()) {
+    constant.value = std::complex(message.complex().real(), message.complex().imag());
+  } else if (!message.has_real()) {
     return Fail(Error::kInvalidValue, "value is missing; set real or complex");
   }
-  return Constant{.value = std::complex(message.complex().real(), message.complex().imag()),
-                  .name = message.name()};
+  if (message.has_minimum()) constant.minimum = message.minimum();
+  return constant;
 }
 
 absl::StatusOr<Operand> DecodeOperand(const v1::Operand& message) {
@@ -156,6 +154,11 @@ absl::StatusOr<OutputSpec> DecodeOutput(const v1::Output& message) {
 }
 
 }  // namespace
+
+absl::Status CheckName(const std::string& name) {
+  if (IsUtf8(name)) return absl::OkStatus();
+  return Fail(Error::kInvalidValue, "the name \"", Printable(name), "\" is not UTF-8");
+}
 
 v1::DataType Encode(DType type) { return EncodeEnum<v1::DataType>(type); }
 

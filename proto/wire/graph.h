@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
@@ -14,6 +15,9 @@ namespace blasd::wire {
 
 // Room for kMaxPieces pieces at their longest encoding, 66 bytes, and the rest of a graph.
 inline constexpr int kMaxRequestBytes = 68 << 20;
+
+// INVALID_VALUE unless `name` is UTF-8, as a message's strings must be.
+absl::Status CheckName(const std::string& name);
 
 v1::DataType Encode(DType type);
 

@@ -184,4 +184,22 @@ DaemonInfo Decode(const v1::GetInfoResponse& message) {
           .graph_cache_hits = message.graph_cache_hits()};
 }
 
+void Encode(const NamedBuffer& buffer, v1::NamedBuffer& message) {
+  message.set_name(buffer.name);
+  message.set_buffer_id(buffer.id);
+  message.set_type(Encode(buffer.type));
+  message.set_length(buffer.length);
+  message.mutable_shape()->mutable_extents()->Add(buffer.shape.begin(), buffer.shape.end());
+}
+
+absl::StatusOr<NamedBuffer> Decode(const v1::NamedBuffer& message) {
+  BLASD_ASSIGN_OR_RETURN(const DType type, Decode(message.type(), "a buffer's type"));
+  const auto& extents = message.shape().extents();
+  return NamedBuffer{.name = message.name(),
+                     .id = message.buffer_id(),
+                     .type = type,
+                     .length = message.length(),
+                     .shape = {extents.begin(), extents.end()}};
+}
+
 }  // namespace blasd::wire

@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -23,8 +25,9 @@ class Connection;
 using ChunkSource = std::function<absl::Status(std::span<std::byte>)>;
 using ChunkSink = std::function<absl::Status(std::span<const std::byte>)>;
 
-// Owns the array, and frees it when destroyed; jobs already accepted still finish. It may outlive
-// its Client. Calls block, are thread-safe, and are ordered after the jobs accepted before them.
+// Owns the array, unless it has a name, and frees it when destroyed; jobs already accepted still
+// finish. It may outlive its Client. Calls block, are thread-safe, and are ordered after the jobs
+// accepted before them.
 class Buffer {
  public:
   Buffer(Buffer&& other) noexcept;
@@ -34,6 +37,16 @@ class Buffer {
   BufferId id() const { return id_; }
   DType type() const { return type_; }
   int64_t length() const { return length_; }
+  // Empty unless the array was kept or opened.
+  const std::string& name() const { return name_; }
+  // As given to Keep, and otherwise {length()}.
+  const std::vector<int64_t>& shape() const { return shape_; }
+
+  // Hands the array to the tenant, in place of any that had the name. It stays until it is removed
+  // or replaced, after which using it is INVALID_POINTER, or until the daemon stops. No other
+  // thread may be using this object.
+  absl::Status Keep(const std::string& name,
+                    const std::optional<std::vector<int64_t>>& shape = std::nullopt);
 
   // The array as one vector.
   Piece All() const;
@@ -67,6 +80,8 @@ class Buffer {
   BufferId id_;
   DType type_;
   int64_t length_;
+  std::string name_;
+  std::vector<int64_t> shape_;
 };
 
 }  // namespace blasd

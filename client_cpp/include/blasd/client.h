@@ -8,6 +8,7 @@
 #include <ranges>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -17,6 +18,7 @@
 #include "blasd/explanation.h"
 #include "blasd/graph.h"
 #include "blasd/job.h"
+#include "blasd/named_buffer.h"
 #include "blasd/recipes.h"
 
 namespace grpc {
@@ -25,21 +27,29 @@ class Channel;
 
 namespace blasd {
 
+struct ConnectOptions {
+  // A client's folder from `blasd certs`, for mutual TLS. Empty: $BLASD_CERTS.
+  std::string certs;
+  // How long jobs wait for a lost connection to come back.
+  absl::Duration reconnect_timeout = absl::Seconds(5);
+};
+
 // The daemon to use: `address` if it is not empty, else $BLASD_SERVER, else the first default
 // socket that accepts a connection. Empty if nothing was named and nothing listens. A socket that
 // denies access, or whose folder is not its user's alone, is an error.
 absl::StatusOr<std::optional<std::string>> FindDaemon(const std::string& address = "");
 
 // OK only if the daemon that FindDaemon gives says SERVING within `timeout`.
-absl::Status CheckHealth(const std::string& address = "",
-                         absl::Duration timeout = absl::Seconds(5));
+absl::Status CheckHealth(const std::string& address = "", absl::Duration timeout = absl::Seconds(5),
+                         const ConnectOptions& options = {});
 
 // Holds a lease, and renews it for as long as this client, a copy, or anything made from one
 // lives. Thread-safe. Calls block until the daemon has answered.
 class Client {
  public:
   // Connects to the daemon that FindDaemon gives. UNAVAILABLE if it does not answer.
-  static absl::StatusOr<Client> Connect(const std::string& address = "");
+  static absl::StatusOr<Client> Connect(const std::string& address = "",
+                                        const ConnectOptions& options = {});
   static absl::StatusOr<Client> Connect(const std::shared_ptr<grpc::Channel>& channel);
 
   absl::StatusOr<Buffer> Zeros(DType type, int64_t length) const;
@@ -52,11 +62,16 @@ class Client {
   absl::StatusOr<Buffer> Upload(DType type, std::span<const std::byte> bytes) const;
   absl::StatusOr<Buffer> Upload(DType type, int64_t length, const ChunkSource& source) const;
 
+  // The tenant's named buffers; see Buffer::Keep. An unknown name is INVALID_POINTER.
+  absl::StatusOr<Buffer> Open(const std::string& name) const;
+  absl::StatusOr<std::vector<NamedBuffer>> List() const;  // In the order of their names.
+  absl::Status Remove(const std::string& name) const;
+
   // Submits a job and waits for it.
   Outcome Run(const GraphSpec& graph, const JobOptions& options = {}) const;
   // Returns once the job is accepted, so that later calls are ordered after it.
   absl::StatusOr<Job> Submit(const GraphSpec& graph, const JobOptions& options = {}) const;
-  JobStream OpenStream() const;
+  JobStream OpenStream(const StreamOptions& options = {}) const;
 
   absl::StatusOr<PreparedGraph> Prepare(const GraphSpec& graph,
                                         const JobOptions& options = {}) const;

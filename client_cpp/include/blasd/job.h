@@ -5,6 +5,7 @@
 #include <future>
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -17,6 +18,14 @@ class Connection;
 
 struct JobOptions {
   std::optional<CheckMode> check;  // Left out: the daemon's default.
+  // Every job runs at most once, however often the client has to send it. An id of your own extends
+  // that to your repeats, from any client of the tenant: they get the first outcome.
+  std::string request_id;
+};
+
+struct StreamOptions {
+  // After a job fails or is refused, those behind it end with ABORTED and do not run.
+  bool stop_on_failure = false;
 };
 
 // The future of a job that the daemon has accepted. Destroying it forgets the outcome; the job
@@ -56,8 +65,10 @@ class PreparedGraph {
 
   uint64_t id() const { return id_; }
 
-  Outcome Run(const Bindings& bindings = {}) const;
-  absl::StatusOr<Job> Submit(const Bindings& bindings = {}) const;
+  // `request_id` is as in JobOptions.
+  Outcome Run(const Bindings& bindings = {}, const std::string& request_id = "") const;
+  absl::StatusOr<Job> Submit(const Bindings& bindings = {},
+                             const std::string& request_id = "") const;
 
  private:
   friend class Client;
@@ -67,8 +78,8 @@ class PreparedGraph {
   uint64_t id_;
 };
 
-// Sends jobs without waiting for the daemon, which accepts and answers them in order. A failed job
-// does not stop the ones behind it. Thread-safe. The destructor waits for every answer.
+// Sends jobs without waiting for the daemon, which accepts and answers them in order. It outlasts a
+// lost connection. Thread-safe. The destructor waits for every answer.
 class JobStream {
  public:
   JobStream(JobStream&& other) noexcept;
@@ -77,12 +88,18 @@ class JobStream {
 
   // A job's buffers must live until its future is ready.
   std::future<Outcome> Submit(const GraphSpec& graph, const JobOptions& options = {});
-  std::future<Outcome> Submit(const PreparedGraph& graph, const Bindings& bindings = {});
+  std::future<Outcome> Submit(const PreparedGraph& graph, const Bindings& bindings = {},
+                              const std::string& request_id = "");
+
+  // These submit and wait. It is the shortest round trip, since no other thread takes part.
+  Outcome Run(const GraphSpec& graph, const JobOptions& options = {});
+  Outcome Run(const PreparedGraph& graph, const Bindings& bindings = {},
+              const std::string& request_id = "");
 
  private:
   friend class Client;
   class Pipeline;
-  explicit JobStream(std::shared_ptr<Connection> connection);
+  JobStream(std::shared_ptr<Connection> connection, StreamOptions options);
 
   std::unique_ptr<Pipeline> pipeline_;
 };

@@ -1,4 +1,4 @@
-// What a daemon says about itself.
+// What a daemon says about itself. The figures are those of the tenant that asked.
 #pragma once
 
 #include <cstdint>

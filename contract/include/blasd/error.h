@@ -10,7 +10,7 @@
 
 namespace blasd {
 
-// The numbers are rocBLAS's.
+// The numbers are rocBLAS's, but for the last, which it has no need of.
 enum class Error : uint8_t {
   kInvalidHandle = 1,
   kNotImplemented = 2,
@@ -20,6 +20,7 @@ enum class Error : uint8_t {
   kInternalError = 6,
   kInvalidValue = 11,
   kCheckNumericsFail = 13,
+  kOutcomeUnknown = 100,  // The job may have run. Do not submit it again under another id.
 };
 
 // "INVALID_VALUE" and so on.

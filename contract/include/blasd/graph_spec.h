@@ -39,6 +39,8 @@ using Scalar = std::variant<double, std::complex<double>>;
 struct Constant {
   Scalar value;
   std::string name;  // If not empty, each run of a prepared graph may set it.
+  // If set, a value below it, NaN or complex is refused, also in a run of a prepared graph.
+  std::optional<double> minimum;
 };
 
 // The value of an earlier node.

@@ -7,11 +7,14 @@ namespace blasd {
 
 inline constexpr int64_t kMaxNodes = 1024;
 inline constexpr int64_t kMaxOutputs = 1024;
-inline constexpr int64_t kMaxNameBytes = 256;
+inline constexpr int64_t kMaxNameBytes = 256;  // Also of a buffer's name, and of a request id.
 inline constexpr int64_t kMaxPieces = int64_t{1} << 20;    // Over all its nodes.
 inline constexpr int64_t kMaxBuffers = int64_t{1} << 17;   // Distinct ones.
 inline constexpr int64_t kMaxItems = int64_t{1} << 33;     // In one batch.
 inline constexpr int64_t kMaxElements = int64_t{1} << 40;  // In one batch.
+
+// In a named buffer's shape. It is NumPy's limit.
+inline constexpr int64_t kMaxDimensions = 64;
 
 // Not a refusal: outputs past this many bytes come back through a buffer.
 inline constexpr int64_t kMaxReplyBytes = int64_t{1} << 20;

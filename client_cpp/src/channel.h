@@ -1,0 +1,19 @@
+// Finds a daemon, and opens gRPC channels to it.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "blasd/client.h"
+
+namespace blasd {
+
+// Each call gives a channel that shares its connection with no other. Thread-safe.
+using ChannelOpener = std::function<std::shared_ptr<grpc::Channel>()>;
+
+// For the daemon that FindDaemon gives.
+absl::StatusOr<ChannelOpener> Dial(const std::string& address, const ConnectOptions& options);
+
+}  // namespace blasd
