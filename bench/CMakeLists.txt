@@ -1,18 +1,60 @@
+find_package(nlohmann_json REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(openblas QUIET IMPORTED_TARGET openblas)
+if(NOT openblas_FOUND)
+  message(STATUS "blasd: leaving out the benchmark, which needs OpenBLAS")
+  return()
+endif()
+
+add_executable(blasd_empty_service empty_service.cc)
+target_link_libraries(blasd_empty_service PRIVATE blasd_contract blasd_proto)
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS torch_peer.py)
+file(READ torch_peer.py script)
+file(CONFIGURE OUTPUT torch_peer.py.inc CONTENT "R\"python(@script@)python\"\n" @ONLY)
+
+add_executable(blasd_bench
+  baseline.cc
+  cpu_rows.cc
+  cpu_yardstick.cc
+  jobs.cc
+  kernel_rows.cc
+  main.cc
+  memory_rows.cc
+  openblas_peer.cc
+  process.cc
+  reference.cc
+  report.cc
+  rig.cc
+  service_rows.cc
+  small_jobs.cc
+  timing.cc
+  torch_peer.cc)
+target_include_directories(blasd_bench PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+# It spends its time in the library and the peers, so it gets the cheapest useful optimisation.
+target_compile_options(blasd_bench PRIVATE $<$<CONFIG:Release>:-O1>)
+target_link_libraries(blasd_bench PRIVATE
+  blasd_conformance blasd_daemon blasd_proto absl::flags absl::flags_parse absl::str_format
+  nlohmann_json::nlohmann_json PkgConfig::openblas)
+add_dependencies(blasd_bench blasd blasd_empty_service)
+
 if(BLASD_GPU STREQUAL "none")
-  add_custom_target(blasd_bench
-    COMMAND ${CMAKE_COMMAND} -E echo "The benchmarks need a GPU, and this build found no toolkit."
-    COMMAND ${CMAKE_COMMAND} -E false)
+  target_sources(blasd_bench PRIVATE no_gpu.cc)
   return()
 endif()
 
 blasd_add_gpu_library(blasd_read_kernel read_kernel.hip)
+target_sources(blasd_bench PRIVATE gpu_yardstick.cc stopwatch.cc)
+target_link_libraries(blasd_bench PRIVATE blasd_gpu_backend blasd_read_kernel)
 
-add_executable(blasd_bench jobs.cc main.cc reference.cc rig.cc stopwatch.cc)
-target_link_libraries(blasd_bench PRIVATE
-  blasd_conformance blasd_daemon blasd_gpu_backend blasd_read_kernel absl::str_format)
-if(TARGET CUDA::cublas)
-  target_sources(blasd_bench PRIVATE cublas_peer.cc)
-  target_link_libraries(blasd_bench PRIVATE CUDA::cublas)
+if(BLASD_GPU STREQUAL "hip")
+  find_library(BLASD_VENDOR_BLAS rocblas HINTS ${CMAKE_HIP_COMPILER_ROCM_ROOT}/lib)
+elseif(TARGET CUDA::cublas)
+  set(BLASD_VENDOR_BLAS CUDA::cublas)
+endif()
+if(BLASD_VENDOR_BLAS)
+  target_sources(blasd_bench PRIVATE vendor_peer.cc)
+  target_link_libraries(blasd_bench PRIVATE ${BLASD_VENDOR_BLAS})
 else()
-  target_sources(blasd_bench PRIVATE no_peer.cc)
+  target_sources(blasd_bench PRIVATE no_vendor_blas.cc)
 endif()

@@ -1,49 +1,15 @@
 #include "bench/jobs.h"
 
 #include <algorithm>
-#include <cmath>
 #include <vector>
-
-#include "bench/peer.h"
 
 namespace blasd::bench {
 namespace {
-
-constexpr float kAlpha = 1.7F;
-// The vendor's f32 sums are not held to our accuracy.
-constexpr double kPeerTolerance = 1e-3;
-
-Piece RowsOf(const Buffer& x, int64_t n) {
-  if (n == 0) n = x.length();
-  return {.buffer = x.id(), .n = n, .stride = n, .count = x.length() / n};
-}
 
 int64_t BytesOf(const Buffer& buffer) { return buffer.length() * SizeOf(buffer.type()); }
 
 int64_t BytesOf(const Rig& rig, const Piece& piece) {
   return piece.n * piece.count * SizeOf(rig.operand().type());
-}
-
-absl::Status Expect(const char* what, const Buffer& buffer, int64_t count,
-                    absl::FunctionRef<double(int64_t)> want, double ulps, double slack = 0) {
-  BLASD_ASSIGN_OR_RETURN(const HostArray got, Rig::Download(buffer));
-  return Compare(what, got, count, want, ulps, slack);
-}
-
-absl::Status Expect(const char* what, const Buffer& buffer, const std::vector<double>& want,
-                    double ulps) {
-  return Expect(
-      what, buffer, std::ssize(want), [&](int64_t i) { return want[i]; }, ulps);
-}
-
-absl::Status AddPeer(Rig& rig, std::optional<float> alpha, double norm, Measurement& measurement) {
-  BLASD_ASSIGN_OR_RETURN(const auto peer, TimePeer(rig.stopwatch(), rig.original(), alpha));
-  if (!peer) return absl::OkStatus();
-  if (!(std::abs(peer->norm - norm) <= kPeerTolerance * norm)) {
-    return Fail(Error::kInternalError, "the peer's norm is ", peer->norm, ", not ", norm);
-  }
-  measurement.peer_seconds = peer->seconds;
-  return absl::OkStatus();
 }
 
 struct Chain {
@@ -67,16 +33,17 @@ absl::StatusOr<Measurement> RunChain(Rig& rig, const Piece& x, Chain chain) {
   std::optional<HostArray> scaled;
   if (chain.alpha) {
     result.writes += result.reads;
-    BLASD_ASSIGN_OR_RETURN(scaled, Rig::Download(rig.operand()));
+    BLASD_ASSIGN_OR_RETURN(scaled, Download(rig.operand()));
     const auto want = [&](int64_t i) { return rig.original().Get(i).real() * *chain.alpha; };
-    BLASD_RETURN_IF_ERROR(Compare("x", *scaled, x.n * x.count, want, 0));
+    BLASD_RETURN_IF_ERROR(Expect("x", *scaled, x.n * x.count, want));
   }
-  const Figures figures = Measure(scaled ? *scaled : rig.original(), {x});
-  const double ulps = type == DType::kF32 || type == DType::kC64 ? 1 : 4;
-  BLASD_RETURN_IF_ERROR(Expect("norms", norms, figures.norms, ulps));
-  if (chain.peaks) BLASD_RETURN_IF_ERROR(Expect("peaks", peaks, figures.peaks, 0));
-  if (x.count == 1 && chain.peaks == chain.alpha.has_value()) {
-    BLASD_RETURN_IF_ERROR(AddPeer(rig, chain.alpha, figures.norms[0], result));
+  BLASD_ASSIGN_OR_RETURN(const HostArray got_norms, Download(norms));
+  BLASD_ASSIGN_OR_RETURN(const HostArray got_peaks, Download(peaks));
+  BLASD_RETURN_IF_ERROR(ExpectNormsAndPeaks(scaled ? *scaled : rig.original(), x, got_norms,
+                                            chain.peaks ? &got_peaks : nullptr));
+  if (x.inc == 1 && rig.settings().Wants("vendor")) {
+    result.vendor = rig.yardstick().TimeVendor(
+        {type, x.n, x.count, chain.alpha, chain.peaks, got_norms.Get(x.count - 1).real()});
   }
   return result;
 }
@@ -104,61 +71,43 @@ std::vector<int64_t> Gpt2Tensors() {
 }  // namespace
 
 absl::StatusOr<Measurement> Norm(Rig& rig, int64_t n) {
-  return RunChain(rig, RowsOf(rig.operand(), n), {.peaks = false});
+  return RunChain(rig, rig.Rows(n), {.peaks = false});
 }
 
 absl::StatusOr<Measurement> NormAndPeak(Rig& rig, int64_t n) {
-  return RunChain(rig, RowsOf(rig.operand(), n), {});
+  return RunChain(rig, rig.Rows(n), {});
 }
 
 absl::StatusOr<Measurement> NormAndPeakOfColumns(Rig& rig, int64_t n) {
-  return RunChain(rig, rig.operand().Columns(n), {});
+  const Piece rows = rig.Rows(n);
+  return RunChain(rig, {.buffer = rows.buffer, .n = rows.count, .inc = n, .stride = 1, .count = n},
+                  {});
 }
 
 absl::StatusOr<Measurement> ScaleNormAndPeak(Rig& rig, int64_t n) {
-  return RunChain(rig, RowsOf(rig.operand(), n), {.alpha = kAlpha});
+  return RunChain(rig, rig.Rows(n), {.alpha = kAlpha});
 }
 
 absl::StatusOr<Measurement> NormalizeRows(Rig& rig, int64_t n) {
-  const Piece x = RowsOf(rig.operand(), n);
+  const Piece x = rig.Rows(n);
   Graph graph;
   Normalize(graph, {x});
   // No chip holds one vector of this size, so it has to be read twice.
   Measurement result{.reads = (n == 0 ? 2 : 1) * BytesOf(rig, x), .writes = BytesOf(rig, x)};
   BLASD_ASSIGN_OR_RETURN(result.seconds, rig.Time(graph));
 
-  const std::vector<double> norms = Measure(rig.original(), {x}).norms;
+  std::vector<double> norms(x.count);
+  Measure(rig.original(), x, nullptr,
+          [&](int64_t row, const Sums& sums) { norms[row] = sums.norm(); });
   const auto want = [&](int64_t i) { return rig.original().Get(i).real() / norms[i / x.n]; };
-  BLASD_RETURN_IF_ERROR(Expect("x", rig.operand(), x.n * x.count, want, 2));
-  return result;
-}
-
-absl::StatusOr<Measurement> ClipModel(Rig& rig, int64_t /*n*/) {
-  constexpr double kMaxNorm = 1;
-  Batch tensors;
-  int64_t elements = 0;
-  for (const int64_t size : Gpt2Tensors()) {
-    tensors.push_back({.buffer = rig.operand().id(), .offset = elements, .n = size, .stride = 0});
-    elements += size;
-  }
-  BLASD_ASSIGN_OR_RETURN(const Buffer norm, rig.client().Zeros(DType::kF32, 1));
-  Graph graph;
-  BLASD_ASSIGN_OR_RETURN(const Clipped clipped, Clip(graph, tensors, kMaxNorm));
-  graph.Store("norm", clipped.global_norm, {norm.id()});
-  const Piece all = {.n = elements, .stride = 0};
-  Measurement result{.reads = 2 * BytesOf(rig, all), .writes = BytesOf(rig, all)};
-  BLASD_ASSIGN_OR_RETURN(result.seconds, rig.Time(graph));
-
-  const std::vector<double> norms = Measure(rig.original(), {all}).norms;
-  BLASD_RETURN_IF_ERROR(Expect("norm", norm, norms, 1));
-  const auto want = [&](int64_t i) { return rig.original().Get(i).real() * kMaxNorm / norms[0]; };
-  BLASD_RETURN_IF_ERROR(Expect("x", rig.operand(), elements, want, 2));
+  BLASD_ASSIGN_OR_RETURN(const HostArray got, Download(rig.operand()));
+  BLASD_RETURN_IF_ERROR(Expect("x", got, x.n * x.count, want, {.ulps = 2}));
   return result;
 }
 
 absl::StatusOr<Measurement> NearestRow(Rig& rig, int64_t n) {
-  const Piece x = RowsOf(rig.operand(), n);
-  const HostArray host_query = RandomArray(DType::kF32, x.n, /*half_zeros=*/false);
+  const Piece x = rig.Rows(n);
+  const HostArray host_query = RandomArray(DType::kF32, x.n);
   BLASD_ASSIGN_OR_RETURN(const Buffer query, rig.client().Upload(DType::kF32, host_query.bytes()));
   BLASD_ASSIGN_OR_RETURN(const Buffer cosines, rig.client().Zeros(DType::kF32, x.count));
   BLASD_ASSIGN_OR_RETURN(const Buffer best, rig.client().Zeros(DType::kI64, 1));
@@ -173,17 +122,48 @@ absl::StatusOr<Measurement> NearestRow(Rig& rig, int64_t n) {
   Measurement result{.reads = BytesOf(rig, x) + BytesOf(query), .writes = BytesOf(cosines)};
   BLASD_ASSIGN_OR_RETURN(result.seconds, rig.Time(graph));
 
-  const Figures rows = Measure(rig.original(), {x}, &host_query);
-  const double query_norm = Measure(host_query, {RowsOf(query, 0)}).norms[0];
+  const double query_norm = MeasureVector(host_query, x.n).norm();
   std::vector<double> want(x.count);
-  for (int64_t i = 0; i < x.count; ++i) want[i] = rows.dots[i] / (rows.norms[i] * query_norm);
-  // A dot product that cancels is accurate against its terms, not against itself.
-  constexpr double kSlack = 1e-12;
-  BLASD_RETURN_IF_ERROR(Expect(
-      "cosines", cosines, x.count, [&](int64_t i) { return want[i]; }, 1, kSlack));
+  Measure(rig.original(), x, &host_query, [&](int64_t row, const Sums& sums) {
+    want[row] = static_cast<double>(sums.dot.real()) / (sums.norm() * query_norm);
+  });
+  BLASD_ASSIGN_OR_RETURN(const HostArray got, Download(cosines));
+  BLASD_RETURN_IF_ERROR(Expect("cosines", got, x.count, [&](int64_t i) { return want[i]; },
+                               {.ulps = 1, .slack = 1e-12}));
+  BLASD_ASSIGN_OR_RETURN(const HostArray got_best, Download(best));
   const auto position = static_cast<double>(std::ranges::max_element(want) - want.begin() + 1);
-  BLASD_RETURN_IF_ERROR(Expect("best", best, {position}, 0));
+  BLASD_RETURN_IF_ERROR(Expect("best", DType::kI64, got_best.Get(0), position));
   return result;
+}
+
+absl::StatusOr<Measurement> ClipModel(Rig& rig, int64_t /*n*/) {
+  Batch tensors;
+  int64_t elements = 0;
+  for (const int64_t size : Gpt2Tensors()) {
+    const int64_t n = std::max<int64_t>(size / (kGiB / rig.settings().operand_bytes()), 1);
+    tensors.push_back({.buffer = rig.operand().id(), .offset = elements, .n = n, .stride = 0});
+    elements += n;
+  }
+  BLASD_ASSIGN_OR_RETURN(const Buffer norm, rig.client().Zeros(DType::kF32, 1));
+  Graph graph;
+  BLASD_ASSIGN_OR_RETURN(const Clipped clipped, Clip(graph, tensors, 1));
+  graph.Store("norm", clipped.global_norm, {norm.id()});
+  const int64_t bytes = BytesOf(rig, {.n = elements});
+  Measurement result{.reads = 2 * bytes, .writes = bytes};
+  BLASD_ASSIGN_OR_RETURN(result.seconds, rig.Time(graph));
+
+  BLASD_ASSIGN_OR_RETURN(const HostArray got, Download(rig.operand()));
+  BLASD_ASSIGN_OR_RETURN(const HostArray got_norm, Download(norm));
+  BLASD_RETURN_IF_ERROR(ExpectClipped(rig.original(), elements, got, got_norm));
+  return result;
+}
+
+absl::Status ExpectClipped(const HostArray& x, int64_t count, const HostArray& got,
+                           const HostArray& norm) {
+  const double want = MeasureVector(x, count).norm();
+  BLASD_RETURN_IF_ERROR(
+      Expect("the norm", norm.type(), norm.Get(0), want, NormTolerance(x.type())));
+  return Expect("x", got, count, [&](int64_t i) { return x.Get(i).real() / want; }, {.ulps = 2});
 }
 
 }  // namespace blasd::bench

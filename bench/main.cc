@@ -1,124 +1,131 @@
-// Measures the speed table on a GPU, beside the memory's own ceilings and the vendor's BLAS.
-//
-//   blasd_bench [ROW...]     rows such as K3; all of them by default
-//
-// Exits 1 if a row misses its target, and 2 on a wrong result or any other error.
-#include <algorithm>
+// Measures every speed and memory target, beside the machine's own ceilings and other libraries.
+#include <bit>
+#include <cstdlib>
+#include <fstream>
 #include <iostream>
-#include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
+#include "absl/flags/flag.h"
+#include "absl/flags/parse.h"
+#include "absl/flags/usage.h"
+#include "absl/flags/usage_config.h"
 #include "absl/strings/str_format.h"
-#include "bench/jobs.h"
-#include "server/daemon.h"
+#include "absl/strings/str_split.h"
+#include "absl/synchronization/mutex.h"
+#include "bench/suites.h"
+#include "bench/timing.h"
+#include "blasd/error.h"
+#include "server/backend/open.h"
+
+ABSL_FLAG(std::string, backend, "auto", "auto, gpu or cpu. The C rows always use the CPU.");
+ABSL_FLAG(std::string, jobs, "",
+          "Only jobs that match one of these patterns, as in '*of 77,*;*f16'");
+ABSL_FLAG(std::string, peers, "vendor,torch,compile,openblas", "Some of these, or none");
+ABSL_FLAG(std::string, python, "python3", "The command that runs PyTorch");
+ABSL_FLAG(std::string, json, "", "A file for the results");
+ABSL_FLAG(int, runs, 21, "How many runs a median is taken of");
+ABSL_FLAG(int, shrink, 1, "Divides every size, for a quick trial: a power of two up to 64");
 
 namespace blasd::bench {
 namespace {
 
-constexpr int kRuns = 21;
+constexpr const char* kUsage = R"(measures blasd against its targets.
 
-struct Row {
-  const char* id;
-  const char* title;
-  JobFunction job;
-  int64_t n;
-  std::optional<double> target;  // Times the floor. The targets are for random data.
-  DType type = DType::kF32;
-  bool half_zeros = false;
-};
+  blasd_bench [OPTION...] [ROW...]
 
-// Rows on the same data stand together, so that it is made once.
-constexpr auto kRows = std::to_array<Row>({
-    {"K1", "nrm2, one vector", Norm, 0, 1.08},
-    {"K2", "nrm2 + iamax, rows of", NormAndPeak, 1024, 1.08},
-    {"K3", "scal + nrm2 + iamax, one vector", ScaleNormAndPeak, 0, 1.10},
-    {"K3", "scal + nrm2 + iamax, rows of", ScaleNormAndPeak, 1024, 1.10},
-    {"K4", "nrm2 + iamax, rows of", NormAndPeak, 16, 1.20},
-    {"K4", "nrm2 + iamax, rows of", NormAndPeak, 128, 1.20},
-    {"K5", "nrm2 + iamax, rows of", NormAndPeak, 77, 1.35},
-    {"K5", "nrm2 + iamax, rows of", NormAndPeak, 301, 1.35},
-    {"K5", "nrm2 + iamax, rows of", NormAndPeak, 1001, 1.35},
-    {"K5", "nrm2 + iamax, rows of", NormAndPeak, 3, 2.0},
-    {"K6", "nrm2 + iamax, columns of 262144 x", NormAndPeakOfColumns, 1024, 1.20},
-    {"K8", "normalize, rows of", NormalizeRows, 128, 1.10},
-    {"K8", "normalize, rows of", NormalizeRows, 1024, 1.10},
-    {"K8", "normalize, rows of", NormalizeRows, 4096, 1.10},
-    {"K8", "normalize, rows of", NormalizeRows, 16384, 1.10},
-    {"K9", "normalize, one vector", NormalizeRows, 0, 1.08},
-    {"K10", "clip GPT-2's 148 tensors", ClipModel, 0, 1.20},
-    {"K11", "cosines and the best, rows of", NearestRow, 1024, 1.15},
-    {"K2", "nrm2 + iamax, rows of", NormAndPeak, 1024, std::nullopt, DType::kF32, true},
-    {"K1", "nrm2, one vector", Norm, 0, 1.08, DType::kF64},
-    {"K1", "nrm2, one vector", Norm, 0, 1.08, DType::kC64},
-    {"K7", "nrm2 + iamax, rows of", NormAndPeak, 1024, 1.15, DType::kF16},
-    {"K7", "nrm2 + iamax, rows of", NormAndPeak, 1024, std::nullopt, DType::kF16, true},
-    {"K7", "nrm2 + iamax, rows of", NormAndPeak, 1024, 1.15, DType::kBf16},
-    {"K7", "nrm2 + iamax, rows of", NormAndPeak, 1024, std::nullopt, DType::kBf16, true},
-});
+  K1 to K11   kernels, against the time that the memory alone needs
+  sweep       K2 on row lengths at and beside each power of two
+  S1 to S6    through a socket, against an empty gRPC service or a peer
+  C1, C2      the CPU back end, against OpenBLAS
+  M1 to M4    scratch, host memory, planning time and idle time
 
-std::string Microseconds(double seconds) { return absl::StrFormat("%.0f", seconds * 1e6); }
+A letter alone stands for all its rows. With no ROW, all are run.
+It exits with 1 if a row misses its target, and 2 after a wrong result or another error.)";
 
-void PrintLine(const std::array<std::string, 8>& cells) {
-  std::cout << absl::StrFormat("| %-3s | %-38s | %-16s | %5s | %5s | %6s | %5s | %-12s |\n",
-                               cells[0], cells[1], cells[2], cells[3], cells[4], cells[5], cells[6],
-                               cells[7])
-            << std::flush;
+absl::Status Usage(const std::string& message) { return absl::InvalidArgumentError(message); }
+
+absl::Status CheckRows(const std::vector<std::string>& ids) {
+  std::vector<std::string> known = {"sweep"};
+  for (const auto& [group, count] : {std::pair{"K", 11}, {"S", 6}, {"C", 2}, {"M", 4}}) {
+    known.emplace_back(group);
+    for (int i = 1; i <= count; ++i) known.push_back(absl::StrCat(group, i));
+  }
+  for (const std::string& id : ids) {
+    if (std::ranges::count(known, id) == 0) return Usage("there is no row " + id);
+  }
+  return absl::OkStatus();
 }
 
-// Whether the row met its target.
-absl::StatusOr<bool> RunRow(Rig& rig, const Ceilings& ceilings, const Row& row) {
-  BLASD_RETURN_IF_ERROR(rig.Use(row.type, row.half_zeros));
-  BLASD_ASSIGN_OR_RETURN(const Measurement measured, row.job(rig, row.n));
-  const double floor = ceilings.Floor(measured.reads, measured.writes);
-  const double ratio = measured.seconds / floor;
-  const bool met = ratio <= row.target.value_or(ratio);
-  PrintLine({row.id, row.n == 0 ? row.title : absl::StrCat(row.title, " ", row.n),
-             absl::StrCat(Name(row.type), row.half_zeros ? ", half zeros" : ""),
-             Microseconds(measured.seconds), Microseconds(floor),
-             measured.peer_seconds ? Microseconds(*measured.peer_seconds) : "",
-             absl::StrFormat("%.3f", ratio),
-             row.target ? absl::StrFormat("%.2f%s", *row.target, met ? "" : " missed") : ""});
-  return met;
+absl::StatusOr<Settings> ReadSettings() {
+  Settings settings{.runs = absl::GetFlag(FLAGS_runs),
+                    .shrink = absl::GetFlag(FLAGS_shrink),
+                    .peers = absl::StrSplit(absl::GetFlag(FLAGS_peers), ','),
+                    .python = absl::StrSplit(absl::GetFlag(FLAGS_python), ' ', absl::SkipEmpty())};
+  if (settings.runs < 1) return Usage("--runs must be at least 1");
+  if (!std::has_single_bit(static_cast<uint64_t>(settings.shrink)) || settings.shrink > 64) {
+    return Usage("--shrink must be a power of two up to 64");
+  }
+  const std::vector<std::string> known = {"vendor", "torch", "compile", "openblas", "none"};
+  for (const std::string& peer : settings.peers) {
+    if (std::ranges::count(known, peer) == 0) return Usage("there is no peer '" + peer + "'");
+  }
+  return settings;
 }
 
-absl::StatusOr<bool> RunTable(const std::vector<std::string>& chosen) {
-  for (const std::string& id : chosen) {
-    if (std::ranges::count(kRows, id, &Row::id) == 0) {
-      return Fail(Error::kInvalidValue, "usage: blasd_bench [ROW...], with rows from K1 to K11");
-    }
-  }
-  BLASD_ASSIGN_OR_RETURN(
-      const auto daemon,
-      server::Daemon::Start({.backend = {.choice = server::BackendChoice::kGpu}}));
-  BLASD_ASSIGN_OR_RETURN(const Client client, Client::Connect(daemon->InProcessChannel()));
-  BLASD_ASSIGN_OR_RETURN(const DaemonInfo info, client.Info());
-  BLASD_ASSIGN_OR_RETURN(Rig rig, Rig::Create(client, kRuns));
-  BLASD_RETURN_IF_ERROR(rig.Use(DType::kF32, /*half_zeros=*/false));
-  BLASD_RETURN_IF_ERROR(rig.stopwatch().Load(rig.original().bytes()));
-  BLASD_ASSIGN_OR_RETURN(const Ceilings ceilings, rig.stopwatch().MeasureCeilings());
+absl::StatusOr<server::DeviceInfo> FindDevice(const std::string& name) {
+  using enum server::BackendChoice;
+  if (name != "auto" && name != "gpu" && name != "cpu")
+    return Usage("there is no back end " + name);
+  const auto choice = name == "gpu" ? kGpu : name == "cpu" ? kCpu : kAuto;
+  BLASD_ASSIGN_OR_RETURN(const auto backend, server::OpenBackend({.choice = choice}));
+  return backend->info();
+}
 
-  std::cout << info.device << ": 1 GiB is read in " << Microseconds(ceilings.read * kOperandBytes)
-            << " us and copied in " << Microseconds(ceilings.copy * kOperandBytes)
-            << " us. Times are in us, the median of " << kRuns << " runs.\n\n";
-  PrintLine({"Row", "Job", "Data", "blasd", "Floor", "cuBLAS", "Ratio", "Target"});
-  PrintLine({"---", "---", "---", "---:", "---:", "---:", "---:", "---"});
-  bool all_met = true;
-  for (const Row& row : kRows) {
-    if (!chosen.empty() && std::ranges::count(chosen, row.id) == 0) continue;
-    BLASD_ASSIGN_OR_RETURN(const bool met, RunRow(rig, ceilings, row));
-    all_met &= met;
-  }
-  return all_met;
+absl::StatusOr<int> Run(const std::vector<std::string>& ids) {
+  BLASD_RETURN_IF_ERROR(CheckRows(ids));
+  BLASD_ASSIGN_OR_RETURN(Settings settings, ReadSettings());
+  const std::string json = absl::GetFlag(FLAGS_json);
+  if (!json.empty() && !std::ofstream(json)) return Usage("cannot write " + json);
+  BLASD_ASSIGN_OR_RETURN(const server::DeviceInfo device, FindDevice(absl::GetFlag(FLAGS_backend)));
+  settings.gpu = device.backend == "gpu";
+
+  std::string scratch = std::filesystem::temp_directory_path() / "blasd-bench-XXXXXX";
+  if (mkdtemp(scratch.data()) == nullptr) return Usage("cannot make a folder like " + scratch);
+  settings.scratch = scratch;
+  const absl::Cleanup remove_scratch = [&] { std::filesystem::remove_all(scratch); };
+
+  const Timer timer;
+  Report report({ids, absl::StrSplit(absl::GetFlag(FLAGS_jobs), ';', absl::SkipEmpty())}, json);
+  report.Note("device", device.name);
+  report.Note("host", absl::StrCat(Cores(), " cores"));
+  if (settings.shrink > 1) report.Note("sizes", absl::StrCat("divided by ", settings.shrink));
+  TorchPeer torch(settings);
+  OrderKernelPeers(settings, report, torch);
+  OrderServicePeers(report, torch);
+  torch.Run(report);
+  RunKernelRows(settings, torch, report);
+  RunServiceRows(settings, torch, report);
+  RunCpuRows(settings, report);
+  RunMemoryRows(settings, report);
+  report.Note("took", absl::StrFormat("%.0f s", timer.seconds()));
+  return report.Finish();
 }
 
 }  // namespace
 }  // namespace blasd::bench
 
 int main(int argc, char** argv) {
-  const absl::StatusOr<bool> all_met = blasd::bench::RunTable({argv + 1, argv + argc});
-  if (all_met.ok()) return *all_met ? 0 : 1;
-  std::cerr << "blasd_bench: " << all_met.status().message() << '\n';
+  // As the daemon and the empty service do.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  absl::SetProgramUsageMessage(blasd::bench::kUsage);
+  absl::SetFlagsUsageConfig({.contains_help_flags = [](absl::string_view file) {
+    return absl::EndsWith(file, "main.cc");
+  }});
+  const std::vector<char*> words = absl::ParseCommandLine(argc, argv);
+  const absl::StatusOr<int> status = blasd::bench::Run({words.begin() + 1, words.end()});
+  if (status.ok()) return *status;
+  std::cerr << "blasd_bench: " << status.status().message() << '\n';
   return 2;
 }

@@ -1,110 +1,178 @@
 #include "bench/reference.h"
 
-#include <algorithm>
-#include <atomic>
-#include <cmath>
-#include <random>
-#include <thread>
+#include <sys/mman.h>
 
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <mutex>
+#include <random>
+
+#include "bench/timing.h"
 #include "blasd/error.h"
 
 namespace blasd::bench {
 namespace {
 
 constexpr int64_t kShare = 1 << 16;
+constexpr int64_t kHugePageBytes = 2 << 20;
 
-// Calls `body(begin, end)` for each stretch of `share` in [0, count).
-void InShares(int64_t count, int64_t share, absl::FunctionRef<void(int64_t, int64_t)> body) {
-  std::atomic<int64_t> next = 0;
-  std::vector<std::jthread> threads(std::thread::hardware_concurrency());
-  for (std::jthread& thread : threads) {
-    thread = std::jthread([&] {
-      for (int64_t at = next.fetch_add(share); at < count; at = next.fetch_add(share)) {
-        body(at, std::min(at + share, count));
-      }
+void Append(Sums& sums, const Sums& later) {
+  sums.squares += later.squares;
+  sums.magnitudes += later.magnitudes;
+  sums.dot += later.dot;
+  if (later.peak > sums.peak) sums.peak = later.peak, sums.peak_at = later.peak_at;
+  if (later.trough < sums.trough) sums.trough = later.trough, sums.trough_at = later.trough_at;
+}
+
+// Up to kShare elements of an item, from `first` on.
+Sums MeasureStretch(const HostArray& x, const Piece& piece, const HostArray* y, int64_t item,
+                    int64_t first) {
+  const int64_t start = piece.offset + item * piece.stride.value();
+  const bool in_f32 = !IsWide(x.type());
+  Sums sums;
+  for (int64_t i = first; i < std::min(first + kShare, piece.n); ++i) {
+    const Number element = x.Get(start + i * piece.inc);
+    const long double re = element.real();
+    const long double im = element.imag();
+    sums.squares += re * re + im * im;
+    sums.magnitudes += std::abs(re) + std::abs(im);
+    if (y != nullptr) {
+      const Number other = y->Get(i);
+      sums.dot += std::complex(re * other.real() - im * other.imag(),
+                               re * other.imag() + im * other.real());
+    }
+    const double sum = std::abs(element.real()) + std::abs(element.imag());
+    const double magnitude = in_f32 ? static_cast<float>(sum) : sum;
+    if (magnitude > sums.peak) sums.peak = magnitude, sums.peak_at = i + 1;
+    if (magnitude < sums.trough) sums.trough = magnitude, sums.trough_at = i + 1;
+  }
+  return sums;
+}
+
+bool IsClose(DType type, Number got, Number want, Tolerance tolerance) {
+  const auto close = [&](double found, double wanted) {
+    return found == conformance::Round(type, wanted) ||
+           std::abs(found - wanted) <=
+               tolerance.ulps * conformance::Ulp(type, wanted) + tolerance.slack;
+  };
+  return close(got.real(), want.real()) && close(got.imag(), want.imag());
+}
+
+// Keeps one of the errors that any threads find.
+class Mismatches {
+ public:
+  void Check(const char* what, const HostArray& got, int64_t i, Number want, Tolerance tolerance) {
+    if (IsClose(got.type(), got.Get(i), want, tolerance)) return;
+    std::call_once(once_, [&] {
+      status_ =
+          Expect(absl::StrCat(what, "[", i, "]").c_str(), got.type(), got.Get(i), want, tolerance);
     });
   }
-}
+  const absl::Status& status() const { return status_; }
 
-// Of a stretch of one item. Long doubles keep 11 bits more than any answer needs.
-struct Sums {
-  long double squares = 0;
-  long double dot = 0;
-  double peak = -1;
-  int64_t peak_at = 0;
-
-  void Append(const Sums& later) {
-    squares += later.squares;
-    dot += later.dot;
-    if (later.peak <= peak) return;
-    peak = later.peak;
-    peak_at = later.peak_at;
-  }
+ private:
+  std::once_flag once_;
+  absl::Status status_;
 };
-
-void MeasurePiece(const HostArray& x, const Piece& piece, const HostArray* query, Figures& out) {
-  const int64_t stretches = (piece.n + kShare - 1) / kShare;
-  std::vector<Sums> sums(piece.count * stretches);
-  InShares(std::ssize(sums), std::max<int64_t>(kShare / piece.n, 1), [&](int64_t at, int64_t end) {
-    for (; at < end; ++at) {
-      const int64_t start = piece.offset + at / stretches * piece.stride.value();
-      const int64_t first = at % stretches * kShare;
-      Sums sum;
-      for (int64_t i = first; i < std::min(first + kShare, piece.n); ++i) {
-        const std::complex<double> element = x.Get(start + i * piece.inc);
-        const long double re = element.real();
-        const long double im = element.imag();
-        sum.Append({re * re + im * im, query != nullptr ? re * query->Get(i).real() : 0,
-                    std::abs(element.real()) + std::abs(element.imag()), i});
-      }
-      sums[at] = sum;
-    }
-  });
-  for (int64_t item = 0; item < piece.count; ++item) {
-    Sums total;
-    for (int64_t i = 0; i < stretches; ++i) total.Append(sums[item * stretches + i]);
-    out.norms.push_back(static_cast<double>(std::sqrt(total.squares)));
-    out.peaks.push_back(static_cast<double>(total.peak_at + 1));
-    out.dots.push_back(static_cast<double>(total.dot));
-  }
-}
 
 }  // namespace
 
-HostArray RandomArray(DType type, int64_t length, bool half_zeros) {
+HostArray RandomArray(DType type, int64_t length, bool half_zeros, uint64_t seed) {
   HostArray array(type, length);
   InShares(length, kShare, [&](int64_t begin, int64_t end) {
-    std::mt19937_64 random(begin + length);
+    std::mt19937_64 random(begin + length + seed);
     const auto draw = [&] { return static_cast<double>(static_cast<int64_t>(random())) * 0x1p-63; };
     for (int64_t i = begin; i < end; ++i) {
-      const std::complex<double> element = {draw(), IsComplex(type) ? draw() : 0};
+      const Number element = {draw(), IsComplex(type) ? draw() : 0};
       array.Set(i, half_zeros && draw() < 0 ? 0 : element);
     }
   });
   return array;
 }
 
-Figures Measure(const HostArray& x, const Batch& batch, const HostArray* query) {
-  Figures figures;
-  for (const Piece& piece : batch) MeasurePiece(x, piece, query, figures);
-  return figures;
+HostMemory::HostMemory(int64_t size)
+    : start_(static_cast<std::byte*>(std::aligned_alloc(kHugePageBytes, size)), std::free),
+      size_(size) {
+  madvise(start_.get(), size_, MADV_HUGEPAGE);
 }
 
-absl::Status Compare(const char* what, const HostArray& got, int64_t count,
-                     absl::FunctionRef<double(int64_t)> want, double ulps, double slack) {
-  std::atomic<int64_t> wrong = -1;
-  InShares(count, kShare, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      const double wanted = want(i);
-      const double found = got.Get(i).real();
-      if (found == conformance::Round(got.type(), wanted)) continue;
-      if (!(std::abs(found - wanted) <= ulps * conformance::Ulp(got.type(), wanted) + slack))
-        wrong = i;
+absl::StatusOr<HostArray> Download(const Buffer& buffer) {
+  HostArray host(buffer.type(), buffer.length());
+  BLASD_RETURN_IF_ERROR(buffer.Read(0, host.bytes()));
+  return host;
+}
+
+void Measure(const HostArray& x, const Piece& piece, const HostArray* y,
+             absl::FunctionRef<void(int64_t item, const Sums&)> take) {
+  if (piece.n <= kShare) {
+    return InShares(piece.count, kShare / piece.n, [&](int64_t item, int64_t end) {
+      for (; item < end; ++item) take(item, MeasureStretch(x, piece, y, item, 0));
+    });
+  }
+  // Neighbouring items go to one thread, so that columns share cache lines.
+  constexpr int64_t kAbreast = 16;
+  const int64_t stretches = (piece.n + kShare - 1) / kShare;
+  std::vector<Sums> sums(stretches * piece.count);
+  InShares(std::ssize(sums), kAbreast, [&](int64_t at, int64_t end) {
+    for (; at < end; ++at) {
+      sums[at] = MeasureStretch(x, piece, y, at % piece.count, at / piece.count * kShare);
     }
   });
-  if (wrong < 0) return absl::OkStatus();
-  return Fail(Error::kInternalError, what, "[", wrong.load(), "] is ",
-              conformance::ToString(got.Get(wrong)), ", not ", conformance::ToString(want(wrong)));
+  for (int64_t item = 0; item < piece.count; ++item) {
+    Sums total;
+    for (int64_t i = 0; i < stretches; ++i) Append(total, sums[i * piece.count + item]);
+    take(item, total);
+  }
+}
+
+Sums MeasureVector(const HostArray& x, int64_t n, const HostArray* y) {
+  Sums result;
+  Measure(x, {.n = n, .stride = 0}, y, [&](int64_t, const Sums& sums) { result = sums; });
+  return result;
+}
+
+Tolerance NormTolerance(DType type) {
+  return {.ulps = type == DType::kF32 || type == DType::kC64 ? 1.0 : 4.0};
+}
+
+absl::Status Expect(const char* what, DType type, Number got, Number want, Tolerance tolerance) {
+  if (IsClose(type, got, want, tolerance)) return absl::OkStatus();
+  return absl::DataLossError(absl::StrCat(what, " is ", conformance::ToString(got), ", not ",
+                                          conformance::ToString(want)));
+}
+
+absl::Status Expect(const char* what, const HostArray& got, int64_t count,
+                    absl::FunctionRef<Number(int64_t)> want, Tolerance tolerance) {
+  if (got.length() < count) return absl::DataLossError(absl::StrCat(what, " is too short"));
+  Mismatches mismatches;
+  InShares(count, kShare, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) mismatches.Check(what, got, i, want(i), tolerance);
+  });
+  return mismatches.status();
+}
+
+absl::Status ExpectNormsAndPeaks(const HostArray& x, const Piece& piece, const HostArray& norms,
+                                 const HostArray* peaks) {
+  if (norms.length() != piece.count || (peaks != nullptr && peaks->length() != piece.count)) {
+    return absl::DataLossError("there is not one result for each item");
+  }
+  Mismatches mismatches;
+  Measure(x, piece, nullptr, [&](int64_t item, const Sums& sums) {
+    mismatches.Check("norms", norms, item, sums.norm(), NormTolerance(x.type()));
+    if (peaks != nullptr)
+      mismatches.Check("peaks", *peaks, item, static_cast<double>(sums.peak_at), {});
+  });
+  return mismatches.status();
+}
+
+absl::StatusOr<HostArray> OutputOf(const Outcome& outcome, int index) {
+  BLASD_RETURN_IF_ERROR(outcome.status);
+  if (index >= std::ssize(outcome.outputs)) return absl::DataLossError("an output is missing");
+  const Output& output = outcome.outputs[index];
+  HostArray array(output.type, std::ssize(output.data) / SizeOf(output.type));
+  std::memcpy(array.bytes().data(), output.data.data(), array.bytes().size());
+  return array;
 }
 
 }  // namespace blasd::bench

@@ -1,35 +1,40 @@
-// Runs the benchmark's jobs as a client does.
+// A daemon in this process, with an operand, on which jobs are timed as a client runs them.
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include "absl/status/statusor.h"
 #include "bench/reference.h"
-#include "bench/stopwatch.h"
+#include "bench/settings.h"
+#include "bench/yardstick.h"
 #include "blasd/client.h"
+#include "server/daemon.h"
 
 namespace blasd::bench {
 
-inline constexpr int64_t kOperandBytes = int64_t{1} << 30;
+inline constexpr JobOptions kReportMode = {.check = CheckMode::kReport};
+inline constexpr float kAlpha = 1.7F;
 
 class Rig {
  public:
-  static absl::StatusOr<Rig> Create(Client client, int runs);
+  static absl::StatusOr<Rig> Create(const Settings& settings);
 
   // Makes random data of this kind the operand, unless it is already.
-  absl::Status Use(DType type, bool half_zeros);
+  absl::Status Use(DType type, bool half_zeros = false);
   const HostArray& original() const { return operand_->host; }
   const Buffer& operand() const { return operand_->working; }
+  // As many rows of `n` as fit in the settings' size, and at least one. With 0, one that fills it.
+  Piece Rows(int64_t n) const;
 
+  const Settings& settings() const { return settings_; }
   const Client& client() const { return client_; }
-  Stopwatch& stopwatch() { return stopwatch_; }
+  const Yardstick& yardstick() const { return *yardstick_; }
 
   // The median device seconds of a job in `report` mode. Before each run, the operand is restored
-  // and the L2 cache evicted.
-  absl::StatusOr<double> Time(const Graph& graph) const;
-
-  static absl::StatusOr<HostArray> Download(const Buffer& buffer);
+  // and the cache evicted. The last run's outcome is left in `last`, if that is given.
+  absl::StatusOr<double> Time(const Graph& graph, Outcome* last = nullptr) const;
 
  private:
   struct Operand {
@@ -39,11 +44,13 @@ class Rig {
     Buffer working;
   };
 
-  Rig(Client client, int runs, Stopwatch stopwatch);
+  Rig(Settings settings, std::unique_ptr<server::Daemon> daemon, Client client,
+      std::unique_ptr<Yardstick> yardstick);
 
+  Settings settings_;
+  std::unique_ptr<server::Daemon> daemon_;
   Client client_;
-  int runs_;
-  Stopwatch stopwatch_;
+  std::unique_ptr<Yardstick> yardstick_;
   std::optional<Operand> operand_;
 };
 

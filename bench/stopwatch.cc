@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <vector>
 
 #include "bench/read_kernel.h"
+#include "bench/timing.h"
 #include "blasd/error.h"
 
 namespace blasd::bench {
@@ -12,29 +12,13 @@ namespace {
 
 namespace hip = server::hip;
 
-constexpr int kWarmUpRuns = 3;
 // Several times any card's L2 cache.
 constexpr int64_t kEvictionBytes = 256 << 20;
 
 }  // namespace
 
-absl::StatusOr<double> Median(int runs, absl::FunctionRef<absl::StatusOr<double>()> time_once) {
-  std::vector<double> times;
-  for (int run = -kWarmUpRuns; run < runs; ++run) {
-    BLASD_ASSIGN_OR_RETURN(const double time, time_once());
-    if (run >= 0) times.push_back(time);
-  }
-  std::ranges::sort(times);
-  return times[times.size() / 2];
-}
-
-double Ceilings::Floor(int64_t reads, int64_t writes) const {
-  return read * static_cast<double>(reads) + (copy - read) * static_cast<double>(writes);
-}
-
-absl::StatusOr<Stopwatch> Stopwatch::Create(int runs) {
+absl::StatusOr<Stopwatch> Stopwatch::Create() {
   Stopwatch watch;
-  watch.runs_ = runs;
   BLASD_ASSIGN_OR_RETURN(watch.eviction_, hip::NewDeviceBytes(kEvictionBytes));
   BLASD_ASSIGN_OR_RETURN(watch.started_, hip::NewEvent());
   BLASD_ASSIGN_OR_RETURN(watch.ended_, hip::NewEvent());
@@ -54,9 +38,9 @@ absl::Status Stopwatch::Load(std::span<const std::byte> bytes) {
   return hip::Check(hipStreamSynchronize(stream()), "uploading");
 }
 
-absl::Status Stopwatch::Restore() const {
+absl::Status Stopwatch::Restore(int64_t size) const {
   return hip::Check(
-      hipMemcpyAsync(data(), original_.get(), size_, hipMemcpyDeviceToDevice, stream()), "copying");
+      hipMemcpyAsync(data(), original_.get(), size, hipMemcpyDeviceToDevice, stream()), "copying");
 }
 
 absl::Status Stopwatch::EnqueueEviction() const {
@@ -68,10 +52,10 @@ absl::Status Stopwatch::EvictCache() const {
   return hip::Check(hipStreamSynchronize(stream()), "evicting");
 }
 
-absl::StatusOr<double> Stopwatch::Time(absl::FunctionRef<absl::Status()> enqueue) const {
-  return Median(runs_, [&]() -> absl::StatusOr<double> {
+absl::StatusOr<double> Stopwatch::Time(int runs, absl::FunctionRef<absl::Status()> enqueue) const {
+  return Median(runs, [&]() -> absl::StatusOr<double> {
     // The device is still busy with these when the work is queued, so no launch gap is timed.
-    BLASD_RETURN_IF_ERROR(Restore());
+    BLASD_RETURN_IF_ERROR(Restore(size_));
     BLASD_RETURN_IF_ERROR(EnqueueEviction());
     BLASD_RETURN_IF_ERROR(hip::Check(hipEventRecord(started_.get(), stream()), "timing"));
     BLASD_RETURN_IF_ERROR(enqueue());
@@ -84,16 +68,18 @@ absl::StatusOr<double> Stopwatch::Time(absl::FunctionRef<absl::Status()> enqueue
   });
 }
 
-absl::StatusOr<Ceilings> Stopwatch::MeasureCeilings() const {
+absl::StatusOr<Ceilings> Stopwatch::MeasureCeilings(int runs) const {
+  const int64_t size = size_ >> 20 << 20;
   double read = INFINITY;
   for (const int rounds : {1, 4, 16}) {
-    BLASD_ASSIGN_OR_RETURN(
-        const double seconds,
-        Time([&] { return hip::Check(EnqueueRead(data(), size_, rounds, stream()), "reading"); }));
+    BLASD_ASSIGN_OR_RETURN(const double seconds, Time(runs, [&] {
+                             return hip::Check(EnqueueRead(data(), size, rounds, stream()),
+                                               "reading");
+                           }));
     read = std::min(read, seconds);
   }
-  BLASD_ASSIGN_OR_RETURN(const double copy, Time([&] { return Restore(); }));
-  return Ceilings{read / static_cast<double>(size_), copy / static_cast<double>(size_)};
+  BLASD_ASSIGN_OR_RETURN(const double copy, Time(runs, [&] { return Restore(size); }));
+  return Ceilings{read / static_cast<double>(size), copy / static_cast<double>(size)};
 }
 
 }  // namespace blasd::bench

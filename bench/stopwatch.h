@@ -1,4 +1,4 @@
-// Times work that does not go through blasd, under the same rules as the work that does.
+// Times work on a GPU that does not go through blasd, under the same rules as the work that does.
 #pragma once
 
 #include <cstddef>
@@ -8,25 +8,14 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "bench/yardstick.h"
 #include "server/backend/hip/runtime.h"
 
 namespace blasd::bench {
 
-// The median of `runs` calls of `time_once`, after a few to warm up.
-absl::StatusOr<double> Median(int runs, absl::FunctionRef<absl::StatusOr<double>()> time_once);
-
-// Seconds for each byte.
-struct Ceilings {
-  double read = 0;
-  double copy = 0;  // To read it and write it.
-
-  // The least time in which a job can move these bytes.
-  double Floor(int64_t reads, int64_t writes) const;
-};
-
 class Stopwatch {
  public:
-  static absl::StatusOr<Stopwatch> Create(int runs);
+  static absl::StatusOr<Stopwatch> Create();
 
   // Sets the operand, which each timed run then finds afresh at data().
   absl::Status Load(std::span<const std::byte> bytes);
@@ -37,18 +26,17 @@ class Stopwatch {
   absl::Status EvictCache() const;
 
   // The median seconds that the device takes for what `enqueue` puts on stream().
-  absl::StatusOr<double> Time(absl::FunctionRef<absl::Status()> enqueue) const;
+  absl::StatusOr<double> Time(int runs, absl::FunctionRef<absl::Status()> enqueue) const;
 
   // The best of several plain read kernels, and a device-to-device copy, over the operand.
-  absl::StatusOr<Ceilings> MeasureCeilings() const;
+  absl::StatusOr<Ceilings> MeasureCeilings(int runs) const;
 
  private:
   Stopwatch() = default;
 
-  absl::Status Restore() const;
+  absl::Status Restore(int64_t size) const;
   absl::Status EnqueueEviction() const;
 
-  int runs_ = 0;
   int64_t size_ = 0;
   server::hip::DeviceBytes original_;
   server::hip::DeviceBytes data_;

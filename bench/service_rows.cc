@@ -1,0 +1,232 @@
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <functional>
+#include <vector>
+
+#include "bench/jobs.h"
+#include "bench/small_jobs.h"
+#include "bench/suites.h"
+#include "bench/timing.h"
+
+namespace blasd::bench {
+namespace {
+
+constexpr int64_t kTransferBytes = 4 * kGiB;
+constexpr int kTransferRuns = 3;
+constexpr int kStreams = 4;
+
+constexpr int64_t kTensors = 10'000;
+constexpr TorchCase kClipInTorch = {.job = "clip_many", .n = kTensors, .compiles = false};
+
+// Bytes that are as good as random, and can be checked without a second copy.
+class Pattern {
+ public:
+  explicit Pattern(int64_t size) : memory_(size) {
+    ForEachWord([](uint64_t& word, uint64_t want) { word = want; });
+  }
+
+  std::span<std::byte> bytes() const { return memory_.bytes(); }
+
+  void Spoil() const {
+    ForEachWord([](uint64_t& word, uint64_t want) { word = ~want; });
+  }
+
+  absl::Status Check() const {
+    std::atomic<bool> whole = true;
+    ForEachWord([&](uint64_t& word, uint64_t want) {
+      if (word != want) whole = false;
+    });
+    return whole ? absl::OkStatus() : absl::DataLossError("the data did not come back as it went");
+  }
+
+ private:
+  template <typename Visit>
+  void ForEachWord(Visit visit) const {
+    auto* words = reinterpret_cast<uint64_t*>(bytes().data());
+    InShares(std::ssize(bytes()) / 8, kMiB, [&](int64_t i, int64_t end) {
+      for (; i < end; ++i) visit(words[i], static_cast<uint64_t>(i) * 0x9e37'79b9'7f4a'7c15);
+    });
+  }
+
+  HostMemory memory_;
+};
+
+enum class Direction : uint8_t { kUp, kDown };
+
+absl::StatusOr<Figure> Transfer(Direction direction, const Servers& servers) {
+  const int64_t size = kTransferBytes / servers.settings.shrink;
+  const Pattern data(size);
+  absl::StatusOr<Buffer> buffer;
+  const auto upload = [&] {
+    buffer = absl::UnknownError("freed");
+    return Time([&] {
+      buffer = servers.daemon.client.Upload(DType::kF32, data.bytes());
+      return buffer.status();
+    });
+  };
+  const auto download = [&] {
+    data.Spoil();
+    return Time([&] { return buffer->Read(0, data.bytes()); });
+  };
+  const bool up = direction == Direction::kUp;
+  BLASD_ASSIGN_OR_RETURN(const double up_seconds, up ? Median(kTransferRuns, upload) : upload());
+  BLASD_ASSIGN_OR_RETURN(const double down_seconds,
+                         up ? download() : Median(kTransferRuns, download));
+  BLASD_RETURN_IF_ERROR(data.Check());
+  BLASD_ASSIGN_OR_RETURN(const double baseline,
+                         up ? servers.baseline.TimeUpload(size, kStreams, kTransferRuns)
+                            : servers.baseline.TimeDownload(size, kStreams, kTransferRuns));
+  return Figure{.value = static_cast<double>(size) / (up ? up_seconds : down_seconds),
+                .unit = kGigabytesASecond,
+                .floor = static_cast<double>(size) / baseline,
+                .target = Target::AtLeast(0.7)};
+}
+
+// The median wall time of a job on a stream. Before each run, `restore` undoes it.
+template <typename Submit>
+absl::StatusOr<double> TimeOnStream(const Client& client, int runs, const Graph& restore,
+                                    Submit submit, Outcome& last) {
+  JobStream stream = client.OpenStream();
+  BLASD_ASSIGN_OR_RETURN(const PreparedGraph undo, client.Prepare(restore.spec()));
+  return Median(runs, [&]() -> absl::StatusOr<double> {
+    BLASD_RETURN_IF_ERROR(stream.Submit(undo).get().status);
+    return Time([&] {
+      last = submit(stream).get();
+      return last.status;
+    });
+  });
+}
+
+absl::StatusOr<Figure> ManyVectors(const Servers& servers) {
+  constexpr int64_t kLength = 1024;
+  constexpr int64_t kVectors = 4096;
+  const Client& client = servers.daemon.client;
+  const HostArray host = RandomArray(DType::kF32, kVectors * kLength);
+  BLASD_ASSIGN_OR_RETURN(const Buffer original, client.Upload(DType::kF32, host.bytes()));
+  BLASD_ASSIGN_OR_RETURN(const Buffer x, client.Zeros(DType::kF32, host.length()));
+  const Piece rows = {.buffer = x.id(), .n = kLength, .stride = kLength, .count = kVectors};
+  Graph restore;
+  restore.Copy(original.All(), x.All());
+  Graph graph;
+  graph.Scal(rows, kAlpha);
+  graph.Output("norms", graph.Nrm2(rows));
+  graph.Output("peaks", graph.Iamax(rows));
+  Outcome outcome;
+  const auto submit = [&](JobStream& stream) { return stream.Submit(graph.spec(), kReportMode); };
+  Figure figure{.target = Target::AtLeast(200)};
+  BLASD_ASSIGN_OR_RETURN(figure.value,
+                         TimeOnStream(client, servers.settings.runs, restore, submit, outcome));
+
+  BLASD_ASSIGN_OR_RETURN(const HostArray scaled, Download(x));
+  BLASD_RETURN_IF_ERROR(
+      Expect("x", scaled, host.length(), [&](int64_t i) { return host.Get(i).real() * kAlpha; }));
+  BLASD_ASSIGN_OR_RETURN(const HostArray norms, OutputOf(outcome, 0));
+  BLASD_ASSIGN_OR_RETURN(const HostArray peaks, OutputOf(outcome, 1));
+  BLASD_RETURN_IF_ERROR(ExpectNormsAndPeaks(scaled, rows, norms, &peaks));
+
+  if (!servers.settings.gpu || !servers.settings.Wants("vendor")) return figure;
+  BLASD_ASSIGN_OR_RETURN(const auto yardstick, OpenGpuYardstick(servers.settings.runs));
+  BLASD_RETURN_IF_ERROR(yardstick->Load(host.bytes()));
+  const VendorJob job = {DType::kF32, kLength, kVectors,
+                         kAlpha,      true,    norms.Get(kVectors - 1).real()};
+  if (const std::optional<Peer> peer = yardstick->TimeVendor(job)) figure.peers.push_back(*peer);
+  return figure;
+}
+
+enum class Storage : uint8_t { kOneBuffer, kABufferEach };
+
+absl::StatusOr<Figure> ManyTensors(Storage storage, const TorchPeer& torch,
+                                   const Servers& servers) {
+  const Client& client = servers.daemon.client;
+  Batch flat;
+  int64_t elements = 0;
+  for (int64_t i = 0; i < kTensors / servers.settings.shrink; ++i) {
+    flat.push_back({.offset = elements, .n = 64 * (1 + i * 37 % 143)});  // As in torch_peer.py.
+    elements += flat.back().n;
+  }
+  const HostArray host = RandomArray(DType::kF32, elements);
+  BLASD_ASSIGN_OR_RETURN(const Buffer original, client.Upload(DType::kF32, host.bytes()));
+  BLASD_ASSIGN_OR_RETURN(const Buffer x, client.Zeros(DType::kF32, elements));
+  const auto within = [&](const Buffer& buffer) {
+    Batch pieces = flat;
+    for (Piece& piece : pieces) piece.buffer = buffer.id();
+    return pieces;
+  };
+  Batch tensors = within(x);
+  std::vector<Buffer> buffers;
+  if (storage == Storage::kABufferEach) {
+    for (Piece& tensor : tensors) {
+      BLASD_ASSIGN_OR_RETURN(Buffer buffer, client.Zeros(DType::kF32, tensor.n));
+      tensor = buffers.emplace_back(std::move(buffer)).All();
+    }
+  }
+
+  Graph restore;
+  restore.Copy(within(original), tensors);
+  Graph graph;
+  BLASD_ASSIGN_OR_RETURN(const Clipped clipped, Clip(graph, tensors, 1));
+  graph.Output("norm", clipped.global_norm);
+  BLASD_ASSIGN_OR_RETURN(const PreparedGraph prepared, client.Prepare(graph.spec(), kReportMode));
+  Outcome outcome;
+  const auto submit = [&](JobStream& stream) { return stream.Submit(prepared); };
+  Figure figure{.peers = torch.Times(kClipInTorch)};
+  BLASD_ASSIGN_OR_RETURN(figure.value,
+                         TimeOnStream(client, servers.settings.runs, restore, submit, outcome));
+  if (storage == Storage::kOneBuffer && servers.settings.gpu) figure.target = Target::AtLeast(50);
+
+  if (storage == Storage::kABufferEach) {
+    Graph gather;
+    gather.Copy(tensors, within(x));
+    BLASD_RETURN_IF_ERROR(client.Run(gather.spec()).status);
+  }
+  BLASD_ASSIGN_OR_RETURN(const HostArray got, Download(x));
+  BLASD_ASSIGN_OR_RETURN(const HostArray norm, OutputOf(outcome, 0));
+  BLASD_RETURN_IF_ERROR(ExpectClipped(host, elements, got, norm));
+  return figure;
+}
+
+struct Row {
+  RowName name;
+  std::function<absl::StatusOr<Figure>(const Servers&)> measure;
+};
+
+std::vector<Row> WantedRows(const Report& report, const TorchPeer& torch) {
+  std::vector<Row> rows = {
+      {{"S1", "round trip of a small job (baseline + 30 us)"}, RoundTrip},
+      {{"S2", "small jobs from four pipelined clients"}, PipelinedRate},
+      {{"S3", "upload"}, std::bind_front(Transfer, Direction::kUp)},
+      {{"S3", "download"}, std::bind_front(Transfer, Direction::kDown)},
+      {{"S4", "scal + nrm2 + iamax, 4096 vectors of 1024"}, ManyVectors},
+      {{"S5", "clip 10,000 tensors in one buffer, prepared"},
+       std::bind_front(ManyTensors, Storage::kOneBuffer, std::cref(torch))},
+      {{"S5", "clip 10,000 tensors in a buffer each, prepared"},
+       std::bind_front(ManyTensors, Storage::kABufferEach, std::cref(torch))},
+      {{"S6", "99th percentile of S1 beside K3, over K3's time"}, TailBesideLargeJobs}};
+  std::erase_if(rows, [&](const Row& row) { return !report.Wants(row.name); });
+  return rows;
+}
+
+}  // namespace
+
+void OrderServicePeers(const Report& report, TorchPeer& torch) {
+  for (const Row& row : WantedRows(report, torch)) {
+    if (row.name.id == "S5") torch.Order(kClipInTorch);
+  }
+}
+
+void RunServiceRows(const Settings& settings, const TorchPeer& torch, Report& report) {
+  const std::vector<Row> rows = WantedRows(report, torch);
+  if (rows.empty()) return;
+  const absl::StatusOr<RemoteDaemon> daemon = RemoteDaemon::Start(settings);
+  const absl::StatusOr<Baseline> baseline = Baseline::Start(settings);
+  for (const Row& row : rows) {
+    report.Add(row.name, [&]() -> absl::StatusOr<Figure> {
+      BLASD_RETURN_IF_ERROR(daemon.status());
+      BLASD_RETURN_IF_ERROR(baseline.status());
+      return row.measure({settings, *daemon, *baseline});
+    });
+  }
+}
+
+}  // namespace blasd::bench

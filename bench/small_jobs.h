@@ -1,0 +1,22 @@
+// S1, S2 and S6: nrm2 + iamax of 1024 elements, sent whole each time, on a stream.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "bench/baseline.h"
+#include "bench/process.h"
+#include "bench/report.h"
+#include "bench/settings.h"
+
+namespace blasd::bench {
+
+struct Servers {
+  const Settings& settings;
+  const RemoteDaemon& daemon;
+  const Baseline& baseline;
+};
+
+absl::StatusOr<Figure> RoundTrip(const Servers& servers);
+absl::StatusOr<Figure> PipelinedRate(const Servers& servers);
+absl::StatusOr<Figure> TailBesideLargeJobs(const Servers& servers);
+
+}  // namespace blasd::bench

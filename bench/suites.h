@@ -1,0 +1,24 @@
+// The groups of rows. Each starts what it needs, and only if the report wants one of its rows.
+#pragma once
+
+#include "bench/report.h"
+#include "bench/settings.h"
+#include "bench/torch_peer.h"
+
+namespace blasd::bench {
+
+// K1 to K11 and the sweep: device time, against the memory's own ceilings.
+void RunKernelRows(const Settings& settings, const TorchPeer& torch, Report& report);
+void OrderKernelPeers(const Settings& settings, const Report& report, TorchPeer& torch);
+
+// S1 to S6: wall time at a client of a daemon in another process.
+void RunServiceRows(const Settings& settings, const TorchPeer& torch, Report& report);
+void OrderServicePeers(const Report& report, TorchPeer& torch);
+
+// C1 and C2: the CPU back end beside OpenBLAS.
+void RunCpuRows(const Settings& settings, Report& report);
+
+// M1 to M4: scratch, host memory, planning time and an idle daemon's cost.
+void RunMemoryRows(const Settings& settings, Report& report);
+
+}  // namespace blasd::bench
