@@ -36,6 +36,9 @@ class EmptyExchange final : public Exchange {
 
   absl::Status Send() override { return Check(stream_->Write(request_)); }
   absl::Status Receive() override { return Check(stream_->Read(&response_)); }
+  absl::Status RoundTrip() override {
+    return Check(stream_->Write(request_) && stream_->Read(&response_));
+  }
 
  private:
   std::unique_ptr<Stub> stub_;

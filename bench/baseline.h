@@ -17,6 +17,8 @@ class Exchange {
   virtual ~Exchange() = default;
   virtual absl::Status Send() = 0;
   virtual absl::Status Receive() = 0;
+  // Both, with nothing else in flight.
+  virtual absl::Status RoundTrip() = 0;
 };
 
 class Baseline {

@@ -190,7 +190,7 @@ absl::StatusOr<Figure> IdleTime(const Context& context) {
   Graph graph;
   graph.Output("norm", graph.Nrm2(x.All()));
   JobStream stream = client.OpenStream();
-  BLASD_RETURN_IF_ERROR(stream.Submit(graph.spec()).get().status);
+  BLASD_RETURN_IF_ERROR(stream.Run(graph.spec()).status);
 
   const Timer timer;
   BLASD_ASSIGN_OR_RETURN(const double before, context.daemon.process->CpuSeconds());

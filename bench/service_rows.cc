@@ -84,15 +84,15 @@ absl::StatusOr<Figure> Transfer(Direction direction, const Servers& servers) {
 }
 
 // The median wall time of a job on a stream. Before each run, `restore` undoes it.
-template <typename Submit>
-absl::StatusOr<double> TimeOnStream(const Client& client, int runs, const Graph& restore,
-                                    Submit submit, Outcome& last) {
+template <typename Run>
+absl::StatusOr<double> TimeOnStream(const Client& client, int runs, const Graph& restore, Run run,
+                                    Outcome& last) {
   JobStream stream = client.OpenStream();
   BLASD_ASSIGN_OR_RETURN(const PreparedGraph undo, client.Prepare(restore.spec()));
   return Median(runs, [&]() -> absl::StatusOr<double> {
-    BLASD_RETURN_IF_ERROR(stream.Submit(undo).get().status);
+    BLASD_RETURN_IF_ERROR(stream.Run(undo).status);
     return Time([&] {
-      last = submit(stream).get();
+      last = run(stream);
       return last.status;
     });
   });
@@ -113,10 +113,10 @@ absl::StatusOr<Figure> ManyVectors(const Servers& servers) {
   graph.Output("norms", graph.Nrm2(rows));
   graph.Output("peaks", graph.Iamax(rows));
   Outcome outcome;
-  const auto submit = [&](JobStream& stream) { return stream.Submit(graph.spec(), kReportMode); };
+  const auto run = [&](JobStream& stream) { return stream.Run(graph.spec(), kReportMode); };
   Figure figure{.target = Target::AtLeast(200)};
   BLASD_ASSIGN_OR_RETURN(figure.value,
-                         TimeOnStream(client, servers.settings.runs, restore, submit, outcome));
+                         TimeOnStream(client, servers.settings.runs, restore, run, outcome));
 
   BLASD_ASSIGN_OR_RETURN(const HostArray scaled, Download(x));
   BLASD_RETURN_IF_ERROR(
@@ -169,10 +169,10 @@ absl::StatusOr<Figure> ManyTensors(Storage storage, const TorchPeer& torch,
   graph.Output("norm", clipped.global_norm);
   BLASD_ASSIGN_OR_RETURN(const PreparedGraph prepared, client.Prepare(graph.spec(), kReportMode));
   Outcome outcome;
-  const auto submit = [&](JobStream& stream) { return stream.Submit(prepared); };
+  const auto run = [&](JobStream& stream) { return stream.Run(prepared); };
   Figure figure{.peers = torch.Times(kClipInTorch)};
   BLASD_ASSIGN_OR_RETURN(figure.value,
-                         TimeOnStream(client, servers.settings.runs, restore, submit, outcome));
+                         TimeOnStream(client, servers.settings.runs, restore, run, outcome));
   if (storage == Storage::kOneBuffer && servers.settings.gpu) figure.target = Target::AtLeast(50);
 
   if (storage == Storage::kABufferEach) {

@@ -53,6 +53,16 @@ class RepeatedJob final : public Exchange {
   absl::Status Receive() override {
     const Outcome outcome = pending_.front().get();
     pending_.pop_front();
+    return Check(outcome);
+  }
+
+  absl::Status RoundTrip() override { return Check(stream_.Run(graph_.spec(), kReportMode)); }
+
+  // Of the job last received.
+  double device_seconds() const { return device_seconds_; }
+
+ private:
+  absl::Status Check(const Outcome& outcome) {
     BLASD_RETURN_IF_ERROR(outcome.status);
     device_seconds_ = outcome.stats.device_seconds;
     if (std::ranges::equal(outcome.outputs, first_.outputs, {}, &Output::data, &Output::data)) {
@@ -61,14 +71,10 @@ class RepeatedJob final : public Exchange {
     return absl::DataLossError("the same job gave another answer");
   }
 
-  // Of the job last received.
-  double device_seconds() const { return device_seconds_; }
-
- private:
   Buffer x_;
   Graph graph_;
   JobStream stream_;
-  std::deque<decltype(stream_.Submit(graph_.spec()))> pending_;
+  std::deque<std::future<Outcome>> pending_;
   Outcome first_;
   double device_seconds_ = 0;
 };
@@ -77,15 +83,10 @@ absl::StatusOr<std::unique_ptr<Exchange>> OpenSmallJob(const RemoteDaemon& daemo
   return RepeatedJob::Open(daemon, kSmallLength, /*negates=*/false);
 }
 
-absl::Status SendAndReceive(Exchange& exchange) {
-  BLASD_RETURN_IF_ERROR(exchange.Send());
-  return exchange.Receive();
-}
-
 // Adds to `times` those of the round trips that fit in `seconds`.
 absl::Status TimeRoundTrips(Exchange& exchange, double seconds, std::vector<double>& times) {
   for (const Timer timer; timer.seconds() < seconds;) {
-    BLASD_ASSIGN_OR_RETURN(times.emplace_back(), Time([&] { return SendAndReceive(exchange); }));
+    BLASD_ASSIGN_OR_RETURN(times.emplace_back(), Time([&] { return exchange.RoundTrip(); }));
   }
   return absl::OkStatus();
 }
@@ -94,7 +95,10 @@ absl::Status TimeRoundTrips(Exchange& exchange, double seconds, std::vector<doub
 absl::StatusOr<int64_t> Pipeline(Exchange& exchange, int depth, absl::FunctionRef<bool()> go_on) {
   int64_t count = depth - 1;
   for (int i = 1; i < depth; ++i) BLASD_RETURN_IF_ERROR(exchange.Send());
-  for (; go_on(); ++count) BLASD_RETURN_IF_ERROR(SendAndReceive(exchange));
+  for (; go_on(); ++count) {
+    BLASD_RETURN_IF_ERROR(exchange.Send());
+    BLASD_RETURN_IF_ERROR(exchange.Receive());
+  }
   for (int i = 1; i < depth; ++i) BLASD_RETURN_IF_ERROR(exchange.Receive());
   return count;
 }
@@ -157,7 +161,7 @@ absl::StatusOr<Figure> TailBesideLargeJobs(const Servers& servers) {
                          RepeatedJob::Open(servers.daemon, length, /*negates=*/true));
   BLASD_ASSIGN_OR_RETURN(const double alone,
                          Median(servers.settings.runs, [&]() -> absl::StatusOr<double> {
-                           BLASD_RETURN_IF_ERROR(SendAndReceive(*large));
+                           BLASD_RETURN_IF_ERROR(large->RoundTrip());
                            return large->device_seconds();
                          }));
 
