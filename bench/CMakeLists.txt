@@ -38,6 +38,11 @@ target_link_libraries(blasd_bench PRIVATE
   nlohmann_json::nlohmann_json PkgConfig::openblas)
 add_dependencies(blasd_bench blasd blasd_empty_service)
 
+# Every row runs, small, and must get the right answers. Its speed is not looked at.
+add_test(NAME bench_test COMMAND blasd_bench --backend=cpu --shrink=64 --runs=1 --peers=openblas)
+set_tests_properties(bench_test PROPERTIES
+  PASS_REGULAR_EXPRESSION "# rows: " FAIL_REGULAR_EXPRESSION "failed")
+
 if(BLASD_GPU STREQUAL "none")
   target_sources(blasd_bench PRIVATE no_gpu.cc)
   return()
