@@ -5,7 +5,9 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin CACHE PATH "Where programs are left")
+
+string(COMPARE NOTEQUAL "${PROJECT_IS_TOP_LEVEL}" ON inside_another_project)
+option(BLASD_CLIENT_ONLY "Build the C++ client alone" ${inside_another_project})
 
 # Results must not depend on which multiplications a compiler chooses to fuse.
 add_compile_options(
@@ -14,18 +16,27 @@ include_directories(${PROJECT_SOURCE_DIR})
 
 find_package(absl REQUIRED)
 find_package(Threads REQUIRED)
-include(CTest)
-include(cmake/Gpu.cmake)
 
 add_subdirectory(contract)
 add_subdirectory(proto)
 add_subdirectory(client_cpp)
-add_subdirectory(kernels)
-add_subdirectory(server)
-add_subdirectory(conformance)
-add_subdirectory(cli)
-add_subdirectory(bench)
-add_subdirectory(examples)
-if(BUILD_TESTING)
-  add_subdirectory(tests)
+
+if(NOT BLASD_CLIENT_ONLY)
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin CACHE PATH "Where programs are left")
+  include(CTest)
+  include(cmake/Gpu.cmake)
+
+  add_subdirectory(kernels)
+  add_subdirectory(server)
+  add_subdirectory(conformance)
+  add_subdirectory(cli)
+  add_subdirectory(bench)
+  add_subdirectory(examples)
+  if(BUILD_TESTING)
+    add_subdirectory(tests)
+  endif()
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/Install.cmake)
 endif()

@@ -9,7 +9,9 @@ add_library(blasd_client
   src/job_stream.cc
   src/recipes.cc
   src/transfers.cc)
-target_include_directories(blasd_client PUBLIC include)
+add_library(blasd::client ALIAS blasd_client)
+target_include_directories(blasd_client
+  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(blasd_client
   PUBLIC blasd_contract
   PRIVATE blasd_wire absl::synchronization Threads::Threads)

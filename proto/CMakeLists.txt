@@ -27,7 +27,7 @@ add_custom_command(
   VERBATIM)
 
 add_library(blasd_proto ${sources})
-target_include_directories(blasd_proto SYSTEM PUBLIC ${generated})
+target_include_directories(blasd_proto SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
 target_link_libraries(blasd_proto PUBLIC gRPC::grpc++ protobuf::libprotobuf)
 
 # Converts between the messages and the contract's structs, for the client and the daemon alike.
