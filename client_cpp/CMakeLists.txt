@@ -6,8 +6,10 @@ add_library(blasd_client
   src/connection.cc
   src/graph.cc
   src/job.cc
+  src/job_calls.cc
   src/job_stream.cc
   src/recipes.cc
+  src/retry.cc
   src/transfers.cc)
 add_library(blasd::client ALIAS blasd_client)
 target_include_directories(blasd_client

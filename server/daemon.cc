@@ -65,7 +65,7 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& optio
   }
   BLASD_ASSIGN_OR_RETURN(parts->log, CallLog::Open(options.log_layer, options.check_numerics));
   BLASD_ASSIGN_OR_RETURN(parts->backend, open_backend());
-  BLASD_RETURN_IF_ERROR(CheckKnownAnswers(*parts->backend));
+  BLASD_RETURN_IF_ERROR(KnownAnswers(*parts->backend).Check());
 
   const int64_t default_limit = parts->backend->info().free_bytes / 100 * kDefaultMemoryPercent;
   // A fault comes from a client's work, so the server exists by then.
@@ -77,6 +77,7 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& optio
       *parts->backend, *parts->log,
       EngineOptions{.memory_limit = options.memory_limit.value_or(default_limit),
                     .lease_timeout = options.lease_timeout,
+                    .tenant_limits = options.tenant_limits,
                     .on_fault = on_fault});
 
   BLASD_ASSIGN_OR_RETURN(parts->rpc, RpcServer::Start(*parts->engine));

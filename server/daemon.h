@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "server/backend/open.h"
+#include "server/engine/tenant_limits.h"
 
 namespace grpc {
 class Channel;
@@ -24,6 +25,7 @@ struct DaemonOptions {
   BackendOptions backend;
   std::optional<int64_t> memory_limit;  // Left out: most of the device's free memory.
   absl::Duration lease_timeout = absl::Seconds(300);
+  TenantLimits tenant_limits;
   // rocBLAS's bit masks. Left out: $ROCBLAS_LAYER and $ROCBLAS_CHECK_NUMERICS.
   std::optional<int> log_layer;
   std::optional<int> check_numerics;

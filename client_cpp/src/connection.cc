@@ -1,21 +1,18 @@
 #include "client_cpp/src/connection.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "client_cpp/src/stubs.h"
-#include "client_cpp/src/transfers.h"
 #include "proto/wire/runtime.h"
 
 namespace blasd {
 namespace {
 
-template <typename Request>
-Request AboutJob(uint64_t lease_id, uint64_t job_id) {
-  auto request = Under<Request>(lease_id);
-  request.set_job_id(job_id);
-  return request;
-}
+constexpr absl::Duration kPauseBetweenTries = absl::Milliseconds(20);
+// For a call that is safe to repeat, but may be what breaks the connection.
+constexpr int kMaxTries = 10;
 
 template <typename Request>
 absl::StatusOr<Request> AboutGraph(uint64_t lease_id, const GraphJob& job) {
@@ -27,7 +24,13 @@ absl::StatusOr<Request> AboutGraph(uint64_t lease_id, const GraphJob& job) {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const ChannelOpener& open_channel) {
+const std::string& RequestIdOf(const JobRequest& job) {
+  const auto* whole = std::get_if<GraphJob>(&job);
+  return whole != nullptr ? whole->options.request_id : std::get<PreparedJob>(job).request_id;
+}
+
+absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const ChannelOpener& open_channel,
+                                                             const ConnectOptions& options) {
   wire::KeepGrpcRunning();
   auto stubs = std::make_unique<Stubs>(Stubs{
       .open_channel = open_channel, .calls = Stub(open_channel()), .bulk = Stub(open_channel())});
@@ -37,30 +40,66 @@ absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const ChannelOpener
         absl::StrCat("the daemon did not answer within ", absl::FormatDuration(kPromptly)));
   }
   BLASD_RETURN_IF_ERROR(lease.status());
-  return std::make_shared<Connection>(std::move(stubs), lease->lease_id(),
-                                      absl::Seconds(lease->timeout_seconds()));
+  return std::make_shared<Connection>(
+      std::move(stubs), Terms{.lease_id = lease->lease_id(),
+                              .lease_timeout = absl::Seconds(lease->timeout_seconds()),
+                              .retry_window = absl::Seconds(lease->retry_seconds()),
+                              .reconnect_timeout = options.reconnect_timeout});
 }
 
-Connection::Connection(std::unique_ptr<Stubs> stubs, uint64_t lease_id,
-                       absl::Duration lease_timeout)
+Connection::Connection(std::unique_ptr<Stubs> stubs, const Terms& terms)
     : stubs_(std::move(stubs)),
-      lease_id_(lease_id),
+      lease_id_(terms.lease_id),
+      reconnect_timeout_(terms.reconnect_timeout),
+      request_ids_(terms.lease_id, terms.retry_window),
       // At this pace the lease outlasts one lost renewal.
-      renewer_(&Connection::KeepRenewing, this, lease_timeout / 3) {}
+      renewer_(&Connection::KeepRenewing, this, terms.lease_timeout / 3) {}
 
 Connection::~Connection() {
   closing_.Notify();
   renewer_.join();
-  Call(stubs_->calls, &Stub::CloseLease, Under<v1::CloseLeaseRequest>(lease_id_), kPromptly)
-      .IgnoreError();
+  auto request = Under<v1::CloseLeaseRequest>(lease_id_);
+  AddSettled(*this, *request.mutable_settled_request_ids());
+  Call(stubs_->calls, &Stub::CloseLease, request, kPromptly).IgnoreError();
+}
+
+absl::Status Connection::Renew(absl::Duration timeout) const {
+  auto request = Under<v1::RenewLeaseRequest>(lease_id_);
+  AddSettled(*this, *request.mutable_settled_request_ids());
+  return Call(stubs_->calls, &Stub::RenewLease, request, timeout).status();
 }
 
 void Connection::KeepRenewing(absl::Duration period) const {
-  while (!closing_.WaitForNotificationWithTimeout(period)) {
-    // If the lease is lost, the user's next call says so.
-    Call(stubs_->calls, &Stub::RenewLease, Under<v1::RenewLeaseRequest>(lease_id_), kPromptly)
-        .IgnoreError();
+  absl::Duration pause = period;
+  while (!closing_.WaitForNotificationWithTimeout(pause)) {
+    // If the lease is gone, the user's next call says so.
+    pause = IsLost(Renew(kPromptly)) ? std::min(period, absl::Seconds(1)) : period;
   }
+}
+
+absl::Status Connection::AwaitDaemon(absl::Time deadline) const {
+  const absl::Time give_up = absl::Now() + (given_up_ ? absl::ZeroDuration() : reconnect_timeout_);
+  while (true) {
+    absl::Status status = Renew(std::min(kPromptly, deadline - absl::Now()));
+    if (absl::Now() >= deadline) return absl::DeadlineExceededError("the connection was lost");
+    if (absl::IsDeadlineExceeded(status))
+      status = absl::UnavailableError("the daemon does not answer");
+    if (!IsLost(status) || absl::Now() >= give_up) {
+      given_up_ = IsLost(status);
+      return status;
+    }
+    absl::SleepFor(kPauseBetweenTries);
+  }
+}
+
+absl::Status Connection::Persist(absl::FunctionRef<absl::Status()> attempt,
+                                 absl::Time deadline) const {
+  absl::Status status = attempt();
+  for (int tries = 1; IsLost(status) && tries < kMaxTries; ++tries) {
+    BLASD_RETURN_IF_ERROR(AwaitDaemon(deadline));
+    status = attempt();
+  }
+  return status;
 }
 
 absl::StatusOr<BufferId> Connection::CreateBuffer(DType type, int64_t length,
@@ -80,7 +119,7 @@ absl::Status Connection::NameBuffer(BufferId id, const std::string& name,
   request.set_buffer_id(id);
   request.set_name(name);
   request.mutable_shape()->mutable_extents()->Add(shape.begin(), shape.end());
-  return Call(stubs_->calls, &Stub::NameBuffer, request).status();
+  return Persist([&] { return Call(stubs_->calls, &Stub::NameBuffer, request).status(); });
 }
 
 absl::StatusOr<NamedBuffer> Connection::OpenBuffer(const std::string& name) const {
@@ -111,55 +150,6 @@ absl::Status Connection::RemoveBuffer(const std::string& name) const {
   return Call(stubs_->calls, &Stub::RemoveBuffer, request).status();
 }
 
-Outcome Connection::RunJob(const JobRequest& job) const {
-  auto request = Under<v1::RunJobRequest>(lease_id_);
-  if (absl::Status refusal = SetJob(job, request); !refusal.ok()) return {.status = refusal};
-  auto response = Call(stubs_->calls, &Stub::RunJob, request);
-  if (!response.ok()) return {.status = response.status()};
-  return FetchOverflow(wire::Decode(std::move(*response->mutable_result())));
-}
-
-absl::StatusOr<uint64_t> Connection::SubmitJob(const JobRequest& job) const {
-  auto request = Under<v1::SubmitJobRequest>(lease_id_);
-  BLASD_RETURN_IF_ERROR(SetJob(job, request));
-  BLASD_ASSIGN_OR_RETURN(const auto response, Call(stubs_->calls, &Stub::SubmitJob, request));
-  return response.job_id();
-}
-
-absl::StatusOr<Outcome> Connection::WaitJob(uint64_t id, absl::Duration timeout) const {
-  const auto request = AboutJob<v1::WaitJobRequest>(lease_id_, id);
-  BLASD_ASSIGN_OR_RETURN(auto response, Call(stubs_->calls, &Stub::WaitJob, request, timeout));
-  return FetchOverflow(wire::Decode(std::move(*response.mutable_result())));
-}
-
-absl::StatusOr<bool> Connection::IsJobDone(uint64_t id) const {
-  const auto request = AboutJob<v1::PollJobRequest>(lease_id_, id);
-  BLASD_ASSIGN_OR_RETURN(const auto response, Call(stubs_->calls, &Stub::PollJob, request));
-  return response.state() == v1::JOB_STATE_DONE;
-}
-
-absl::StatusOr<bool> Connection::CancelJob(uint64_t id) const {
-  const auto request = AboutJob<v1::CancelJobRequest>(lease_id_, id);
-  BLASD_ASSIGN_OR_RETURN(const auto response, Call(stubs_->calls, &Stub::CancelJob, request));
-  return response.cancelled();
-}
-
-Outcome Connection::FetchOverflow(Outcome outcome) const {
-  for (Output& output : outcome.outputs) {
-    const BufferId buffer = std::exchange(output.overflow, 0);
-    if (buffer == 0) continue;
-    output.data.reserve(output.count * SizeOf(output.type));
-    outcome.status.Update(Download(
-        *this, {buffer, output.type, 0, output.count}, [&](std::span<const std::byte> chunk) {
-          output.data.append(reinterpret_cast<const char*>(chunk.data()), chunk.size());
-          return absl::OkStatus();
-        }));
-    FreeBuffer(buffer);
-  }
-  if (!outcome.status.ok()) outcome.outputs.clear();
-  return outcome;
-}
-
 absl::StatusOr<uint64_t> Connection::PrepareGraph(const GraphJob& job) const {
   BLASD_ASSIGN_OR_RETURN(const auto request, AboutGraph<v1::PrepareGraphRequest>(lease_id_, job));
   BLASD_ASSIGN_OR_RETURN(const auto response, Call(stubs_->calls, &Stub::PrepareGraph, request));
@@ -182,11 +172,6 @@ void Connection::FreeBuffer(BufferId id) const {
   auto request = Under<v1::FreeBufferRequest>(lease_id_);
   request.set_buffer_id(id);
   Call(stubs_->calls, &Stub::FreeBuffer, request, kPromptly).IgnoreError();
-}
-
-void Connection::ReleaseJob(uint64_t id) const {
-  const auto request = AboutJob<v1::ReleaseJobRequest>(lease_id_, id);
-  Call(stubs_->calls, &Stub::ReleaseJob, request, kPromptly).IgnoreError();
 }
 
 void Connection::ReleaseGraph(uint64_t id) const {

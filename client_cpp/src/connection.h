@@ -1,12 +1,14 @@
 // The daemon's calls in the contract's terms, so that the rest of the client needs no gRPC.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <string>
 #include <thread>
 #include <variant>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/notification.h"
 #include "absl/time/time.h"
@@ -15,12 +17,13 @@
 #include "blasd/explanation.h"
 #include "blasd/job.h"
 #include "client_cpp/src/channel.h"
+#include "client_cpp/src/retry.h"
 
 namespace blasd {
 
 struct GraphJob {
   const GraphSpec& graph;
-  JobOptions options;
+  const JobOptions& options;
 };
 
 struct PreparedJob {
@@ -31,17 +34,35 @@ struct PreparedJob {
 
 using JobRequest = std::variant<GraphJob, PreparedJob>;
 
+// The id that the user gave the job, or empty.
+const std::string& RequestIdOf(const JobRequest& job);
+
 // Owns a lease: a thread renews it, and the destructor closes it. Thread-safe. Calls block.
 class Connection {
  public:
   struct Stubs;
 
-  static absl::StatusOr<std::shared_ptr<Connection>> Open(const ChannelOpener& open_channel);
-  Connection(std::unique_ptr<Stubs> stubs, uint64_t lease_id, absl::Duration lease_timeout);
+  struct Terms {
+    uint64_t lease_id;
+    absl::Duration lease_timeout;
+    absl::Duration retry_window;
+    absl::Duration reconnect_timeout;
+  };
+
+  static absl::StatusOr<std::shared_ptr<Connection>> Open(const ChannelOpener& open_channel,
+                                                          const ConnectOptions& options);
+  Connection(std::unique_ptr<Stubs> stubs, const Terms& terms);
   ~Connection();
 
   Stubs& stubs() const { return *stubs_; }
   uint64_t lease_id() const { return lease_id_; }
+  RequestIds& request_ids() const { return request_ids_; }
+
+  // After a broken call: waits for the daemon to answer again, and says whether the lease is still
+  // there. Once a wait has been in vain, later ones only try once, until one succeeds.
+  absl::Status AwaitDaemon(absl::Time deadline = absl::InfiniteFuture()) const;
+  // Before a first attempt. An error here is certain, where one after sending would not be.
+  absl::Status CheckReachable() const { return given_up_ ? AwaitDaemon() : absl::OkStatus(); }
 
   absl::StatusOr<BufferId> CreateBuffer(DType type, int64_t length, bool await_upload) const;
   absl::Status NameBuffer(BufferId id, const std::string& name,
@@ -52,7 +73,7 @@ class Connection {
 
   Outcome RunJob(const JobRequest& job) const;
   absl::StatusOr<uint64_t> SubmitJob(const JobRequest& job) const;
-  // An error is the call's own, and says nothing about the job.
+  // DEADLINE_EXCEEDED and RESOURCE_EXHAUSTED are the call's own. Other errors are OUTCOME_UNKNOWN.
   absl::StatusOr<Outcome> WaitJob(uint64_t id, absl::Duration timeout) const;
   absl::StatusOr<bool> IsJobDone(uint64_t id) const;
   absl::StatusOr<bool> CancelJob(uint64_t id) const;
@@ -70,10 +91,20 @@ class Connection {
   void ReleaseGraph(uint64_t id) const;
 
  private:
+  absl::Status Renew(absl::Duration timeout) const;
   void KeepRenewing(absl::Duration period) const;
+  // Calls `attempt`, which is safe to repeat, again whenever the connection breaks and comes back.
+  absl::Status Persist(absl::FunctionRef<absl::Status()> attempt,
+                       absl::Time deadline = absl::InfiniteFuture()) const;
+  // The same for a job, within the rules of request ids.
+  template <typename Request, typename Response, typename Method>
+  absl::Status SendJob(const JobRequest& job, Method method, Response& response) const;
 
   const std::unique_ptr<Stubs> stubs_;
   const uint64_t lease_id_;
+  const absl::Duration reconnect_timeout_;
+  mutable RequestIds request_ids_;
+  mutable std::atomic<bool> given_up_ = false;
   absl::Notification closing_;
   std::thread renewer_;
 };

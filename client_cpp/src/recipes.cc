@@ -21,13 +21,11 @@ absl::StatusOr<Clipped> Clip(Graph& graph, const Batch& x, double max_norm) {
   }
   const Value norms = graph.Nrm2(x);
   const Value global_norm = graph.Nrm2(norms);
-  const Value ratio = Constant{.value = max_norm, .name = "max_norm"} / global_norm;
-  // A NaN ratio, as from 0/0, fails both comparisons. An infinite norm would give a ratio of 0, and
-  // a negative limit, set for one run of a prepared graph, would flip every sign.
+  const Value ratio = Constant{.value = max_norm, .name = "max_norm", .minimum = 0} / global_norm;
+  // A NaN ratio, as from 0/0, fails the comparison. An infinite norm would give a ratio of 0.
   const Value finite = graph.IsFinite(global_norm);
   const Value shrinks = ratio < 1.0;
-  const Value keeps_signs = ratio >= 0.0;
-  const Value factor = graph.Where(finite * shrinks * keeps_signs, ratio, 1.0);
+  const Value factor = graph.Where(finite * shrinks, ratio, 1.0);
   graph.Scal(x, factor);
   return Clipped{.norms = norms, .global_norm = global_norm, .factor = factor};
 }

@@ -53,9 +53,18 @@ inline absl::Status CheckSize(const google::protobuf::Message& request) {
               wire::kMaxRequestBytes);
 }
 
-// Fills the `job` of any request that has one.
+inline void AddSettled(const Connection& connection,
+                       google::protobuf::RepeatedPtrField<std::string>& ids) {
+  for (std::string& id : connection.request_ids().TakeSettled()) ids.Add(std::move(id));
+}
+
+// Fills any request that carries a job.
 template <typename Request>
-absl::Status SetJob(const JobRequest& job, Request& request) {
+absl::Status SetJob(const Connection& connection, const JobRequest& job, const Sending& sending,
+                    Request& request) {
+  request.set_lease_id(connection.lease_id());
+  if (!sending.made_up) BLASD_RETURN_IF_ERROR(wire::CheckName(sending.id));
+  request.mutable_request_ids()->set_id(sending.id);
   v1::Job& message = *request.mutable_job();
   if (const auto* whole = std::get_if<GraphJob>(&job)) {
     BLASD_RETURN_IF_ERROR(
@@ -64,6 +73,7 @@ absl::Status SetJob(const JobRequest& job, Request& request) {
     const auto& run = std::get<PreparedJob>(job);
     BLASD_RETURN_IF_ERROR(wire::Encode(run.graph_id, run.bindings, *message.mutable_prepared()));
   }
+  AddSettled(connection, *request.mutable_request_ids()->mutable_settled());
   return CheckSize(request);
 }
 

@@ -161,6 +161,7 @@ absl::Status CheckName(const std::string& name) {
 }
 
 v1::DataType Encode(DType type) { return EncodeEnum<v1::DataType>(type); }
+v1::CheckMode Encode(CheckMode check) { return EncodeEnum<v1::CheckMode>(check); }
 
 absl::Status Encode(const GraphSpec& spec, std::optional<CheckMode> check, v1::Graph& message) {
   for (const NodeSpec& node : spec.nodes) {
@@ -169,7 +170,7 @@ absl::Status Encode(const GraphSpec& spec, std::optional<CheckMode> check, v1::G
   for (const OutputSpec& output : spec.outputs) {
     BLASD_RETURN_IF_ERROR(EncodeOutput(output, *message.add_outputs()));
   }
-  if (check) message.set_check(EncodeEnum<v1::CheckMode>(*check));
+  if (check) message.set_check(Encode(*check));
   return absl::OkStatus();
 }
 

@@ -20,6 +20,7 @@ inline constexpr int kMaxRequestBytes = 68 << 20;
 absl::Status CheckName(const std::string& name);
 
 v1::DataType Encode(DType type);
+v1::CheckMode Encode(CheckMode check);
 
 // These fail only on a name that is not UTF-8, which the other end could not parse.
 absl::Status Encode(const GraphSpec& spec, std::optional<CheckMode> check, v1::Graph& message);

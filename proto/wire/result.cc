@@ -169,6 +169,7 @@ void Encode(const DaemonInfo& info, v1::GetInfoResponse& message) {
   message.set_passes(info.passes);
   message.set_plan_cache_hits(info.plan_cache_hits);
   message.set_graph_cache_hits(info.graph_cache_hits);
+  message.set_default_check(Encode(info.default_check));
 }
 
 DaemonInfo Decode(const v1::GetInfoResponse& message) {
@@ -181,7 +182,9 @@ DaemonInfo Decode(const v1::GetInfoResponse& message) {
           .jobs_finished = message.jobs_finished(),
           .passes = message.passes(),
           .plan_cache_hits = message.plan_cache_hits(),
-          .graph_cache_hits = message.graph_cache_hits()};
+          .graph_cache_hits = message.graph_cache_hits(),
+          .default_check =
+              Decode(message.default_check()).value_or(std::nullopt).value_or(CheckMode::kReport)};
 }
 
 void Encode(const NamedBuffer& buffer, v1::NamedBuffer& message) {

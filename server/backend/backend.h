@@ -34,6 +34,8 @@ struct Run {
   std::byte* scratch = nullptr;
   std::vector<std::byte*> buffers;  // From kernels::kFirstBufferSlot on.
   std::vector<std::complex<double>> scalars;
+  // The calling thread has nothing to do but wait, so Start may see the run through itself.
+  bool attended = false;
 };
 
 struct RunResult {
@@ -63,8 +65,8 @@ class Backend {
   virtual absl::Status Clear(std::byte* device, int64_t bytes) = 0;
 
   // Starts `run` on a stream below info().streams that has no other run, without waiting for the
-  // device. `done` is called exactly once, on one of the back end's threads and never from within
-  // Start. The stream is free by then, and `done` may call Start.
+  // device. `done` is called exactly once, on one of the back end's threads or, only for an
+  // attended run, from within Start. The stream is free by then, and `done` may call Start.
   virtual void Start(int stream, Run run, DoneCallback done) = 0;
 };
 

@@ -4,41 +4,74 @@
 #include <limits>
 #include <utility>
 
+#include "absl/strings/str_join.h"
 #include "blasd/error.h"
 #include "blasd/limits.h"
+#include "blasd/text.h"
 #include "server/engine/handle.h"
 
 namespace blasd::server {
 namespace {
 
-// A range that is inside its buffer.
-struct Extent {
-  int64_t length;
-  std::byte* address;
-  int64_t bytes;
-};
+absl::Status UnknownBuffer(BufferId id) {
+  return Fail(
+      Error::kInvalidPointer, "buffer ", id,
+      " does not exist; it may have been freed, removed or replaced, or its lease may have ended");
+}
 
-absl::StatusOr<Extent> Locate(const BufferRange& range, const DeviceBuffer& buffer) {
-  const auto [type, size] = buffer.shape;
-  if (range.offset < 0 || range.offset > size) {
-    return Fail(Error::kInvalidSize, "range.offset is ", range.offset, "; it must be from 0 to ",
-                size, ", the buffer's length");
+absl::Status UnknownName(const std::string& name) {
+  return Fail(Error::kInvalidPointer, "no buffer is named \"",
+              Printable(Shorten(name, kMaxNameBytes)), "\"");
+}
+
+absl::Status CheckName(const std::string& name) {
+  if (std::ssize(name) > kMaxNameBytes) {
+    return Fail(Error::kInvalidSize, "name has ", name.size(), " bytes, past the limit of ",
+                kMaxNameBytes);
   }
-  const int64_t rest = size - range.offset;
-  const int64_t length = range.length.value_or(rest);
-  if (length < 0 || length > rest) {
-    return Fail(Error::kInvalidSize, "range.length is ", length, "; it must be from 0 to ", rest,
-                ", the elements from range.offset on");
+  if (!name.empty() && Printable(name) == name) return absl::OkStatus();
+  return Fail(Error::kInvalidValue, "name is \"", Printable(name),
+              "\"; it must not be empty, or hold a control character");
+}
+
+absl::Status CheckShape(const std::vector<int64_t>& shape, int64_t length) {
+  if (std::ssize(shape) > kMaxDimensions) {
+    return Fail(Error::kInvalidSize, "shape has ", shape.size(), " extents, past the limit of ",
+                kMaxDimensions);
   }
-  return Extent{.length = length,
-                .address = buffer.block.get() + range.offset * SizeOf(type),
-                .bytes = length * SizeOf(type)};
+  // As in NumPy, the extents that are not zero must have a product that fits.
+  int64_t product = 1;
+  const bool fits = std::ranges::all_of(shape, [&](int64_t extent) {
+    return extent == 0 || (extent > 0 && !__builtin_mul_overflow(product, extent, &product));
+  });
+  if (fits && length == (std::ranges::count(shape, 0) > 0 ? 0 : product)) return absl::OkStatus();
+  return Fail(Error::kInvalidValue, "shape is [", absl::StrJoin(shape, ", "),
+              "], but the buffer has ", length, " elements");
 }
 
 }  // namespace
 
-DeviceBuffer::DeviceBuffer(BufferShape shape, Block block, int64_t missing)
-    : id(NewHandle()), shape(shape), block(std::move(block)), coverage(missing) {}
+absl::Status ReadOnly(BufferId id) {
+  return Fail(Error::kInvalidValue, "buffer ", id, " holds a job's output, and can only be read");
+}
+
+DeviceBuffer::DeviceBuffer(BufferShape shape, Block block, Content content)
+    : shape(shape),
+      block(std::move(block)),
+      read_only(content == Content::kOutput),
+      coverage(content == Content::kAwaited ? shape.length : 0) {}
+
+absl::StatusOr<Block> BufferStore::Allocate(int64_t bytes) {
+  absl::StatusOr<Block> block = pool_.Allocate(bytes, quotas_.device_memory);
+  BLASD_RETURN_IF_ERROR(scheduler_.Observe(block.status()));
+  return block;
+}
+
+absl::StatusOr<Block> BufferStore::Place(std::span<const std::byte> bytes) {
+  BLASD_ASSIGN_OR_RETURN(Block block, Allocate(std::ssize(bytes)));
+  BLASD_RETURN_IF_ERROR(scheduler_.Observe(backend_.Write(block.get(), bytes)));
+  return block;
+}
 
 absl::StatusOr<std::shared_ptr<DeviceBuffer>> BufferStore::Create(BufferShape shape,
                                                                   Content content) {
@@ -49,22 +82,23 @@ absl::StatusOr<std::shared_ptr<DeviceBuffer>> BufferStore::Create(BufferShape sh
   }
   const int64_t bytes = shape.length * SizeOf(shape.type);
   BLASD_ASSIGN_OR_RETURN(Block block, Allocate(bytes));
-  if (content == Content::kZeros && bytes > 0) {
+  if (content != Content::kAwaited && bytes > 0) {
     BLASD_RETURN_IF_ERROR(scheduler_.Observe(backend_.Clear(block.get(), bytes)));
   }
-  const int64_t missing = content == Content::kAwaited ? shape.length : 0;
-  return std::make_shared<DeviceBuffer>(shape, std::move(block), missing);
+  return std::make_shared<DeviceBuffer>(shape, std::move(block), content);
 }
 
-void BufferStore::Publish(std::shared_ptr<DeviceBuffer> buffer) {
+absl::StatusOr<BufferId> BufferStore::Publish(std::shared_ptr<DeviceBuffer> buffer) {
+  BLASD_ASSIGN_OR_RETURN(Charge place, quotas_.buffers.Take());
+  const BufferId id = NewHandle();
   const absl::MutexLock lock(&mutex_);
-  const BufferId id = buffer->id;
-  buffers_.emplace(id, std::move(buffer));
+  buffers_[id] = {.buffer = std::move(buffer), .place = std::move(place)};
+  return id;
 }
 
 void BufferStore::Withdraw(BufferId id) {
   const absl::MutexLock lock(&mutex_);
-  buffers_.erase(id);
+  WithdrawLocked(id);
 }
 
 absl::StatusOr<std::shared_ptr<DeviceBuffer>> BufferStore::Find(BufferId id) const {
@@ -77,85 +111,96 @@ absl::StatusOr<std::shared_ptr<DeviceBuffer>> BufferStore::Find(BufferId id) con
   return buffer;
 }
 
-int64_t BufferStore::size() const {
+absl::StatusOr<std::shared_ptr<DeviceBuffer>> BufferStore::FindWritable(BufferId id) const {
+  BLASD_ASSIGN_OR_RETURN(std::shared_ptr<DeviceBuffer> buffer, FindAny(id));
+  if (buffer->read_only) return ReadOnly(id);
+  return buffer;
+}
+
+absl::Status BufferStore::Name(BufferId id, const std::string& name,
+                               std::optional<std::vector<int64_t>> shape) {
+  BLASD_RETURN_IF_ERROR(CheckName(name));
+  BLASD_ASSIGN_OR_RETURN(const std::shared_ptr<DeviceBuffer> buffer, Find(id));
+  if (buffer->read_only) return ReadOnly(id);
+  const auto [type, length] = buffer->shape;
+  if (!shape) shape = {length};
+  BLASD_RETURN_IF_ERROR(CheckShape(*shape, length));
+  const size_t bytes = sizeof(Named) + 2 * name.size() + shape->size() * sizeof(int64_t);
+  BLASD_ASSIGN_OR_RETURN(Charge host_memory, quotas_.host_memory.Take(static_cast<int64_t>(bytes)));
+
   const absl::MutexLock lock(&mutex_);
-  return std::ssize(buffers_);
+  const auto [named, is_new] = names_.try_emplace(name);
+  if (!is_new) WithdrawLocked(named->second.description.id);
+  named->second = {.description = {name, id, type, length, *std::move(shape)},
+                   .host_memory = std::move(host_memory)};
+  buffer->access.set_lasting(true);
+  return absl::OkStatus();
 }
 
-absl::Status BufferStore::Upload(const BufferRange& range, ChunkReader read, Abandoned abandoned) {
-  BLASD_ASSIGN_OR_RETURN(const std::shared_ptr<DeviceBuffer> buffer, FindAny(range.buffer));
-  BLASD_ASSIGN_OR_RETURN(const Extent extent, Locate(range, *buffer));
-  if (extent.bytes == 0) return Receive(read, nullptr, 0);
+absl::StatusOr<NamedBuffer> BufferStore::Open(const std::string& name) const {
+  const absl::ReaderMutexLock lock(&mutex_);
+  const auto named = names_.find(name);
+  if (named == names_.end()) return UnknownName(name);
+  return named->second.description;
+}
 
-  BLASD_ASSIGN_OR_RETURN(const bool in_place,
-                         buffer->coverage.Reserve(range.offset, extent.length));
-  if (in_place) {
-    absl::Status received = Receive(read, extent.address, extent.bytes);
-    if (received.ok()) {
-      buffer->coverage.Fill(range.offset);
-    } else {
-      buffer->coverage.Abandon(range.offset);
-    }
-    return received;
+std::vector<NamedBuffer> BufferStore::ListAfter(const std::string& name, size_t count) const {
+  const absl::ReaderMutexLock lock(&mutex_);
+  std::vector<NamedBuffer> page;
+  for (auto named = names_.upper_bound(name); named != names_.end() && page.size() < count;
+       ++named) {
+    page.push_back(named->second.description);
   }
-
-  BLASD_ASSIGN_OR_RETURN(const Block staging, Allocate(extent.bytes));
-  BLASD_RETURN_IF_ERROR(Receive(read, staging.get(), extent.bytes));
-  return scheduler_.WithAccess({.queue = &buffer->access, .writes = true}, abandoned, [&] {
-    return scheduler_.Observe(backend_.Copy(staging.get(), extent.address, extent.bytes));
-  });
+  return page;
 }
 
-absl::Status BufferStore::Download(const BufferRange& range, ChunkWriter write,
-                                   Abandoned abandoned) {
-  BLASD_ASSIGN_OR_RETURN(const std::shared_ptr<DeviceBuffer> buffer, Find(range.buffer));
-  BLASD_ASSIGN_OR_RETURN(const Extent extent, Locate(range, *buffer));
-  return scheduler_.WithAccess({.queue = &buffer->access}, abandoned, [&] {
-    std::string chunk;
-    for (int64_t sent = 0; sent < extent.bytes; sent += kChunkBytes) {
-      chunk.resize(std::min(kChunkBytes, extent.bytes - sent));
-      BLASD_RETURN_IF_ERROR(scheduler_.Observe(
-          backend_.Read(extent.address + sent, std::as_writable_bytes(std::span(chunk)))));
-      BLASD_RETURN_IF_ERROR(write(chunk));
-    }
-    return absl::OkStatus();
-  });
+absl::Status BufferStore::Remove(const std::string& name) {
+  const absl::MutexLock lock(&mutex_);
+  const auto named = names_.find(name);
+  if (named == names_.end()) return UnknownName(name);
+  WithdrawLocked(named->second.description.id);
+  names_.erase(named);
+  return absl::OkStatus();
 }
 
-absl::StatusOr<Block> BufferStore::Place(std::span<const std::byte> bytes) {
-  BLASD_ASSIGN_OR_RETURN(Block block, Allocate(std::ssize(bytes)));
-  BLASD_RETURN_IF_ERROR(scheduler_.Observe(backend_.Write(block.get(), bytes)));
-  return block;
+int64_t BufferStore::names() const {
+  const absl::ReaderMutexLock lock(&mutex_);
+  return std::ssize(names_);
 }
 
-absl::StatusOr<Block> BufferStore::Allocate(int64_t bytes) {
-  absl::StatusOr<Block> block = pool_.Allocate(bytes);
-  BLASD_RETURN_IF_ERROR(scheduler_.Observe(block.status()));
-  return block;
+void BufferStore::Remember(const void* key, std::shared_ptr<const Operands> operands) {
+  const absl::MutexLock lock(&mutex_);
+  for (const BufferId id : operands->ids) {
+    const auto published = buffers_.find(id);
+    if (published == buffers_.end()) return;
+    published->second.remembered = true;
+  }
+  remembered_[key] = std::move(operands);
+}
+
+std::shared_ptr<const Operands> BufferStore::Recall(const void* key) const {
+  const absl::ReaderMutexLock lock(&mutex_);
+  const auto found = remembered_.find(key);
+  return found != remembered_.end() ? found->second : nullptr;
+}
+
+void BufferStore::Forget(const void* key) {
+  const absl::MutexLock lock(&mutex_);
+  remembered_.erase(key);
 }
 
 absl::StatusOr<std::shared_ptr<DeviceBuffer>> BufferStore::FindAny(BufferId id) const {
   const absl::ReaderMutexLock lock(&mutex_);
-  if (const auto found = buffers_.find(id); found != buffers_.end()) return found->second;
-  return Fail(Error::kInvalidPointer, "buffer ", id,
-              " does not exist; it may have been freed, or its lease may have ended");
+  const auto published = buffers_.find(id);
+  if (published == buffers_.end()) return UnknownBuffer(id);
+  return published->second.buffer;
 }
 
-// A broken stream can look like a clean end, so only the count of bytes tells them apart.
-absl::Status BufferStore::Receive(ChunkReader read, std::byte* device, int64_t bytes) {
-  int64_t received = 0;
-  while (true) {
-    BLASD_ASSIGN_OR_RETURN(const std::span<const std::byte> chunk, read());
-    if (chunk.empty()) break;
-    if (std::ssize(chunk) > bytes - received) {
-      return Fail(Error::kInvalidSize, "data goes on past the ", bytes, " bytes of its range");
-    }
-    BLASD_RETURN_IF_ERROR(scheduler_.Observe(backend_.Write(device + received, chunk)));
-    received += std::ssize(chunk);
-  }
-  if (received == bytes) return absl::OkStatus();
-  return Fail(Error::kInvalidSize, "data ended after ", received, " of the ", bytes,
-              " bytes of its range");
+void BufferStore::WithdrawLocked(BufferId id) {
+  const auto withdrawn = buffers_.extract(id);
+  withdrawn.mapped().buffer->access.set_lasting(false);
+  // Finding just those that hold it would cost more than looking the others up again.
+  if (withdrawn.mapped().remembered) remembered_.clear();
 }
 
 }  // namespace blasd::server

@@ -1,4 +1,4 @@
-// The daemon's buffers, and the moving of data in and out of them.
+// One tenant's buffers, by handle and by name.
 #pragma once
 
 #include <cstddef>
@@ -7,84 +7,116 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "absl/base/thread_annotations.h"
+#include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
-#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
+#include "blasd/named_buffer.h"
 #include "server/backend/backend.h"
 #include "server/engine/coverage.h"
+#include "server/engine/quotas.h"
 #include "server/graph/graph.h"
 #include "server/memory/pool.h"
 #include "server/scheduler/scheduler.h"
 
 namespace blasd::server {
 
-// Shared by its handle and by the work that uses it, so freeing it never disturbs that work.
-struct DeviceBuffer {
-  DeviceBuffer(BufferShape shape, Block block, int64_t missing);
+// What a new buffer holds. No client can read what another left in the pool.
+enum class Content : uint8_t {
+  kZeros,
+  kAwaited,  // Unusable until uploads have covered it.
+  kOutput,   // Zeros, until one job writes it. Clients can only read it.
+};
 
-  const BufferId id;
+// Shared by its handles and by the work that uses it, so freeing it never disturbs that work.
+struct DeviceBuffer {
+  DeviceBuffer(BufferShape shape, Block block, Content content);
+
+  AccessQueue access;
   const BufferShape shape;
   const Block block;
+  const bool read_only;
   Coverage coverage;
-  AccessQueue access;
 };
 
-// Elements of a buffer as a client names them, not yet validated.
-struct BufferRange {
-  BufferId buffer = 0;
-  int64_t offset = 0;
-  std::optional<int64_t> length;  // Left out: up to the end.
+// The buffers of one run of a plan, in the forms that its users take. All are in the graph's order.
+struct Operands {
+  std::vector<std::shared_ptr<DeviceBuffer>> buffers;
+  std::vector<BufferId> ids;
+  std::vector<Claim> claims;
+  std::vector<std::byte*> addresses;
+  Charge host_memory;
 };
 
-// Gives an upload's next bytes, which stay valid until the next call. Empty at the end.
-using ChunkReader = absl::FunctionRef<absl::StatusOr<std::span<const std::byte>>()>;
-// Sends a download's next bytes. It may change the string, which spares it a copy.
-using ChunkWriter = absl::FunctionRef<absl::Status(std::string&)>;
-
-// Thread-safe. No client can read what another left in the pool.
+// Thread-safe. All that it allocates is charged to the tenant's quotas.
 class BufferStore {
  public:
-  enum class Content : uint8_t {
-    kZeros,
-    kAwaited,      // Unusable until uploads have covered it.
-    kOverwritten,  // The caller writes all of it before publishing it.
-  };
+  BufferStore(Backend& backend, Pool& pool, Scheduler& scheduler, Quotas& quotas)
+      : backend_(backend), pool_(pool), scheduler_(scheduler), quotas_(quotas) {}
 
-  BufferStore(Backend& backend, Pool& pool, Scheduler& scheduler)
-      : backend_(backend), pool_(pool), scheduler_(scheduler) {}
-
-  // The buffer's handle means nothing until it is published.
-  absl::StatusOr<std::shared_ptr<DeviceBuffer>> Create(BufferShape shape, Content content);
-  void Publish(std::shared_ptr<DeviceBuffer> buffer) ABSL_LOCKS_EXCLUDED(mutex_);
-  void Withdraw(BufferId id) ABSL_LOCKS_EXCLUDED(mutex_);
-
-  // INVALID_POINTER unless the buffer is published and complete.
-  absl::StatusOr<std::shared_ptr<DeviceBuffer>> Find(BufferId id) const ABSL_LOCKS_EXCLUDED(mutex_);
-  int64_t size() const ABSL_LOCKS_EXCLUDED(mutex_);
-
-  // These block until they are done, hold one chunk on the host, and take their turn among jobs.
-  // An upload that fails changes nothing.
-  absl::Status Upload(const BufferRange& range, ChunkReader read, Abandoned abandoned);
-  absl::Status Download(const BufferRange& range, ChunkWriter write, Abandoned abandoned);
-
-  // A copy of `bytes` on the device.
+  // Device memory with any content, and a copy of `bytes` on the device.
+  absl::StatusOr<Block> Allocate(int64_t bytes);
   absl::StatusOr<Block> Place(std::span<const std::byte> bytes);
 
+  // No client can name the buffer until it is published, which gives it a new handle each time.
+  absl::StatusOr<std::shared_ptr<DeviceBuffer>> Create(BufferShape shape, Content content);
+  absl::StatusOr<BufferId> Publish(std::shared_ptr<DeviceBuffer> buffer)
+      ABSL_LOCKS_EXCLUDED(mutex_);
+  void Withdraw(BufferId id) ABSL_LOCKS_EXCLUDED(mutex_);
+
+  // INVALID_POINTER unless the buffer is published and, for Find, complete.
+  absl::StatusOr<std::shared_ptr<DeviceBuffer>> Find(BufferId id) const ABSL_LOCKS_EXCLUDED(mutex_);
+  absl::StatusOr<std::shared_ptr<DeviceBuffer>> FindWritable(BufferId id) const
+      ABSL_LOCKS_EXCLUDED(mutex_);
+
+  // Gives a buffer that has no name this one, and withdraws the buffer that had it.
+  absl::Status Name(BufferId id, const std::string& name, std::optional<std::vector<int64_t>> shape)
+      ABSL_LOCKS_EXCLUDED(mutex_);
+  absl::StatusOr<NamedBuffer> Open(const std::string& name) const ABSL_LOCKS_EXCLUDED(mutex_);
+  // At most `count` of those whose names come after `name`, in order.
+  std::vector<NamedBuffer> ListAfter(const std::string& name, size_t count) const
+      ABSL_LOCKS_EXCLUDED(mutex_);
+  absl::Status Remove(const std::string& name) ABSL_LOCKS_EXCLUDED(mutex_);
+  int64_t names() const ABSL_LOCKS_EXCLUDED(mutex_);
+
+  // Spares each run of a prepared graph, whose address is `key`, a look-up for every buffer. The
+  // store lets go of operands when a buffer in them is withdrawn. Recall gives null after that.
+  void Remember(const void* key, std::shared_ptr<const Operands> operands)
+      ABSL_LOCKS_EXCLUDED(mutex_);
+  std::shared_ptr<const Operands> Recall(const void* key) const ABSL_LOCKS_EXCLUDED(mutex_);
+  void Forget(const void* key) ABSL_LOCKS_EXCLUDED(mutex_);
+
  private:
-  absl::StatusOr<Block> Allocate(int64_t bytes);
+  struct Published {
+    std::shared_ptr<DeviceBuffer> buffer;
+    Charge place;
+    bool remembered = false;  // It may be among some remembered operands.
+  };
+  struct Named {
+    NamedBuffer description;
+    Charge host_memory;
+  };
+
   absl::StatusOr<std::shared_ptr<DeviceBuffer>> FindAny(BufferId id) const
       ABSL_LOCKS_EXCLUDED(mutex_);
-  absl::Status Receive(ChunkReader read, std::byte* device, int64_t bytes);
+  void WithdrawLocked(BufferId id) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   Backend& backend_;
   Pool& pool_;
   Scheduler& scheduler_;
+  Quotas& quotas_;
 
   mutable absl::Mutex mutex_;
-  absl::flat_hash_map<BufferId, std::shared_ptr<DeviceBuffer>> buffers_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<BufferId, Published> buffers_ ABSL_GUARDED_BY(mutex_);
+  absl::btree_map<std::string, Named> names_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<const void*, std::shared_ptr<const Operands>> remembered_
+      ABSL_GUARDED_BY(mutex_);
 };
+
+// The refusal of a write to a job's large output.
+absl::Status ReadOnly(BufferId id);
 
 }  // namespace blasd::server

@@ -1,81 +1,98 @@
 #include "server/engine/engine.h"
 
+#include <algorithm>
+#include <chrono>
 #include <complex>
-#include <string>
 #include <utility>
 #include <variant>
 
-#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
 #include "blasd/error.h"
-#include "server/graph/validate.h"
+#include "blasd/limits.h"
 #include "server/plan/plan.h"
+#include "server/telemetry/log_file.h"
 
 namespace blasd::server {
 namespace {
 
-// What one run of a prepared graph would have been as a job of its own.
-GraphSpec Bound(GraphSpec spec, const Bindings& bindings) {
-  const absl::flat_hash_map<BufferId, BufferId> stand_ins(bindings.buffers.begin(),
-                                                          bindings.buffers.end());
-  absl::flat_hash_map<std::string, Scalar> scalars;
-  for (const Constant& scalar : bindings.scalars) scalars[scalar.name] = scalar.value;
-  scalars.erase("");
+using Clock = std::chrono::steady_clock;
 
-  for (NodeSpec& node : spec.nodes) {
-    for (Batch* batch : {&node.x, &node.y}) {
-      for (Piece& piece : *batch) {
-        if (stand_ins.contains(piece.buffer)) piece.buffer = stand_ins.at(piece.buffer);
-      }
-    }
-    for (Operand& operand : node.operands) {
-      auto* constant = std::get_if<Constant>(&operand);
-      if (constant != nullptr && scalars.contains(constant->name)) {
-        constant->value = scalars.at(constant->name);
-      }
-    }
-  }
-  return spec;
-}
+constexpr absl::Duration kMinRetryWindow = absl::Minutes(5);
+constexpr absl::Duration kMaxAgeStep = absl::Seconds(1);
 
-int64_t ResultBytes(const Plan& plan) {
-  size_t bytes = plan.program.reply_bytes;
-  for (const ReplyLayout& reply : plan.replies) bytes += sizeof(Output) + reply.name.size();
-  for (const Audit& audit : plan.audits) {
-    bytes += sizeof(Finding) + audit.subject.operand.size();
-  }
-  return static_cast<int64_t>(bytes);
-}
+// What a queued job takes in the scheduler, apart from its lists.
+constexpr size_t kQueuedJobBytes = 512;
+// For each buffer: its address, and its place in the buffer's line.
+constexpr size_t kQueuedBufferBytes = 32;
 
 }  // namespace
 
 Engine::Engine(Backend& backend, CallLog& log, EngineOptions options)
-    : device_(backend.info()),
+    : backend_(backend),
       log_(log),
-      pool_(backend, options.memory_limit),
-      scheduler_(backend, pool_, std::move(options.on_fault)),
-      buffers_(backend, pool_, scheduler_),
-      leases_(buffers_, scheduler_, options.lease_timeout) {}
-
-Engine::~Engine() { Stop(); }
-
-absl::StatusOr<std::shared_ptr<AcceptedJob>> Engine::Submit(const Lease& lease,
-                                                            const GraphSpec& spec,
-                                                            std::optional<CheckMode> check) {
-  LogCalls(spec);
-  Buffers held;
-  BLASD_ASSIGN_OR_RETURN(ValidJob valid, Admit(spec, check, held));
-  BLASD_ASSIGN_OR_RETURN(PlanChoice choice, PlanFor(std::move(valid.graph)));
-  return Enqueue(lease, std::move(choice), valid.inputs, std::move(held));
+      options_(std::move(options)),
+      admission_(log, options_.tenant_limits.work_per_job),
+      pool_(backend, options_.memory_limit),
+      scheduler_(backend, pool_, options_.on_fault),
+      transfers_(backend, scheduler_) {
+  if (options_.keeps_time) timekeeper_ = std::jthread([this] { KeepTime(); });
 }
 
-absl::StatusOr<std::shared_ptr<AcceptedJob>> Engine::Submit(const Lease& lease,
-                                                            const Prepared& prepared,
-                                                            const Bindings& bindings) {
-  if (log_.logs_calls()) LogCalls(Bound(prepared.logged, bindings));
-  Buffers held;
-  const auto hold = [&](BufferId id) { return Hold(id, held); };
-  BLASD_ASSIGN_OR_RETURN(const Inputs inputs, Rebind(prepared.valid, bindings, hold));
-  return Enqueue(lease, {.planned = prepared.planned, .reused = true}, inputs, std::move(held));
+Engine::~Engine() {
+  stopping_.Notify();
+  Stop();
+}
+
+Tenant& Engine::tenant(const std::string& name) {
+  const absl::MutexLock lock(&mutex_);
+  const auto [entry, is_new] =
+      tenants_.try_emplace(name, backend_, pool_, scheduler_, options_.tenant_limits);
+  if (is_new) has_several_tenants_ = tenants_.size() > 1;
+  return entry->second;
+}
+
+absl::Duration Engine::retry_window() const {
+  return std::max(options_.lease_timeout, kMinRetryWindow);
+}
+
+absl::StatusOr<std::shared_ptr<AcceptedJob>> Engine::Submit(Tenant& tenant, const Lease& lease,
+                                                            const JobRequest& request) {
+  const std::string_view id = request.request_id;
+  if (std::ssize(id) > kMaxNameBytes) {
+    return Fail(Error::kInvalidSize, "request_ids.id has ", id.size(), " bytes, past the limit of ",
+                kMaxNameBytes);
+  }
+  uint64_t fingerprint = 0;
+  if (!id.empty()) {
+    // Before validation, since the buffers of a job that is repeated may have been freed.
+    fingerprint = Fingerprint(request.source);
+    RequestLedger::JobOr first = tenant.requests().Find(id, fingerprint);
+    if (!first.ok() || *first != nullptr) return first;
+  }
+
+  Work work;
+  const RequestLedger::JobOr job = MakeJob(tenant, lease, request.source, work);
+  const auto accept = [&]() -> RequestLedger::JobOr {
+    BLASD_RETURN_IF_ERROR(job.status());
+    BLASD_RETURN_IF_ERROR(lease.WhileAlive([&] {
+      (*job)->running.self = *job;
+      const absl::StatusOr<Ticket> ticket = scheduler_.Enqueue(std::move(work));
+      if (!ticket.ok()) (*job)->running.self.reset();
+      (*job)->ticket = ticket.value_or(0);
+      return ticket.status();
+    }));
+    return job;
+  };
+  // Even a job that was refused is looked up again: its twin may have taken the last place.
+  BLASD_ASSIGN_OR_RETURN(
+      std::shared_ptr<AcceptedJob> accepted,
+      id.empty() ? accept() : tenant.requests().FindOrAccept(id, fingerprint, accept));
+  scheduler_.Dispatch(request.attended ? accepted->ticket : 0);
+  return accepted;
+}
+
+void Engine::CountRefusal(const absl::Status& refusal) const {
+  options_.on_job_end({.status = refusal}, absl::ZeroDuration());
 }
 
 JobState Engine::StateOf(const AcceptedJob& job) const {
@@ -91,130 +108,155 @@ bool Engine::Cancel(const AcceptedJob& job) {
   return absl::IsCancelled(job.outcome.status);
 }
 
-absl::StatusOr<std::shared_ptr<const Prepared>> Engine::Prepare(const GraphSpec& spec,
-                                                                std::optional<CheckMode> check) {
-  auto prepared = std::make_shared<Prepared>();
-  Buffers held;
-  BLASD_ASSIGN_OR_RETURN(prepared->valid, Admit(spec, check, held));
-  BLASD_ASSIGN_OR_RETURN(PlanChoice choice, PlanFor(prepared->valid.graph));
-  prepared->planned = std::move(choice.planned);
-  if (log_.logs_calls()) prepared->logged = spec;
-  return prepared;
-}
-
-absl::StatusOr<Explanation> Engine::Explain(const GraphSpec& spec,
-                                            std::optional<CheckMode> check) const {
-  Buffers held;
-  BLASD_ASSIGN_OR_RETURN(const ValidJob valid, Admit(spec, check, held));
-  return MakePlan(valid.graph).explanation;
-}
-
-DaemonInfo Engine::Info() const {
+DaemonInfo Engine::Info(Tenant& tenant) const {
+  const Quotas& quotas = tenant.quotas();
+  const Tenant::Counts& counts = tenant.counts();
   return {.version = BLASD_VERSION,
-          .backend = device_.backend,
-          .device = device_.name,
-          .memory_used = pool_.used(),
-          .memory_limit = pool_.limit(),
-          .buffers = buffers_.size(),
-          .jobs_finished = jobs_finished_,
-          .passes = passes_,
-          .plan_cache_hits = plan_cache_hits_,
-          .graph_cache_hits = graph_cache_hits_};
+          .backend = backend_.info().backend,
+          .device = backend_.info().name,
+          .memory_used = quotas.device_memory.used(),
+          .memory_limit = quotas.device_memory.limit(),
+          .buffers = quotas.buffers.used(),
+          .jobs_finished = counts.jobs_finished,
+          .passes = counts.passes,
+          .plan_cache_hits = counts.plan_cache_hits,
+          .graph_cache_hits = counts.graph_cache_hits,
+          .default_check = log_.default_check()};
 }
 
-absl::StatusOr<BufferShape> Engine::Hold(BufferId id, Buffers& held) const {
-  BLASD_ASSIGN_OR_RETURN(std::shared_ptr<DeviceBuffer> buffer, buffers_.Find(id));
-  return held.emplace_back(std::move(buffer))->shape;
-}
-
-absl::StatusOr<ValidJob> Engine::Admit(const GraphSpec& spec, std::optional<CheckMode> check,
-                                       Buffers& held) const {
-  return Validate(spec, check.value_or(log_.default_check()),
-                  [&](BufferId id) { return Hold(id, held); });
-}
-
-absl::StatusOr<Engine::PlanChoice> Engine::PlanFor(Graph graph) {
-  if (auto cached = plans_.Find(graph)) {
-    return PlanChoice{.planned = std::move(cached), .reused = true};
+DaemonInfo Engine::Info() {
+  DaemonInfo total{.version = BLASD_VERSION,
+                   .backend = backend_.info().backend,
+                   .device = backend_.info().name,
+                   .memory_used = pool_.used(),
+                   .memory_limit = pool_.limit(),
+                   .default_check = log_.default_check()};
+  for (Tenant* tenant : Tenants()) {
+    const DaemonInfo part = Info(*tenant);
+    total.buffers += part.buffers;
+    total.jobs_finished += part.jobs_finished;
+    total.passes += part.passes;
+    total.plan_cache_hits += part.plan_cache_hits;
+    total.graph_cache_hits += part.graph_cache_hits;
   }
-  auto planned = std::make_shared<PlannedGraph>();
-  planned->plan = MakePlan(graph);
-  planned->graph = std::move(graph);
-  if (const auto& image = planned->plan.program.image;
-      std::ssize(image) > kernels::kMaxInlineImageBytes) {
-    BLASD_ASSIGN_OR_RETURN(planned->resident_image, buffers_.Place(image));
-  }
-  plans_.Offer(planned);
-  return PlanChoice{.planned = std::move(planned)};
+  return total;
 }
 
-absl::StatusOr<std::shared_ptr<AcceptedJob>> Engine::Enqueue(const Lease& lease, PlanChoice choice,
-                                                             const Inputs& inputs, Buffers held) {
-  const Plan& plan = choice.planned->plan;
+EngineLoad Engine::Load() {
+  const Scheduler::Load jobs = scheduler_.load();
+  EngineLoad load{.queued_jobs = jobs.queued,
+                  .running_jobs = jobs.running,
+                  .bytes_uploaded = transfers_.uploaded(),
+                  .bytes_downloaded = transfers_.downloaded()};
+  for (Tenant* tenant : Tenants()) {
+    load.leases += tenant->quotas().leases.used();
+    load.named_buffers += tenant->buffers().names();
+  }
+  return load;
+}
+
+void Engine::Age(absl::Duration step) {
+  int lapsed = 0;
+  for (Tenant* tenant : Tenants()) {
+    lapsed += tenant->AgeLeases(step, options_.lease_timeout);
+    tenant->requests().Age(step, 2 * retry_window());
+  }
+  if (lapsed > 0 && options_.keeps_time) {
+    Notice(absl::StrCat(lapsed, lapsed == 1 ? " lease was" : " leases were", " not renewed for ",
+                        absl::FormatDuration(options_.lease_timeout), ", and lapsed"));
+  }
+}
+
+absl::StatusOr<std::shared_ptr<AcceptedJob>> Engine::MakeJob(Tenant& tenant, const Lease& lease,
+                                                             const JobSource& source, Work& work) {
   auto job = std::make_shared<AcceptedJob>();
-  job->result_bytes = ResultBytes(plan);
+  AcceptedJob::Running& running = job->running;
+  running.submitted = Clock::now();
+  job->lease_id = lease.id();
+  BLASD_ASSIGN_OR_RETURN(running.place, tenant.quotas().queued_jobs.Take());
+  BLASD_ASSIGN_OR_RETURN(Admitted admitted, admission_.Admit(tenant, lease, source));
+  const Plan& plan = admitted.planned->plan;
+  const Operands& operands = *admitted.operands;
+  BLASD_ASSIGN_OR_RETURN(job->host_memory, tenant.TakeHostMemory(admitted.planned->result_bytes));
+  BLASD_ASSIGN_OR_RETURN(
+      running.host_memory,
+      tenant.TakeHostMemory(kQueuedJobBytes + operands.ids.size() * kQueuedBufferBytes +
+                            admitted.scalars.size() * sizeof(std::complex<double>)));
 
-  Work work{
+  work = {
+      .share = &tenant.share(),
       .owner = lease.id(),
-      .run = {.program = &plan.program, .resident_image = choice.planned->resident_image.get()},
-      .scratch_bytes = plan.scratch_bytes};
-  work.claims.reserve(held.size());
-  for (size_t i = 0; i < held.size(); ++i) {
-    work.claims.push_back({.queue = &held[i]->access, .writes = plan.first_write[i].has_value()});
-  }
+      .claims = operands.claims,
+      .run = {.program = &plan.program,
+              .resident_image = admitted.planned->resident_image.get(),
+              .buffers = operands.addresses},
+      .small = plan.explanation.reads + plan.explanation.writes <= int64_t{16} << 20,
+      .scratch_bytes = plan.scratch_bytes,
+      .done = [this, &tenant, &job = *job](const auto& result) { Finish(tenant, job, result); }};
   // These need no claim: nothing else can name them until the job is done.
   for (const BufferShape& shape : plan.overflow_buffers) {
-    BLASD_ASSIGN_OR_RETURN(auto buffer, buffers_.Create(shape, BufferStore::Content::kOverwritten));
-    job->overflow.push_back(buffer);
-    held.push_back(std::move(buffer));
+    BLASD_ASSIGN_OR_RETURN(auto buffer, tenant.buffers().Create(shape, Content::kOutput));
+    work.run.buffers.push_back(buffer->block.get());
+    job->overflow_bytes += shape.length * SizeOf(shape.type);
+    job->overflow.push_back(std::move(buffer));
   }
-  work.run.buffers.reserve(held.size());
-  for (const auto& buffer : held) work.run.buffers.push_back(buffer->block.get());
-  for (const Constant& scalar : inputs.scalars) {
+  work.run.scalars.reserve(admitted.scalars.size());
+  for (const Constant& scalar : admitted.scalars) {
     work.run.scalars.push_back(
         std::visit([](auto value) { return std::complex<double>(value); }, scalar.value));
   }
-
-  work.done = [this, job, choice = std::move(choice),
-               held = std::move(held)](const absl::StatusOr<RunResult>& result) mutable {
-    job->outcome = Conclude(choice, held, result);
-    if (!job->outcome.status.ok()) job->overflow.clear();
-    // Before the client hears, so that the memory it then frees is free at once.
-    held.clear();
-    choice = {};
-    job->done.Notify();
-  };
-  BLASD_ASSIGN_OR_RETURN(job->ticket, scheduler_.Submit(std::move(work)));
+  running.planned = std::move(admitted.planned);
+  running.operands = std::move(admitted.operands);
+  running.plan_reused = admitted.plan_reused;
   return job;
 }
 
-Outcome Engine::Conclude(const PlanChoice& choice, const Buffers& held,
-                         const absl::StatusOr<RunResult>& result) {
-  if (!result.ok()) return {.status = result.status()};
-  std::vector<BufferId> ids;
-  ids.reserve(held.size());
-  for (const auto& buffer : held) ids.push_back(buffer->id);
+void Engine::Finish(Tenant& tenant, AcceptedJob& job, const absl::StatusOr<RunResult>& result) {
+  job.outcome = result.ok() ? Conclude(tenant, job, *result) : Outcome{.status = result.status()};
+  if (!job.outcome.status.ok()) job.overflow.clear();
+  options_.on_job_end(job.outcome, absl::FromChrono(Clock::now() - job.running.submitted));
+  const std::shared_ptr<AcceptedJob> self = std::move(job.running.self);
+  job.running = {};  // Before the client hears, so that the memory it then frees is free at once.
+  job.done.Notify();
+}
 
+Outcome Engine::Conclude(Tenant& tenant, const AcceptedJob& job, const RunResult& result) {
+  const AcceptedJob::Running& running = job.running;
+  std::span<const BufferId> ids = running.operands->ids;
+  std::vector<BufferId> with_overflow;
+  if (!job.overflow.empty()) {
+    with_overflow.assign(ids.begin(), ids.end());
+    for (size_t i = 1; i <= job.overflow.size(); ++i) with_overflow.push_back(i);
+    ids = with_overflow;
+  }
   Outcome outcome =
-      ReadOutcome(choice.planned->graph, choice.planned->plan, ids, result->tallies, result->reply);
-  outcome.stats.plan_cache_hit = choice.reused;
-  outcome.stats.graph_cache_hit = result->graph_cache_hit;
-  outcome.stats.device_seconds = result->device_seconds;
+      ReadOutcome(running.planned->graph, running.planned->plan, ids, result.tallies, result.reply);
+  JobStats& stats = outcome.stats;
+  stats.plan_cache_hit = running.plan_reused;
+  // HIP graphs are shared, so a hit on a plan that is new to this tenant may tell of another's job.
+  stats.graph_cache_hit = result.graph_cache_hit && (running.plan_reused || !has_several_tenants_);
+  stats.device_seconds = result.device_seconds;
 
-  ++jobs_finished_;
-  passes_ += outcome.stats.passes;
-  if (choice.reused) ++plan_cache_hits_;
-  if (result->graph_cache_hit) ++graph_cache_hits_;
+  Tenant::Counts& counts = tenant.counts();
+  ++counts.jobs_finished;
+  counts.passes += stats.passes;
+  if (stats.plan_cache_hit) ++counts.plan_cache_hits;
+  if (stats.graph_cache_hit) ++counts.graph_cache_hits;
   log_.RecordChecks(outcome.report);
   return outcome;
 }
 
-void Engine::LogCalls(const GraphSpec& spec) {
-  log_.RecordCalls(spec, [this](BufferId id) -> std::optional<DType> {
-    const auto buffer = buffers_.Find(id);
-    if (!buffer.ok()) return std::nullopt;
-    return (*buffer)->shape.type;
-  });
+std::vector<Tenant*> Engine::Tenants() {
+  const absl::MutexLock lock(&mutex_);
+  std::vector<Tenant*> tenants;
+  tenants.reserve(tenants_.size());
+  for (auto& [name, tenant] : tenants_) tenants.push_back(&tenant);
+  return tenants;
+}
+
+void Engine::KeepTime() {
+  const absl::Duration step = std::min(options_.lease_timeout / 4, kMaxAgeStep);
+  while (!stopping_.WaitForNotificationWithTimeout(step)) Age(step);
 }
 
 }  // namespace blasd::server

@@ -1,23 +1,27 @@
-// The service without its transport: takes a graph through validation, planning and the scheduler.
+// The service without its transport: takes tenants' jobs from admission to their outcomes.
 #pragma once
 
 #include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <optional>
+#include <string>
+#include <thread>
 #include <vector>
 
+#include "absl/base/thread_annotations.h"
+#include "absl/container/node_hash_map.h"
 #include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/synchronization/notification.h"
 #include "absl/time/time.h"
 #include "blasd/daemon_info.h"
-#include "blasd/explanation.h"
-#include "blasd/graph_spec.h"
 #include "server/backend/backend.h"
-#include "server/engine/buffer_store.h"
+#include "server/engine/admission.h"
 #include "server/engine/job.h"
-#include "server/engine/lease_table.h"
-#include "server/engine/plan_cache.h"
+#include "server/engine/tenant.h"
+#include "server/engine/tenant_limits.h"
+#include "server/engine/transfers.h"
 #include "server/memory/pool.h"
 #include "server/scheduler/scheduler.h"
 #include "server/telemetry/call_log.h"
@@ -26,9 +30,25 @@ namespace blasd::server {
 
 struct EngineOptions {
   int64_t memory_limit = 0;
-  absl::Duration lease_timeout = absl::InfiniteDuration();
+  absl::Duration lease_timeout = absl::Seconds(300);
+  TenantLimits tenant_limits;
+  // If false, no thread calls Age, and time passes only when the owner says so.
+  bool keeps_time = true;
   // Called once, on any thread, at the first device fault. All work fails from then on.
   std::function<void(const absl::Status&)> on_fault = [](const absl::Status&) {};
+  // Called for each job that ends or is refused, but not for a repeat, with the time since it was
+  // submitted. It runs on any thread, with no lock held, and delays the answer.
+  std::function<void(const Outcome&, absl::Duration)> on_job_end = [](const Outcome&,
+                                                                      absl::Duration) {};
+};
+
+struct EngineLoad {
+  int64_t queued_jobs = 0;
+  int64_t running_jobs = 0;
+  int64_t leases = 0;
+  int64_t named_buffers = 0;
+  int64_t bytes_uploaded = 0;
+  int64_t bytes_downloaded = 0;
 };
 
 // Thread-safe, and safe on any input; a refused request changes nothing. `backend` and `log` must
@@ -39,59 +59,67 @@ class Engine {
   // Stops.
   ~Engine();
 
-  LeaseTable& leases() { return leases_; }
-  BufferStore& buffers() { return buffers_; }
+  // Made on first use, and kept for as long as the engine.
+  Tenant& tenant(const std::string& name) ABSL_LOCKS_EXCLUDED(mutex_);
+  Transfers& transfers() { return transfers_; }
+  const Admission& admission() const { return admission_; }
 
-  // These queue a job without waiting for the device.
-  absl::StatusOr<std::shared_ptr<AcceptedJob>> Submit(const Lease& lease, const GraphSpec& spec,
-                                                      std::optional<CheckMode> check);
-  absl::StatusOr<std::shared_ptr<AcceptedJob>> Submit(const Lease& lease, const Prepared& prepared,
-                                                      const Bindings& bindings);
+  absl::Duration lease_timeout() const { return options_.lease_timeout; }
+  // How long a client may go on repeating a request. Ids are remembered for twice as long. A client
+  // that stalls for the other half, between looking at its clock and sending, loses its lease.
+  absl::Duration retry_window() const;
+
+  // Queues a job, or finds the one that it repeats. Unless it is attended, this does not wait for
+  // the device. `lease` is one of the tenant's.
+  absl::StatusOr<std::shared_ptr<AcceptedJob>> Submit(Tenant& tenant, const Lease& lease,
+                                                      const JobRequest& request);
+  // Tells `on_job_end` of a job that was refused, by Submit or before it.
+  void CountRefusal(const absl::Status& refusal) const;
 
   JobState StateOf(const AcceptedJob& job) const;
   // True if the job had not started, and now never will.
   bool Cancel(const AcceptedJob& job);
 
-  absl::StatusOr<std::shared_ptr<const Prepared>> Prepare(const GraphSpec& spec,
-                                                          std::optional<CheckMode> check);
-  absl::StatusOr<Explanation> Explain(const GraphSpec& spec, std::optional<CheckMode> check) const;
+  DaemonInfo Info(Tenant& tenant) const;
+  // These two cover all tenants, and so are for the operator alone.
+  DaemonInfo Info() ABSL_LOCKS_EXCLUDED(mutex_);
+  EngineLoad Load() ABSL_LOCKS_EXCLUDED(mutex_);
 
-  DaemonInfo Info() const;
+  // Notes that at least `step` has passed since the last call: leases lapse, and ids are forgotten.
+  // Counting steps, not reading a clock, means that a daemon which was suspended punishes nobody.
+  void Age(absl::Duration step) ABSL_LOCKS_EXCLUDED(mutex_);
 
+  // Treats an INTERNAL_ERROR that was seen elsewhere as a device fault.
+  void ReportFault(const absl::Status& fault) { scheduler_.Observe(fault).IgnoreError(); }
+  // Refuses later jobs, and lets the others finish until `deadline`, when it ends those still
+  // queued. Both get UNAVAILABLE. False if some are still running.
+  bool Drain(absl::Time deadline) { return scheduler_.Drain(deadline); }
   // Ends queued and later jobs with UNAVAILABLE, and waits for the running ones.
   void Stop() { scheduler_.Stop(); }
 
  private:
-  using Buffers = std::vector<std::shared_ptr<DeviceBuffer>>;
+  // Makes the job, and the work that runs it.
+  absl::StatusOr<std::shared_ptr<AcceptedJob>> MakeJob(Tenant& tenant, const Lease& lease,
+                                                       const JobSource& source, Work& work);
+  void Finish(Tenant& tenant, AcceptedJob& job, const absl::StatusOr<RunResult>& result);
+  Outcome Conclude(Tenant& tenant, const AcceptedJob& job, const RunResult& result);
+  std::vector<Tenant*> Tenants() ABSL_LOCKS_EXCLUDED(mutex_);
+  void KeepTime();
 
-  struct PlanChoice {
-    std::shared_ptr<const PlannedGraph> planned;
-    bool reused = false;
-  };
-
-  // Adds the buffer to `held`, which so comes to match Inputs::buffers.
-  absl::StatusOr<BufferShape> Hold(BufferId id, Buffers& held) const;
-  absl::StatusOr<ValidJob> Admit(const GraphSpec& spec, std::optional<CheckMode> check,
-                                 Buffers& held) const;
-  absl::StatusOr<PlanChoice> PlanFor(Graph graph);
-  absl::StatusOr<std::shared_ptr<AcceptedJob>> Enqueue(const Lease& lease, PlanChoice choice,
-                                                       const Inputs& inputs, Buffers held);
-  Outcome Conclude(const PlanChoice& choice, const Buffers& held,
-                   const absl::StatusOr<RunResult>& result);
-  void LogCalls(const GraphSpec& spec);
-
-  const DeviceInfo& device_;
+  Backend& backend_;
   CallLog& log_;
+  const EngineOptions options_;
+  const Admission admission_;
   Pool pool_;
   Scheduler scheduler_;
-  BufferStore buffers_;
-  PlanCache plans_;
-  LeaseTable leases_;
+  Transfers transfers_;
 
-  std::atomic<int64_t> jobs_finished_ = 0;
-  std::atomic<int64_t> passes_ = 0;
-  std::atomic<int64_t> plan_cache_hits_ = 0;
-  std::atomic<int64_t> graph_cache_hits_ = 0;
+  absl::Mutex mutex_;
+  absl::node_hash_map<std::string, Tenant> tenants_ ABSL_GUARDED_BY(mutex_);
+  std::atomic<bool> has_several_tenants_ = false;
+
+  absl::Notification stopping_;
+  std::jthread timekeeper_;
 };
 
 }  // namespace blasd::server

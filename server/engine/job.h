@@ -1,8 +1,12 @@
-// What the daemon holds for a job, and for a prepared graph.
+// A job as a client asks for it, and as the daemon holds it.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <string_view>
+#include <variant>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -16,31 +20,73 @@
 
 namespace blasd::server {
 
+struct WholeGraph {
+  GraphSpec spec;
+  std::optional<CheckMode> check;
+};
+
+struct PreparedRun {
+  uint64_t graph_id = 0;
+  Bindings bindings;
+};
+
+using JobSource = std::variant<WholeGraph, PreparedRun>;
+
+// Equal for equal jobs within one run of the daemon, and almost never otherwise.
+uint64_t Fingerprint(const JobSource& source);
+
+struct JobRequest {
+  JobSource source;
+  std::string_view request_id;  // Empty: it is not remembered.
+  bool attended = false;        // The caller's next step is to wait for the job.
+};
+
 enum class JobState : uint8_t { kQueued, kRunning, kDone };
 
 struct AcceptedJob {
   // Blocks until the job is done.
-  absl::Status Wait(Abandoned abandoned) const {
-    while (!done.WaitForNotificationWithTimeout(kAbandonedPollPeriod)) {
-      if (abandoned()) return absl::CancelledError("the wait was cancelled; the job goes on");
-    }
-    return absl::OkStatus();
-  }
+  absl::Status Wait(Abandoned abandoned) const;
 
   Ticket ticket = 0;
-  int64_t result_bytes = 0;  // About what `outcome` takes on the host.
+  uint64_t lease_id = 0;
+  int64_t overflow_bytes = 0;  // On the device.
+  Charge host_memory;          // For this object and its outcome.
+
+  // What it needs until it is done.
+  struct Running {
+    std::shared_ptr<AcceptedJob> self;  // Nobody else has to hold it.
+    std::shared_ptr<const PlannedGraph> planned;
+    std::shared_ptr<const Operands> operands;
+    Charge place;
+    Charge host_memory;
+    bool plan_reused = false;
+    std::chrono::steady_clock::time_point submitted;
+  } running;
 
   absl::Notification done;  // Guards the fields below.
+  // In an output that overflowed, `overflow` counts from 1 into the list below.
   Outcome outcome;
-  // The large outputs. They join the lease only when the outcome is delivered, so a result that
-  // nobody collects leaves no buffer behind.
+  // They get handles each time that the outcome is delivered, so a result that nobody collects
+  // leaves no buffer behind.
   std::vector<std::shared_ptr<DeviceBuffer>> overflow;
 };
 
 struct Prepared {
+  explicit Prepared(BufferStore& store) : store(store) {}
+  Prepared(const Prepared&) = delete;
+  Prepared& operator=(const Prepared&) = delete;
+  ~Prepared() { store.Forget(this); }
+
+  BufferStore& store;
   ValidJob valid;
   std::shared_ptr<const PlannedGraph> planned;
   GraphSpec logged;  // Empty unless calls are logged.
+  Charge place;
+  Charge host_memory;
 };
+
+// Asks `ready` over and over for about as long as a few small jobs take, and gives its last answer.
+// Waking a thread that sleeps can take longer than such a job does.
+bool SpinUntil(absl::FunctionRef<bool()> ready);
 
 }  // namespace blasd::server

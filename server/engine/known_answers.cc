@@ -9,7 +9,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "blasd/error.h"
-#include "server/engine/engine.h"
 
 namespace blasd::server {
 namespace {
@@ -27,31 +26,34 @@ struct Trial {
 constexpr std::array kTrials = {Trial{.alpha = 2, .peaks = {70, 1000}},
                                 Trial{.alpha = 0.5, .peaks = {515, 2}}};
 
-absl::StatusOr<BufferId> UploadRows(Engine& engine, Lease& lease, const Trial& trial) {
+absl::StatusOr<BufferId> UploadRows(Engine& engine, Tenant& tenant, Lease& lease,
+                                    const Trial& trial) {
   std::vector<float> rows(kRows * kRowLength);
   for (int64_t row = 0; row < kRows; ++row) {
     rows[row * kRowLength] = 3;
     rows[row * kRowLength + trial.peaks[row] - 1] = -4;
   }
-  BLASD_ASSIGN_OR_RETURN(
-      const auto buffer,
-      engine.buffers().Create({DType::kF32, std::ssize(rows)}, BufferStore::Content::kAwaited));
-  BLASD_RETURN_IF_ERROR(lease.Adopt(buffer));
+  BLASD_ASSIGN_OR_RETURN(const auto buffer, tenant.buffers().Create({DType::kF32, std::ssize(rows)},
+                                                                    Content::kAwaited));
+  BLASD_ASSIGN_OR_RETURN(const BufferId id, lease.Adopt(buffer));
   std::span<const std::byte> bytes = std::as_bytes(std::span(rows));
-  BLASD_RETURN_IF_ERROR(engine.buffers().Upload(
-      {.buffer = buffer->id}, [&] { return std::exchange(bytes, {}); }, [] { return false; }));
-  return buffer->id;
+  BLASD_RETURN_IF_ERROR(engine.transfers().Upload(
+      tenant.buffers(), {.buffer = id}, [&] { return std::exchange(bytes, {}); },
+      [] { return false; }));
+  return id;
 }
 
-absl::Status RunTrial(Engine& engine, Lease& lease, const Trial& trial) {
-  BLASD_ASSIGN_OR_RETURN(const BufferId buffer, UploadRows(engine, lease, trial));
+absl::Status RunTrial(Engine& engine, Tenant& tenant, Lease& lease, const Trial& trial) {
+  BLASD_ASSIGN_OR_RETURN(const BufferId buffer, UploadRows(engine, tenant, lease, trial));
   const Batch x = {{.buffer = buffer, .n = kRowLength, .count = kRows}};
   const GraphSpec graph{
       .nodes = {{.op = Op::kScal, .x = x, .operands = {Constant{.value = trial.alpha}}},
                 {.op = Op::kNrm2, .x = x},
                 {.op = Op::kIamax, .x = x}},
       .outputs = {{.name = "norms", .node = 1}, {.name = "peaks", .node = 2}}};
-  BLASD_ASSIGN_OR_RETURN(const auto job, engine.Submit(lease, graph, CheckMode::kReport));
+  BLASD_ASSIGN_OR_RETURN(
+      const auto job,
+      engine.Submit(tenant, lease, {.source = WholeGraph{graph, CheckMode::kReport}}));
   job->done.WaitForNotification();
 
   BLASD_ASSIGN_OR_RETURN(const std::vector<double> norms, job->outcome.Reals("norms"));
@@ -65,18 +67,21 @@ absl::Status RunTrial(Engine& engine, Lease& lease, const Trial& trial) {
 
 }  // namespace
 
-absl::Status CheckKnownAnswers(Backend& backend) {
-  // An engine of its own keeps the check out of the daemon's logs, counts and memory limit.
-  CallLog silent;
-  Engine engine(backend, silent, {.memory_limit = int64_t{4} << 20});
-  BLASD_ASSIGN_OR_RETURN(const std::shared_ptr<Lease> lease, engine.leases().Create());
+KnownAnswers::KnownAnswers(Backend& backend)
+    : device_(backend.info().name),
+      engine_(backend, silent_, {.memory_limit = int64_t{4} << 20, .keeps_time = false}) {}
+
+absl::Status KnownAnswers::Check() {
+  Tenant& tenant = engine_.tenant("");
+  BLASD_ASSIGN_OR_RETURN(const std::shared_ptr<Lease> lease, tenant.CreateLease());
+  absl::Status status;
   for (const Trial& trial : kTrials) {
-    if (const absl::Status status = RunTrial(engine, *lease, trial); !status.ok()) {
-      return {status.code(), absl::StrCat(status.message(), " (", backend.info().name,
-                                          " failed the known-answer check)")};
-    }
+    if (status.ok()) status = RunTrial(engine_, tenant, *lease, trial);
   }
-  return absl::OkStatus();
+  status.Update(tenant.CloseLease(lease->id()));
+  if (status.ok()) return status;
+  return {status.code(),
+          absl::StrCat(status.message(), " (", device_, " failed the known-answer check)")};
 }
 
 }  // namespace blasd::server

@@ -1,14 +1,30 @@
-// The check that a device must pass before it is given clients.
+// The check that a device must pass to be given clients.
 #pragma once
+
+#include <string>
 
 #include "absl/status/status.h"
 #include "server/backend/backend.h"
+#include "server/engine/engine.h"
 
 namespace blasd::server {
 
-// Runs one graph twice, on different buffers and with different alphas. That shows a missing code
-// object, which only a launch can, and a driver that replays a graph with stale parameters. Blocks.
-// Nothing else may be using `backend`.
-absl::Status CheckKnownAnswers(Backend& backend);
+// It has an engine of its own, which keeps it out of the daemon's logs, counts, queues and memory
+// limit. `backend` must outlive it, and nothing else may use that back end's streams during a
+// check.
+class KnownAnswers {
+ public:
+  explicit KnownAnswers(Backend& backend);
+
+  // Runs one graph twice, on different buffers and with different alphas. That shows a missing code
+  // object, which only a launch can, and a driver that replays a graph with stale parameters.
+  // Blocks.
+  absl::Status Check();
+
+ private:
+  const std::string device_;
+  CallLog silent_;
+  Engine engine_;
+};
 
 }  // namespace blasd::server

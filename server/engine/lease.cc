@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "blasd/error.h"
 #include "server/engine/handle.h"
 
@@ -14,43 +13,68 @@ absl::Status Unknown(const char* field, uint64_t id) {
               ", which this lease does not hold; it may have been released");
 }
 
+absl::Status NotHeld(BufferId id) {
+  return Fail(Error::kInvalidPointer, "buffer_id is ", id,
+              ", which this lease does not hold; it may have been freed, or given a name");
+}
+
 }  // namespace
 
 absl::Status UnknownLease(uint64_t id) {
   return Fail(Error::kInvalidHandle, "lease_id is ", id,
-              ", which is not a lease here; it may have been closed, or have lapsed");
+              ", which is not a lease here; it may have been closed, have lapsed, or be from "
+              "before a restart");
 }
 
 Lease::Lease(BufferStore& store) : store_(store), id_(NewHandle()) {}
 
-absl::Status Lease::Adopt(std::shared_ptr<DeviceBuffer> buffer) {
+absl::StatusOr<BufferId> Lease::Adopt(std::shared_ptr<DeviceBuffer> buffer) {
   const absl::MutexLock lock(&mutex_);
   BLASD_RETURN_IF_ERROR(CheckAlive());
-  if (buffers_.size() >= kMaxLeaseBuffers) {
-    return Fail(Error::kMemoryError, "the lease has ", kMaxLeaseBuffers,
-                " buffers, which is the limit");
+  BLASD_ASSIGN_OR_RETURN(const BufferId id, store_.Publish(std::move(buffer)));
+  buffers_.insert(id);
+  return id;
+}
+
+absl::StatusOr<std::vector<BufferId>> Lease::AdoptOverflow(const AcceptedJob& job) {
+  std::vector<BufferId> ids;
+  for (const std::shared_ptr<DeviceBuffer>& buffer : job.overflow) {
+    const absl::StatusOr<BufferId> id = Adopt(buffer);
+    if (!id.ok()) {
+      for (const BufferId adopted : ids) FreeBuffer(adopted).IgnoreError();
+      return Fail(
+          Error::kOutcomeUnknown,
+          "the job ran, but its large outputs cannot be handed over: ", id.status().message());
+    }
+    ids.push_back(*id);
   }
-  Own(std::move(buffer));
-  return absl::OkStatus();
+  return ids;
 }
 
 absl::Status Lease::FreeBuffer(BufferId id) {
   const absl::MutexLock lock(&mutex_);
-  if (buffers_.erase(id) == 0) {
-    return Fail(Error::kInvalidPointer, "buffer_id is ", id,
-                ", which this lease does not hold; it may have been freed");
-  }
+  if (buffers_.erase(id) == 0) return NotHeld(id);
   store_.Withdraw(id);
+  return absl::OkStatus();
+}
+
+absl::Status Lease::NameBuffer(BufferId id, const std::string& name,
+                               std::optional<std::vector<int64_t>> shape) {
+  const absl::MutexLock lock(&mutex_);
+  if (!buffers_.contains(id)) {
+    const absl::StatusOr<NamedBuffer> named = store_.Open(name);
+    const bool repeat =
+        named.ok() && named->id == id && named->shape == shape.value_or(std::vector{named->length});
+    return repeat ? absl::OkStatus() : NotHeld(id);
+  }
+  BLASD_RETURN_IF_ERROR(store_.Name(id, name, std::move(shape)));
+  buffers_.erase(id);
   return absl::OkStatus();
 }
 
 absl::StatusOr<uint64_t> Lease::KeepGraph(std::shared_ptr<const Prepared> graph) {
   const absl::MutexLock lock(&mutex_);
   BLASD_RETURN_IF_ERROR(CheckAlive());
-  if (graphs_.size() >= kMaxLeaseGraphs) {
-    return Fail(Error::kMemoryError, "the lease has ", kMaxLeaseGraphs,
-                " prepared graphs, which is the limit");
-  }
   return graphs_.emplace(NewHandle(), std::move(graph)).first->first;
 }
 
@@ -66,42 +90,29 @@ absl::Status Lease::ReleaseGraph(uint64_t id) {
   return graphs_.erase(id) != 0 ? absl::OkStatus() : Unknown("graph_id", id);
 }
 
-absl::Status Lease::CheckRoomForJob() const {
-  const absl::MutexLock lock(&mutex_);
-  if (jobs_.size() < kMaxKeptJobs && kept_bytes_ < kMaxKeptBytes) return absl::OkStatus();
-  return absl::ResourceExhaustedError(absl::StrCat(
-      "the lease keeps ", jobs_.size(), " results in ", kept_bytes_, " bytes, and the limits are ",
-      kMaxKeptJobs, " and ", kMaxKeptBytes, "; release some jobs"));
-}
-
-absl::StatusOr<uint64_t> Lease::KeepJob(std::shared_ptr<AcceptedJob> job) {
+absl::Status Lease::WhileAlive(absl::FunctionRef<absl::Status()> action) const {
   const absl::MutexLock lock(&mutex_);
   BLASD_RETURN_IF_ERROR(CheckAlive());
-  kept_bytes_ += job->result_bytes;
-  return jobs_.emplace(NewHandle(), std::move(job)).first->first;
+  return action();
+}
+
+uint64_t Lease::KeepJob(std::shared_ptr<AcceptedJob> job, Charge place) {
+  const uint64_t id = NewHandle();
+  const absl::MutexLock lock(&mutex_);
+  if (!ended_) jobs_[id] = {.job = std::move(job), .place = std::move(place)};
+  return id;
 }
 
 absl::StatusOr<std::shared_ptr<AcceptedJob>> Lease::FindJob(uint64_t id) const {
   const absl::MutexLock lock(&mutex_);
   const auto found = jobs_.find(id);
   if (found == jobs_.end()) return Unknown("job_id", id);
-  return found->second;
+  return found->second.job;
 }
 
 absl::Status Lease::ReleaseJob(uint64_t id) {
   const absl::MutexLock lock(&mutex_);
-  const auto released = jobs_.extract(id);
-  if (released.empty()) return Unknown("job_id", id);
-  kept_bytes_ -= released.mapped()->result_bytes;
-  return absl::OkStatus();
-}
-
-const Outcome& Lease::Deliver(AcceptedJob& job) {
-  const absl::MutexLock lock(&mutex_);
-  for (std::shared_ptr<DeviceBuffer>& buffer : std::exchange(job.overflow, {})) {
-    if (!ended_) Own(std::move(buffer));
-  }
-  return job.outcome;
+  return jobs_.erase(id) != 0 ? absl::OkStatus() : Unknown("job_id", id);
 }
 
 absl::Status Lease::DuringTransfer(absl::FunctionRef<void()> interrupt,
@@ -126,14 +137,8 @@ void Lease::End() {
   buffers_.clear();
   graphs_.clear();
   jobs_.clear();
-  kept_bytes_ = 0;
 }
 
 absl::Status Lease::CheckAlive() const { return ended_ ? UnknownLease(id_) : absl::OkStatus(); }
-
-void Lease::Own(std::shared_ptr<DeviceBuffer> buffer) {
-  buffers_.insert(buffer->id);
-  store_.Publish(std::move(buffer));
-}
 
 }  // namespace blasd::server

@@ -1,11 +1,12 @@
 // All that one client holds in the daemon.
 #pragma once
 
-#include <atomic>
-#include <chrono>
 #include <cstdint>
 #include <list>
 #include <memory>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "absl/base/thread_annotations.h"
 #include "absl/container/flat_hash_map.h"
@@ -18,26 +19,22 @@
 
 namespace blasd::server {
 
-// What one lease may hold. Results are never dropped to make room: new jobs are refused instead.
-inline constexpr size_t kMaxLeaseBuffers = 1 << 20;
-inline constexpr size_t kMaxLeaseGraphs = 1 << 12;
-inline constexpr size_t kMaxKeptJobs = 1 << 14;
-inline constexpr int64_t kMaxKeptBytes = int64_t{256} << 20;
-
 // Thread-safe. Once it has ended it holds nothing, and takes nothing: that is INVALID_HANDLE.
 class Lease {
  public:
-  using Clock = std::chrono::steady_clock;
-
   explicit Lease(BufferStore& store);
 
   uint64_t id() const { return id_; }
-  Clock::time_point renewed() const { return renewed_; }
-  void Renew() { renewed_ = Clock::now(); }
 
   // Publishes a buffer, and owns it from then on.
-  absl::Status Adopt(std::shared_ptr<DeviceBuffer> buffer) ABSL_LOCKS_EXCLUDED(mutex_);
+  absl::StatusOr<BufferId> Adopt(std::shared_ptr<DeviceBuffer> buffer) ABSL_LOCKS_EXCLUDED(mutex_);
+  // The same for the large outputs of a job that is done: all of them, or none.
+  absl::StatusOr<std::vector<BufferId>> AdoptOverflow(const AcceptedJob& job)
+      ABSL_LOCKS_EXCLUDED(mutex_);
   absl::Status FreeBuffer(BufferId id) ABSL_LOCKS_EXCLUDED(mutex_);
+  // Hands a buffer over to the tenant. It is OK to repeat.
+  absl::Status NameBuffer(BufferId id, const std::string& name,
+                          std::optional<std::vector<int64_t>> shape) ABSL_LOCKS_EXCLUDED(mutex_);
 
   absl::StatusOr<uint64_t> KeepGraph(std::shared_ptr<const Prepared> graph)
       ABSL_LOCKS_EXCLUDED(mutex_);
@@ -45,15 +42,17 @@ class Lease {
       ABSL_LOCKS_EXCLUDED(mutex_);
   absl::Status ReleaseGraph(uint64_t id) ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // Ask before submitting a job to be kept: by KeepJob it is too late to refuse it.
-  absl::Status CheckRoomForJob() const ABSL_LOCKS_EXCLUDED(mutex_);
-  absl::StatusOr<uint64_t> KeepJob(std::shared_ptr<AcceptedJob> job) ABSL_LOCKS_EXCLUDED(mutex_);
+  // Calls `action` unless the lease has ended, and keeps it from ending meanwhile. So a job is
+  // either refused, or is in the queue by the time that the lease's jobs are cancelled.
+  absl::Status WhileAlive(absl::FunctionRef<absl::Status()> action) const
+      ABSL_LOCKS_EXCLUDED(mutex_);
+
+  // It cannot fail, since the job has been accepted and may run. A lease that has just ended keeps
+  // nothing, as if it had ended a moment later.
+  uint64_t KeepJob(std::shared_ptr<AcceptedJob> job, Charge place) ABSL_LOCKS_EXCLUDED(mutex_);
   absl::StatusOr<std::shared_ptr<AcceptedJob>> FindJob(uint64_t id) const
       ABSL_LOCKS_EXCLUDED(mutex_);
   absl::Status ReleaseJob(uint64_t id) ABSL_LOCKS_EXCLUDED(mutex_);
-
-  // The outcome of a job that is done, whose overflow buffers the lease now adopts.
-  const Outcome& Deliver(AcceptedJob& job) ABSL_LOCKS_EXCLUDED(mutex_);
 
   // Calls `transfer`. If the lease ends meanwhile, `interrupt` is called from another thread, so
   // that a client that has stalled cannot hold a buffer for ever. It must not block.
@@ -64,19 +63,21 @@ class Lease {
   void End() ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
+  struct KeptJob {
+    std::shared_ptr<AcceptedJob> job;
+    Charge place;
+  };
+
   absl::Status CheckAlive() const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
-  void Own(std::shared_ptr<DeviceBuffer> buffer) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   BufferStore& store_;
   const uint64_t id_;
-  std::atomic<Clock::time_point> renewed_ = Clock::now();
 
   mutable absl::Mutex mutex_;
   bool ended_ ABSL_GUARDED_BY(mutex_) = false;
   absl::flat_hash_set<BufferId> buffers_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_map<uint64_t, std::shared_ptr<const Prepared>> graphs_ ABSL_GUARDED_BY(mutex_);
-  absl::flat_hash_map<uint64_t, std::shared_ptr<AcceptedJob>> jobs_ ABSL_GUARDED_BY(mutex_);
-  int64_t kept_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  absl::flat_hash_map<uint64_t, KeptJob> jobs_ ABSL_GUARDED_BY(mutex_);
   std::list<absl::FunctionRef<void()>> interrupts_ ABSL_GUARDED_BY(mutex_);
 };
 

@@ -35,4 +35,10 @@ void PlanCache::Offer(std::shared_ptr<const PlannedGraph> planned) {
   }
 }
 
+void PlanCache::Clear() {
+  const absl::MutexLock lock(&mutex_);
+  index_.clear();
+  plans_.clear();
+}
+
 }  // namespace blasd::server

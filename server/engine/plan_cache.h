@@ -23,9 +23,12 @@ struct PlannedGraph {
   Graph graph;
   Plan plan;
   Block resident_image;  // Null if the program's image goes with each run.
+  Charge host_memory;
+  int64_t result_bytes = 0;  // About what an outcome takes on the host.
 };
 
-// Least recently used plans go first. Thread-safe.
+// Each tenant has its own, since a hit says what was run before. Least recently used plans go
+// first. Thread-safe.
 class PlanCache {
  public:
   // Null on a miss.
@@ -33,6 +36,8 @@ class PlanCache {
 
   // Ignores a large graph, and any that holds device memory: the pool is the clients'.
   void Offer(std::shared_ptr<const PlannedGraph> planned) ABSL_LOCKS_EXCLUDED(mutex_);
+
+  void Clear() ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
   using Plans = std::list<std::shared_ptr<const PlannedGraph>>;

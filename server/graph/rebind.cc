@@ -9,6 +9,7 @@
 #include "blasd/limits.h"
 #include "server/graph/piece.h"
 #include "server/graph/validate.h"
+#include "server/graph/value_rules.h"
 
 namespace blasd::server {
 namespace {
@@ -23,6 +24,7 @@ absl::Status SetScalar(const Constant& binding, std::vector<Constant>& scalars) 
     }
     // The plan fixes whether it is read as complex, so only the number changes.
     scalar.value = binding.value;
+    BLASD_RETURN_IF_ERROR(CheckMinimum(scalar));
     found = true;
   }
   if (found) return absl::OkStatus();
@@ -56,16 +58,23 @@ absl::Status SwapBuffers(const Bindings& bindings, std::vector<BufferId>& buffer
 
 }  // namespace
 
-absl::StatusOr<Inputs> Rebind(const ValidJob& prepared, const Bindings& bindings,
-                              BufferLookup lookup) {
-  Inputs inputs = prepared.inputs;
+absl::StatusOr<std::vector<Constant>> RebindScalars(const ValidJob& prepared,
+                                                    const Bindings& bindings) {
+  std::vector<Constant> scalars = prepared.inputs.scalars;
   absl::flat_hash_set<std::string> named;
   for (size_t i = 0; i < bindings.scalars.size(); ++i) {
     const absl::Status status = named.insert(bindings.scalars[i].name).second
-                                    ? SetScalar(bindings.scalars[i], inputs.scalars)
+                                    ? SetScalar(bindings.scalars[i], scalars)
                                     : Fail(Error::kInvalidValue, "its name is set twice");
     if (!status.ok()) return Within(absl::StrCat("bindings.scalars[", i, "]"), status);
   }
+  return scalars;
+}
+
+absl::StatusOr<Inputs> Rebind(const ValidJob& prepared, const Bindings& bindings,
+                              BufferLookup lookup) {
+  Inputs inputs{.buffers = prepared.inputs.buffers};
+  BLASD_ASSIGN_OR_RETURN(inputs.scalars, RebindScalars(prepared, bindings));
   BLASD_RETURN_IF_ERROR(SwapBuffers(bindings, inputs.buffers));
   for (size_t i = 0; i < inputs.buffers.size(); ++i) {
     const absl::StatusOr<BufferShape> shape = lookup(inputs.buffers[i]);

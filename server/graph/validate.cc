@@ -131,6 +131,7 @@ class Validator {
     }
     const auto& constant = std::get<Constant>(operand);
     BLASD_RETURN_IF_ERROR(CheckLimit(".name's length is ", constant.name.size(), kMaxNameBytes));
+    BLASD_RETURN_IF_ERROR(CheckMinimum(constant));
     inputs_.scalars.push_back(constant);
     const bool real = std::holds_alternative<double>(constant.value);
     return Argument{.index = static_cast<uint32_t>(inputs_.scalars.size() - 1),

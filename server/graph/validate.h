@@ -1,6 +1,8 @@
 // Turns what a client sent into a Graph, or into a refusal that names the field at fault.
 #pragma once
 
+#include <vector>
+
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "blasd/graph_spec.h"
@@ -18,6 +20,10 @@ struct ValidJob {
 
 // Pure, and safe on any input. Calls `lookup` once for each of `inputs.buffers`, in their order.
 absl::StatusOr<ValidJob> Validate(const GraphSpec& spec, CheckMode check, BufferLookup lookup);
+
+// The constants for one run of a prepared job.
+absl::StatusOr<std::vector<Constant>> RebindScalars(const ValidJob& prepared,
+                                                    const Bindings& bindings);
 
 // The inputs for one run of a prepared job, in time linear in its buffers and constants. Calls
 // `lookup` as Validate does.

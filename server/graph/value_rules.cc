@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "blasd/error.h"
+#include "blasd/text.h"
 
 namespace blasd::server {
 namespace {
@@ -86,6 +87,14 @@ absl::Status CheckOutputType(DType value, int64_t largest, DType type) {
                 largest, " and needs i64");
   }
   return absl::OkStatus();
+}
+
+absl::Status CheckMinimum(const Constant& constant) {
+  const double* real = std::get_if<double>(&constant.value);
+  if (!constant.minimum || (real != nullptr && *real >= *constant.minimum)) return absl::OkStatus();
+  return Fail(Error::kInvalidValue, constant.name.empty() ? "it" : Printable(constant.name), " is ",
+              real != nullptr ? absl::StrCat(*real) : "complex", "; it must be ", *constant.minimum,
+              " or more");
 }
 
 }  // namespace blasd::server

@@ -26,4 +26,7 @@ absl::StatusOr<ValueShape> ArithmeticShape(Op op, std::span<const Argument> argu
 // out as `type`.
 absl::Status CheckOutputType(DType value, int64_t largest, DType type);
 
+// INVALID_VALUE if the constant has a minimum, and is not a real number that reaches it.
+absl::Status CheckMinimum(const Constant& constant);
+
 }  // namespace blasd::server

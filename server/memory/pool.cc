@@ -20,18 +20,26 @@ int64_t AlignDown(int64_t bytes) { return bytes / kAlignment * kAlignment; }
 
 }  // namespace
 
-void ReturnToPool::operator()(std::byte* address) const { pool->Free(address, bytes); }
+void ReturnToPool::operator()(std::byte* address) {
+  pool->Free(address, charge.get_deleter().amount);
+  charge.reset();
+}
 
 Pool::Pool(Backend& backend, int64_t limit)
     : backend_(backend),
       limit_(limit),
       slab_bytes_(AlignDown(std::min(limit / kMinSlabsPerLimit, kMaxSharedSlabBytes))) {}
 
-absl::StatusOr<Block> Pool::Allocate(int64_t bytes) {
+bool Pool::Fits(int64_t bytes, const Quota& quota) {
+  return bytes <= AlignDown(quota.limit() - quota.used());
+}
+
+absl::StatusOr<Block> Pool::Allocate(int64_t bytes, Quota& quota) {
   if (bytes == 0) return Block();
-  const absl::MutexLock lock(&mutex_);
-  if (bytes > AlignDown(limit_ - used_)) return Full(bytes);
+  if (bytes > AlignDown(limit_)) return Full(bytes);
   bytes = AlignDown(bytes + kAlignment - 1);
+  BLASD_ASSIGN_OR_RETURN(Charge charge, quota.Take(bytes));
+  const absl::MutexLock lock(&mutex_);
 
   std::byte* address = FindHole(bytes);
   if (address == nullptr) {
@@ -40,7 +48,7 @@ absl::StatusOr<Block> Pool::Allocate(int64_t bytes) {
   const int64_t rest = RemoveHole(address) - bytes;
   if (rest > 0) AddHole(address + bytes, rest);
   used_ += bytes;
-  return Block(address, {.pool = this, .bytes = bytes});
+  return Block(address, {.pool = this, .charge = std::move(charge)});
 }
 
 int64_t Pool::used() const {
@@ -113,9 +121,10 @@ int64_t Pool::RemoveHole(std::byte* address) {
   return bytes;
 }
 
+// It does not say how much is in use, which is other tenants' business.
 absl::Status Pool::Full(int64_t bytes) const {
-  return Fail(Error::kMemoryError, "no room for ", bytes, " bytes in one piece; ", used_,
-              " of the pool's ", limit_, " are in use");
+  return Fail(Error::kMemoryError, "no room for ", bytes,
+              " bytes in one piece in the device pool of ", limit_);
 }
 
 }  // namespace blasd::server

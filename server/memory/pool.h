@@ -12,16 +12,17 @@
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "server/backend/backend.h"
+#include "server/memory/quota.h"
 
 namespace blasd::server {
 
 class Pool;
 
 struct ReturnToPool {
-  void operator()(std::byte* address) const;
+  void operator()(std::byte* address);
 
   Pool* pool = nullptr;
-  int64_t bytes = 0;
+  Charge charge;  // For the block's bytes.
 };
 
 // Device memory, aligned to kernels::kAlignment. It must not outlive its pool.
@@ -34,7 +35,9 @@ class Pool {
   Pool(Backend& backend, int64_t limit);
 
   // Memory that holds whatever its last user left, or MEMORY_ERROR. For zero bytes it is null.
-  absl::StatusOr<Block> Allocate(int64_t bytes) ABSL_LOCKS_EXCLUDED(mutex_);
+  absl::StatusOr<Block> Allocate(int64_t bytes, Quota& quota) ABSL_LOCKS_EXCLUDED(mutex_);
+  // Whether `quota` has room for such a block now.
+  static bool Fits(int64_t bytes, const Quota& quota);
 
   int64_t limit() const { return limit_; }
   int64_t used() const ABSL_LOCKS_EXCLUDED(mutex_);
@@ -56,7 +59,7 @@ class Pool {
   void ReleaseEmptySlabs() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void AddHole(std::byte* address, int64_t bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   int64_t RemoveHole(std::byte* address) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  absl::Status Full(int64_t bytes) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
+  absl::Status Full(int64_t bytes) const;
 
   Backend& backend_;
   const int64_t limit_;

@@ -1,187 +1,210 @@
 #include "server/rpc/service.h"
 
+#include <optional>
 #include <utility>
+#include <vector>
 
 #include "blasd/error.h"
 #include "proto/wire/graph.h"
 #include "proto/wire/result.h"
-#include "server/rpc/streams.h"
+#include "server/rpc/job_stream.h"
+#include "server/rpc/router.h"
+#include "server/rpc/transfers.h"
 
 namespace blasd::server {
 namespace {
 
-using Context = grpc::ServerContext;
+// With the longest names and shapes, a page is under 1 MiB.
+constexpr size_t kNamesPerPage = 1024;
 
 v1::JobState Encode(JobState state) {
   if (state == JobState::kQueued) return v1::JOB_STATE_QUEUED;
   return state == JobState::kRunning ? v1::JOB_STATE_RUNNING : v1::JOB_STATE_DONE;
 }
 
-absl::Status AwaitResult(const Context& context, Lease& lease, AcceptedJob& job,
-                         v1::JobResult& result) {
-  BLASD_RETURN_IF_ERROR(job.Wait([&] { return context.IsCancelled(); }));
-  wire::Encode(lease.Deliver(job), result);
+absl::Status CreateLease(const Call& call, const v1::CreateLeaseRequest& /*request*/,
+                         v1::CreateLeaseResponse& response) {
+  BLASD_ASSIGN_OR_RETURN(const auto lease, call.tenant.CreateLease());
+  response.set_lease_id(lease->id());
+  response.set_timeout_seconds(absl::ToDoubleSeconds(call.engine.lease_timeout()));
+  response.set_retry_seconds(absl::ToDoubleSeconds(call.engine.retry_window()));
   return absl::OkStatus();
 }
 
-class BlasService final : public v1::BlasService::Service {
- public:
-  explicit BlasService(Engine& engine) : engine_(engine) {}
+absl::Status RenewLease(const Call& call, const v1::RenewLeaseRequest& request,
+                        v1::RenewLeaseResponse& /*response*/) {
+  Settle(call.tenant, request.settled_request_ids());
+  return call.tenant.FindLease(request.lease_id()).status();
+}
 
-  grpc::Status CreateLease(Context* /*context*/, const v1::CreateLeaseRequest* /*request*/,
-                           v1::CreateLeaseResponse* response) override {
-    const auto lease = engine_.leases().Create();
-    if (!lease.ok()) return wire::ToGrpc(lease.status());
-    response->set_lease_id((*lease)->id());
-    response->set_timeout_seconds(absl::ToDoubleSeconds(engine_.leases().timeout()));
-    return grpc::Status::OK;
+absl::Status CloseLease(const Call& call, const v1::CloseLeaseRequest& request,
+                        v1::CloseLeaseResponse& /*response*/) {
+  Settle(call.tenant, request.settled_request_ids());
+  return call.tenant.CloseLease(request.lease_id());
+}
+
+absl::Status CreateBuffer(const Call& call, const v1::CreateBufferRequest& request,
+                          v1::CreateBufferResponse& response) {
+  BLASD_ASSIGN_OR_RETURN(const auto lease, call.tenant.FindLease(request.lease_id()));
+  BLASD_ASSIGN_OR_RETURN(const DType type, wire::Decode(request.type(), "type"));
+  if (!request.has_length()) return Fail(Error::kInvalidValue, "length is missing");
+  const Content content = request.await_upload() ? Content::kAwaited : Content::kZeros;
+  BLASD_ASSIGN_OR_RETURN(auto buffer,
+                         call.tenant.buffers().Create({type, request.length()}, content));
+  BLASD_ASSIGN_OR_RETURN(const BufferId id, lease->Adopt(std::move(buffer)));
+  response.set_buffer_id(id);
+  return absl::OkStatus();
+}
+
+absl::Status FreeBuffer(const Call& call, const v1::FreeBufferRequest& request,
+                        v1::FreeBufferResponse& /*response*/) {
+  BLASD_ASSIGN_OR_RETURN(const auto lease, call.tenant.FindLease(request.lease_id()));
+  return lease->FreeBuffer(request.buffer_id());
+}
+
+absl::Status NameBuffer(const Call& call, const v1::NameBufferRequest& request,
+                        v1::NameBufferResponse& /*response*/) {
+  BLASD_ASSIGN_OR_RETURN(const auto lease, call.tenant.FindLease(request.lease_id()));
+  std::optional<std::vector<int64_t>> shape;
+  const auto& extents = request.shape().extents();
+  if (request.has_shape()) shape.emplace(extents.begin(), extents.end());
+  return lease->NameBuffer(request.buffer_id(), request.name(), std::move(shape));
+}
+
+absl::Status OpenBuffer(const Call& call, const v1::OpenBufferRequest& request,
+                        v1::OpenBufferResponse& response) {
+  BLASD_ASSIGN_OR_RETURN(const NamedBuffer buffer, call.tenant.buffers().Open(request.name()));
+  wire::Encode(buffer, *response.mutable_buffer());
+  return absl::OkStatus();
+}
+
+absl::Status ListBuffers(const Call& call, const v1::ListBuffersRequest& /*request*/,
+                         grpc::ServerWriter<v1::ListBuffersResponse>& writer) {
+  std::vector<NamedBuffer> page = call.tenant.buffers().ListAfter("", kNamesPerPage);
+  while (!page.empty()) {
+    v1::ListBuffersResponse response;
+    for (const NamedBuffer& buffer : page) wire::Encode(buffer, *response.add_buffers());
+    if (!writer.Write(response)) return absl::CancelledError("the client has gone");
+    page = call.tenant.buffers().ListAfter(page.back().name, kNamesPerPage);
   }
+  return absl::OkStatus();
+}
 
-  grpc::Status RenewLease(Context* /*context*/, const v1::RenewLeaseRequest* request,
-                          v1::RenewLeaseResponse* /*response*/) override {
-    return wire::ToGrpc(engine_.leases().Find(request->lease_id()).status());
-  }
+absl::Status RemoveBuffer(const Call& call, const v1::RemoveBufferRequest& request,
+                          v1::RemoveBufferResponse& /*response*/) {
+  return call.tenant.buffers().Remove(request.name());
+}
 
-  grpc::Status CloseLease(Context* /*context*/, const v1::CloseLeaseRequest* request,
-                          v1::CloseLeaseResponse* /*response*/) override {
-    return wire::ToGrpc(engine_.leases().Close(request->lease_id()));
-  }
+absl::Status RunJob(const Call& call, const v1::RunJobRequest& request,
+                    v1::RunJobResponse& response) {
+  BLASD_ASSIGN_OR_RETURN(const Charge place, call.tenant.quotas().waiting_calls.Take());
+  BLASD_ASSIGN_OR_RETURN(
+      const Submitted submitted,
+      Submit(call, request.lease_id(), request.job(), request.request_ids(), /*attended=*/true));
+  return AwaitResult(call, submitted, *response.mutable_result());
+}
 
-  grpc::Status CreateBuffer(Context* /*context*/, const v1::CreateBufferRequest* request,
-                            v1::CreateBufferResponse* response) override {
-    return Under(request->lease_id(), [&](Lease& lease) {
-      BLASD_ASSIGN_OR_RETURN(const DType type, wire::Decode(request->type(), "type"));
-      if (!request->has_length()) return Fail(Error::kInvalidValue, "length is missing");
-      const auto content =
-          request->await_upload() ? BufferStore::Content::kAwaited : BufferStore::Content::kZeros;
-      BLASD_ASSIGN_OR_RETURN(auto buffer,
-                             engine_.buffers().Create({type, request->length()}, content));
-      response->set_buffer_id(buffer->id);
-      return lease.Adopt(std::move(buffer));
-    });
-  }
+absl::Status SubmitJob(const Call& call, const v1::SubmitJobRequest& request,
+                       v1::SubmitJobResponse& response) {
+  // Taken first: once the job is accepted, it is too late to refuse it.
+  BLASD_ASSIGN_OR_RETURN(Charge place, call.tenant.quotas().kept_results.Take());
+  BLASD_ASSIGN_OR_RETURN(
+      const Submitted submitted,
+      Submit(call, request.lease_id(), request.job(), request.request_ids(), /*attended=*/false));
+  response.set_job_id(submitted.lease->KeepJob(submitted.job, std::move(place)));
+  return absl::OkStatus();
+}
 
-  grpc::Status FreeBuffer(Context* /*context*/, const v1::FreeBufferRequest* request,
-                          v1::FreeBufferResponse* /*response*/) override {
-    return Under(request->lease_id(),
-                 [&](Lease& lease) { return lease.FreeBuffer(request->buffer_id()); });
-  }
+absl::Status WaitJob(const Call& call, const v1::WaitJobRequest& request,
+                     v1::WaitJobResponse& response) {
+  BLASD_ASSIGN_OR_RETURN(const Charge place, call.tenant.quotas().waiting_calls.Take());
+  BLASD_ASSIGN_OR_RETURN(const auto lease, call.tenant.FindLease(request.lease_id()));
+  BLASD_ASSIGN_OR_RETURN(const auto job, lease->FindJob(request.job_id()));
+  return AwaitResult(call, {lease, job}, *response.mutable_result());
+}
 
-  grpc::Status Upload(Context* context, grpc::ServerReader<v1::UploadRequest>* reader,
-                      v1::UploadResponse* /*response*/) override {
-    return wire::ToGrpc(ServeUpload(engine_, *context, *reader));
-  }
+absl::Status PollJob(const Call& call, const v1::PollJobRequest& request,
+                     v1::PollJobResponse& response) {
+  BLASD_ASSIGN_OR_RETURN(const auto lease, call.tenant.FindLease(request.lease_id()));
+  BLASD_ASSIGN_OR_RETURN(const auto job, lease->FindJob(request.job_id()));
+  response.set_state(Encode(call.engine.StateOf(*job)));
+  return absl::OkStatus();
+}
 
-  grpc::Status Download(Context* context, const v1::DownloadRequest* request,
-                        grpc::ServerWriter<v1::DownloadResponse>* writer) override {
-    return wire::ToGrpc(ServeDownload(engine_, *context, request->range(), *writer));
-  }
+absl::Status CancelJob(const Call& call, const v1::CancelJobRequest& request,
+                       v1::CancelJobResponse& response) {
+  BLASD_ASSIGN_OR_RETURN(const auto lease, call.tenant.FindLease(request.lease_id()));
+  BLASD_ASSIGN_OR_RETURN(const auto job, lease->FindJob(request.job_id()));
+  response.set_cancelled(call.engine.Cancel(*job));
+  return absl::OkStatus();
+}
 
-  grpc::Status RunJob(Context* context, const v1::RunJobRequest* request,
-                      v1::RunJobResponse* response) override {
-    return Under(request->lease_id(), [&](Lease& lease) {
-      BLASD_ASSIGN_OR_RETURN(const auto job, Accept(engine_, lease, request->job()));
-      return AwaitResult(*context, lease, *job, *response->mutable_result());
-    });
-  }
+absl::Status ReleaseJob(const Call& call, const v1::ReleaseJobRequest& request,
+                        v1::ReleaseJobResponse& /*response*/) {
+  Settle(call.tenant, request.settled_request_ids());
+  BLASD_ASSIGN_OR_RETURN(const auto lease, call.tenant.FindLease(request.lease_id()));
+  return lease->ReleaseJob(request.job_id());
+}
 
-  grpc::Status StreamJobs(Context* context, JobStreamCall* call) override {
-    ServeJobStream(engine_, *context, *call);
-    return grpc::Status::OK;
-  }
+absl::Status PrepareGraph(const Call& call, const v1::PrepareGraphRequest& request,
+                          v1::PrepareGraphResponse& response) {
+  BLASD_ASSIGN_OR_RETURN(const auto lease, call.tenant.FindLease(request.lease_id()));
+  BLASD_ASSIGN_OR_RETURN(const WholeGraph graph, Decode(request.graph()));
+  BLASD_ASSIGN_OR_RETURN(auto prepared, call.engine.admission().Prepare(call.tenant, graph));
+  BLASD_ASSIGN_OR_RETURN(const uint64_t id, lease->KeepGraph(std::move(prepared)));
+  response.set_graph_id(id);
+  return absl::OkStatus();
+}
 
-  grpc::Status SubmitJob(Context* /*context*/, const v1::SubmitJobRequest* request,
-                         v1::SubmitJobResponse* response) override {
-    return Under(request->lease_id(), [&](Lease& lease) {
-      BLASD_RETURN_IF_ERROR(lease.CheckRoomForJob());
-      BLASD_ASSIGN_OR_RETURN(auto job, Accept(engine_, lease, request->job()));
-      BLASD_ASSIGN_OR_RETURN(const uint64_t id, lease.KeepJob(std::move(job)));
-      response->set_job_id(id);
-      return absl::OkStatus();
-    });
-  }
+absl::Status ReleaseGraph(const Call& call, const v1::ReleaseGraphRequest& request,
+                          v1::ReleaseGraphResponse& /*response*/) {
+  BLASD_ASSIGN_OR_RETURN(const auto lease, call.tenant.FindLease(request.lease_id()));
+  return lease->ReleaseGraph(request.graph_id());
+}
 
-  grpc::Status WaitJob(Context* context, const v1::WaitJobRequest* request,
-                       v1::WaitJobResponse* response) override {
-    return Under(request->lease_id(), [&](Lease& lease) {
-      BLASD_ASSIGN_OR_RETURN(const auto job, lease.FindJob(request->job_id()));
-      return AwaitResult(*context, lease, *job, *response->mutable_result());
-    });
-  }
+absl::Status ExplainGraph(const Call& call, const v1::ExplainGraphRequest& request,
+                          v1::ExplainGraphResponse& response) {
+  BLASD_ASSIGN_OR_RETURN(const auto lease, call.tenant.FindLease(request.lease_id()));
+  BLASD_ASSIGN_OR_RETURN(const WholeGraph graph, Decode(request.graph()));
+  BLASD_ASSIGN_OR_RETURN(const Explanation explanation,
+                         call.engine.admission().Explain(call.tenant, graph));
+  wire::Encode(explanation, *response.mutable_explanation());
+  return absl::OkStatus();
+}
 
-  grpc::Status PollJob(Context* /*context*/, const v1::PollJobRequest* request,
-                       v1::PollJobResponse* response) override {
-    return Under(request->lease_id(), [&](Lease& lease) {
-      BLASD_ASSIGN_OR_RETURN(const auto job, lease.FindJob(request->job_id()));
-      response->set_state(Encode(engine_.StateOf(*job)));
-      return absl::OkStatus();
-    });
-  }
-
-  grpc::Status CancelJob(Context* /*context*/, const v1::CancelJobRequest* request,
-                         v1::CancelJobResponse* response) override {
-    return Under(request->lease_id(), [&](Lease& lease) {
-      BLASD_ASSIGN_OR_RETURN(const auto job, lease.FindJob(request->job_id()));
-      response->set_cancelled(engine_.Cancel(*job));
-      return absl::OkStatus();
-    });
-  }
-
-  grpc::Status ReleaseJob(Context* /*context*/, const v1::ReleaseJobRequest* request,
-                          v1::ReleaseJobResponse* /*response*/) override {
-    return Under(request->lease_id(),
-                 [&](Lease& lease) { return lease.ReleaseJob(request->job_id()); });
-  }
-
-  grpc::Status PrepareGraph(Context* /*context*/, const v1::PrepareGraphRequest* request,
-                            v1::PrepareGraphResponse* response) override {
-    return Under(request->lease_id(), [&](Lease& lease) {
-      BLASD_ASSIGN_OR_RETURN(const GraphSpec spec, wire::Decode(request->graph()));
-      BLASD_ASSIGN_OR_RETURN(const auto check, wire::Decode(request->graph().check()));
-      BLASD_ASSIGN_OR_RETURN(auto prepared, engine_.Prepare(spec, check));
-      BLASD_ASSIGN_OR_RETURN(const uint64_t id, lease.KeepGraph(std::move(prepared)));
-      response->set_graph_id(id);
-      return absl::OkStatus();
-    });
-  }
-
-  grpc::Status ReleaseGraph(Context* /*context*/, const v1::ReleaseGraphRequest* request,
-                            v1::ReleaseGraphResponse* /*response*/) override {
-    return Under(request->lease_id(),
-                 [&](Lease& lease) { return lease.ReleaseGraph(request->graph_id()); });
-  }
-
-  grpc::Status ExplainGraph(Context* /*context*/, const v1::ExplainGraphRequest* request,
-                            v1::ExplainGraphResponse* response) override {
-    return Under(request->lease_id(), [&](Lease& /*lease*/) {
-      BLASD_ASSIGN_OR_RETURN(const GraphSpec spec, wire::Decode(request->graph()));
-      BLASD_ASSIGN_OR_RETURN(const auto check, wire::Decode(request->graph().check()));
-      BLASD_ASSIGN_OR_RETURN(const Explanation explanation, engine_.Explain(spec, check));
-      wire::Encode(explanation, *response->mutable_explanation());
-      return absl::OkStatus();
-    });
-  }
-
-  grpc::Status GetInfo(Context* /*context*/, const v1::GetInfoRequest* /*request*/,
-                       v1::GetInfoResponse* response) override {
-    wire::Encode(engine_.Info(), *response);
-    return grpc::Status::OK;
-  }
-
- private:
-  // Renews the lease, and calls `handle` with it.
-  grpc::Status Under(uint64_t lease_id, absl::FunctionRef<absl::Status(Lease&)> handle) {
-    const auto lease = engine_.leases().Find(lease_id);
-    return wire::ToGrpc(lease.ok() ? handle(**lease) : lease.status());
-  }
-
-  Engine& engine_;
-};
+absl::Status GetInfo(const Call& call, const v1::GetInfoRequest& /*request*/,
+                     v1::GetInfoResponse& response) {
+  wire::Encode(call.engine.Info(call.tenant), response);
+  return absl::OkStatus();
+}
 
 }  // namespace
 
 std::unique_ptr<grpc::Service> MakeService(Engine& engine) {
-  return std::make_unique<BlasService>(engine);
+  auto router = std::make_unique<Router>(engine);
+  router->Add("CreateLease", CreateLease);
+  router->Add("RenewLease", RenewLease);
+  router->Add("CloseLease", CloseLease);
+  router->Add("CreateBuffer", CreateBuffer);
+  router->Add("FreeBuffer", FreeBuffer);
+  router->Add("NameBuffer", NameBuffer);
+  router->Add("OpenBuffer", OpenBuffer);
+  router->Add("RemoveBuffer", RemoveBuffer);
+  router->Add("RunJob", RunJob);
+  router->Add("SubmitJob", SubmitJob);
+  router->Add("WaitJob", WaitJob);
+  router->Add("PollJob", PollJob);
+  router->Add("CancelJob", CancelJob);
+  router->Add("ReleaseJob", ReleaseJob);
+  router->Add("PrepareGraph", PrepareGraph);
+  router->Add("ReleaseGraph", ReleaseGraph);
+  router->Add("ExplainGraph", ExplainGraph);
+  router->Add("GetInfo", GetInfo);
+  router->Add("ListBuffers", ListBuffers);
+  router->Add("Upload", ServeUpload);
+  router->Add("Download", ServeDownload);
+  router->Add("StreamJobs", ServeJobStream);
+  return router;
 }
 
 }  // namespace blasd::server

@@ -44,6 +44,7 @@ void GatedBackend::FreezeScalars() {
 void GatedBackend::Start(int stream, Run run, DoneCallback done) {
   const absl::MutexLock lock(&mutex_);
   if (first_scalars_.empty()) first_scalars_ = run.scalars;
+  run.attended = false;  // Its end would come while the lock is held.
   if (frozen_) run.scalars = first_scalars_;
 
   const auto end = [this, done = std::move(done)](absl::StatusOr<RunResult> result) {

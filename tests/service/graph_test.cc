@@ -110,13 +110,15 @@ TEST_F(GraphTest, ClipRefusesALimitThatIsNegativeOrNan) {
   EXPECT_THAT(graph.spec().nodes, IsEmpty());
 }
 
-TEST_F(GraphTest, APreparedClipTakesANewLimitAndIgnoresABadOne) {
+TEST_F(GraphTest, APreparedClipTakesANewLimitAndRefusesABadOne) {
   const Buffer x = Floats({3, 4});
   Graph graph;
   ASSERT_OK(Clip(graph, {x.All()}, 100).status());
   const PreparedGraph clip = Must(client().Prepare(graph.spec()));
-  for (const double max_norm : {-1.0, 2.5, double{kNan}}) {
-    ASSERT_OK(clip.Run({.scalars = {{max_norm, "max_norm"}}}).status);
+  ASSERT_OK(clip.Run({.scalars = {{2.5, "max_norm"}}}).status);
+  for (const double max_norm : {-1.0, double{kNan}}) {
+    EXPECT_TRUE(Is(clip.Run({.scalars = {{max_norm, "max_norm"}}}).status, Error::kInvalidValue,
+                   "it must be 0 or more"));
   }
   EXPECT_THAT(Read(x), ElementsAre(1.5, 2));
 }

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "blasd/limits.h"
-#include "server/engine/lease.h"
+#include "server/engine/plan_cache.h"
 #include "tests/service/daemon_fixture.h"
 
 namespace blasd {
@@ -180,20 +180,6 @@ TEST_F(JobTest, ALargeResultArrivesByEveryPathAndLeavesNoBuffer) {
   Must(client().Submit(graph));  // Nobody collects this one.
   WaitUntil([&] { return Info().memory_used == used; });
   EXPECT_EQ(Info().buffers, 1);
-}
-
-TEST_F(JobTest, UncollectedResultsStopNewJobsAndAreNotDropped) {
-  const Buffer x = Must(client().Zeros(DType::kF32, kMaxReplyBytes / 8));
-  const GraphSpec graph = ScaleAndMeasure(x.Rows(1), 2);
-  std::vector<Job> jobs;
-  absl::StatusOr<Job> job = client().Submit(graph);
-  for (; job.ok() && jobs.size() < 1000; job = client().Submit(graph)) {
-    jobs.push_back(*std::move(job));
-  }
-  EXPECT_TRUE(absl::IsResourceExhausted(job.status())) << job.status();
-  EXPECT_EQ(std::ssize(jobs), server::kMaxKeptBytes / (kMaxReplyBytes / 2));
-  EXPECT_EQ(std::ssize(Must(jobs.front().Wait().Reals("norms"))), x.length());
-  EXPECT_OK(client().Submit(graph).status());
 }
 
 TEST_F(JobTest, ARequestTooLargeToSendIsInvalidSizeAndSparesTheStream) {

@@ -16,6 +16,7 @@ namespace {
 
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
+using ::testing::Key;
 using Stage = Scheduler::Stage;
 
 constexpr int kStreams = 3;
@@ -33,20 +34,40 @@ class SchedulerTest : public ::testing::Test {
   Claim Reads(int buffer) { return {.queue = &buffers_.at(buffer)}; }
   Claim Writes(int buffer) { return {.queue = &buffers_.at(buffer), .writes = true}; }
 
-  Work Job(int number, std::vector<Claim> claims, int64_t scratch = 0, uint64_t owner = 0) {
-    return {.owner = owner,
-            .claims = std::move(claims),
-            .run = FakeBackend::Numbered(number),
-            .scratch_bytes = scratch,
-            .done = [this, number](const absl::StatusOr<RunResult>& result) {
-              EXPECT_TRUE(ended_.emplace(number, result.status()).second) << "twice: " << number;
-            }};
+  struct Traits {
+    int64_t scratch = 0;
+    uint64_t owner = 0;
+    int tenant = 0;
+    bool small = true;
+  };
+
+  absl::StatusOr<Ticket> TrySubmit(int number, std::vector<Claim> claims, const Traits& traits) {
+    absl::StatusOr<Ticket> ticket =
+        scheduler_.Enqueue({.share = &shares_.at(traits.tenant),
+                            .owner = traits.owner,
+                            .claims = claims_[number] = std::move(claims),
+                            .run = FakeBackend::Numbered(number),
+                            .small = traits.small,
+                            .scratch_bytes = traits.scratch,
+                            .done = [this, number](const absl::StatusOr<RunResult>& result) {
+                              EXPECT_TRUE(ended_.emplace(number, result.status()).second)
+                                  << "twice: " << number;
+                            }});
+    scheduler_.Dispatch();
+    return ticket;
   }
 
-  Ticket Submit(int number, std::vector<Claim> claims, int64_t scratch = 0, uint64_t owner = 0) {
-    return Must(scheduler_.Submit(Job(number, std::move(claims), scratch, owner)));
+  Ticket Submit(int number, std::vector<Claim> claims, const Traits& traits) {
+    return Must(TrySubmit(number, std::move(claims), traits));
+  }
+  Ticket Submit(int number, std::vector<Claim> claims) {
+    return Submit(number, std::move(claims), {});
   }
 
+  Quota whole_{Quota::Kind::kMemory, "bytes", 2 * kMemory};
+  Quota quarter_{Quota::Kind::kMemory, "bytes", kMemory / 4};
+  std::array<Share, 2> shares_{Share(whole_), Share(quarter_)};
+  std::map<int, std::vector<Claim>> claims_;
   std::array<AccessQueue, 5> buffers_;
   std::map<int, absl::Status> ended_;
   int faults_ = 0;
@@ -91,17 +112,17 @@ TEST_F(SchedulerTest, OnlyAQueuedJobCanBeCancelled) {
 }
 
 TEST_F(SchedulerTest, CancellingAnOwnersJobsStartsNoneOfThem) {
-  Submit(1, {Reads(0)}, 0, /*owner=*/7);
-  Submit(2, {Writes(0)}, 0, /*owner=*/7);
-  Submit(3, {Reads(0)}, 0, /*owner=*/7);
-  Submit(4, {Reads(0)}, 0, /*owner=*/8);
-  scheduler_.CancelAll(7);
+  Submit(1, {Reads(0)}, {.owner = 7});
+  Submit(2, {Writes(0)}, {.owner = 7});
+  Submit(3, {Reads(0)}, {.owner = 7});
+  Submit(4, {Reads(0)}, {.owner = 8});
+  scheduler_.CancelAll(shares_[0], 7);
   EXPECT_THAT(backend_.running(), ElementsAre(1, 4));
   EXPECT_TRUE(absl::IsCancelled(ended_[3]));
 }
 
 TEST_F(SchedulerTest, JobsTakeTurnsWithScratchThatFitsOnlyOnce) {
-  for (int number = 0; number < 100; ++number) Submit(number, {}, kMemory / 4 * 3);
+  for (int number = 0; number < 100; ++number) Submit(number, {}, {.scratch = kMemory / 4 * 3});
   for (int number = 0; number < 100; ++number) {
     ASSERT_THAT(backend_.running(), ElementsAre(number));
     backend_.End(number);
@@ -111,21 +132,68 @@ TEST_F(SchedulerTest, JobsTakeTurnsWithScratchThatFitsOnlyOnce) {
 
 TEST_F(SchedulerTest, ScratchThatNeverFitsFailsOnlyItsJob) {
   Submit(1, {});
-  Submit(2, {Writes(0)}, kMemory + 1);
+  Submit(2, {Writes(0)}, {.scratch = kMemory + 1});
   Submit(3, {Writes(0)});
   backend_.End(1);
   EXPECT_TRUE(Is(ended_[2], Error::kMemoryError));
   EXPECT_THAT(backend_.running(), ElementsAre(3));
 }
 
-TEST_F(SchedulerTest, AFullQueueRefusesJobsUntilOneEnds) {
-  for (int number = 0; number < kMaxQueuedJobs; ++number) Submit(number, {}, 0, /*owner=*/1);
-  const absl::Status refusal = scheduler_.Submit(Job(-1, {})).status();
-  EXPECT_TRUE(absl::IsResourceExhausted(refusal));
-  EXPECT_EQ(ErrorOf(refusal), std::nullopt);
+TEST_F(SchedulerTest, ALeasesEndSparesWritesToALastingBufferAndWhatTheyRead) {
+  buffers_[4].set_lasting(true);
+  Submit(1, {Writes(0), Writes(1), Writes(2), Writes(3), Writes(4)});
+  Submit(2, {Writes(0)}, {.owner = 7});
+  Submit(3, {Writes(2)}, {.owner = 7});
+  Submit(4, {Reads(0), Writes(1)}, {.owner = 7});
+  Submit(5, {Reads(1), Writes(4)}, {.owner = 7});
+  Submit(6, {Writes(1)}, {.owner = 7});
+  Submit(7, {Reads(4)}, {.owner = 7});
+  scheduler_.CancelAll(shares_[0], 7);
+  EXPECT_THAT(ended_, ElementsAre(Key(3), Key(6), Key(7)));
+}
+
+TEST_F(SchedulerTest, ATenantThatFloodsItsQueueGetsNoMoreTurnsThanAnother) {
+  for (int number = 0; number < 100; ++number) Submit(number, {});
+  for (const int number : {200, 201, 202}) Submit(number, {}, {.tenant = 1});
   backend_.End(0);
-  EXPECT_OK(scheduler_.Submit(Job(-1, {})).status());
-  scheduler_.CancelAll(1);
+  EXPECT_THAT(backend_.running(), ElementsAre(1, 2, 200));
+  backend_.End(200);
+  EXPECT_THAT(backend_.running(), ElementsAre(1, 2, 201));
+  backend_.End(1);
+  EXPECT_THAT(backend_.running(), ElementsAre(2, 3, 201));
+  backend_.End(2);
+  EXPECT_THAT(backend_.running(), ElementsAre(3, 201, 202));
+}
+
+TEST_F(SchedulerTest, LargeRunsLeaveAStreamForSmallOnesAndAreNotStarvedByThem) {
+  for (const int number : {1, 2, 3}) Submit(number, {}, {.small = false});
+  for (const int number : {4, 5, 6}) Submit(number, {});
+  EXPECT_THAT(backend_.running(), ElementsAre(1, 2, 4));
+  backend_.End(1);
+  EXPECT_THAT(backend_.running(), ElementsAre(2, 3, 4));
+}
+
+TEST_F(SchedulerTest, ATenantThatWaitsForItsOwnQuotaHoldsNoOtherUp) {
+  for (const int number : {1, 2}) Submit(number, {}, {.scratch = kMemory / 5, .tenant = 1});
+  Submit(3, {}, {.scratch = kMemory / 5});
+  EXPECT_THAT(backend_.running(), ElementsAre(1, 3));
+  backend_.End(1);
+  EXPECT_THAT(backend_.running(), ElementsAre(2, 3));
+  Submit(4, {}, {.scratch = kMemory / 3, .tenant = 1});
+  backend_.End(2);
+  EXPECT_TRUE(Is(ended_[4], Error::kMemoryError, "the tenant has"));
+}
+
+TEST_F(SchedulerTest, DrainingRefusesNewJobsAndEndsTheQueuedAtItsDeadline) {
+  Submit(1, {Writes(0)});
+  Submit(2, {Writes(0)});
+  EXPECT_FALSE(scheduler_.Drain(absl::InfinitePast()));
+  EXPECT_EQ(ended_[2], Stopping());
+  EXPECT_EQ(TrySubmit(3, {}, {}).status(), Stopping());
+  backend_.End(1);
+  EXPECT_OK(ended_[1]);
+  EXPECT_TRUE(scheduler_.Drain(absl::InfiniteFuture()));
+  EXPECT_OK(scheduler_.WithAccess(Reads(0), Never, absl::OkStatus));
 }
 
 TEST_F(SchedulerTest, AFaultFailsRunningQueuedAndLaterWork) {
@@ -135,7 +203,7 @@ TEST_F(SchedulerTest, AFaultFailsRunningQueuedAndLaterWork) {
   backend_.End(1, Fail(Error::kInternalError, "the card fell off the bus"));
   backend_.End(2);
   for (const int number : {1, 2, 3}) EXPECT_TRUE(Is(ended_[number], Error::kInternalError, "bus"));
-  EXPECT_TRUE(Is(scheduler_.Submit(Job(4, {})).status(), Error::kInternalError));
+  EXPECT_TRUE(Is(TrySubmit(4, {}, {}).status(), Error::kInternalError));
   EXPECT_TRUE(Is(scheduler_.WithAccess(Reads(0), Never, absl::OkStatus), Error::kInternalError));
   EXPECT_EQ(faults_, 1);
 }
@@ -204,7 +272,7 @@ TEST_F(SchedulerTest, RandomWorkRunsExactlyWhenTheModelAllows) {
       for (int buffer = 0; buffer < std::ssize(buffers_); ++buffer) {
         if (random() % 3 == 0) claims.push_back(random() % 3 == 0 ? Writes(buffer) : Reads(buffer));
       }
-      pending[step] = {Submit(step, claims, 1000), claims};
+      pending[step] = {Submit(step, claims, {.scratch = 1000}), claims};
     } else if (choice == 4) {
       const auto victim = std::next(pending.begin(), static_cast<int>(random() % pending.size()));
       if (scheduler_.Cancel(victim->second.ticket) == Stage::kQueued) pending.erase(victim);

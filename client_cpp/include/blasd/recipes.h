@@ -21,8 +21,7 @@ struct Clipped {
 };
 
 // Scales all of `x` so that its global norm is at most `max_norm`, which a prepared graph can set
-// under the name "max_norm". A negative or NaN `max_norm` is INVALID_VALUE here; set for one run,
-// it writes nothing.
+// under the name "max_norm". A negative or NaN `max_norm` is INVALID_VALUE, here or there.
 absl::StatusOr<Clipped> Clip(Graph& graph, const Batch& x, double max_norm);
 
 }  // namespace blasd

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string>
 
+#include "blasd/graph_spec.h"
+
 namespace blasd {
 
 struct DaemonInfo {
@@ -17,6 +19,7 @@ struct DaemonInfo {
   int64_t passes = 0;
   int64_t plan_cache_hits = 0;
   int64_t graph_cache_hits = 0;
+  CheckMode default_check = CheckMode::kReport;  // For a job that names none.
 };
 
 }  // namespace blasd

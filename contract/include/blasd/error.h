@@ -39,6 +39,13 @@ absl::Status Fail(Error error, const Parts&... cause) {
 // daemon that cannot be reached.
 std::optional<Error> ErrorOf(const absl::Status& status);
 
+// How a daemon that is stopping refuses a job, or ends one that had not started. Any other
+// UNAVAILABLE is a lost connection.
+inline absl::Status Stopping() { return absl::UnavailableError("the daemon is stopping"); }
+
+// How a stream that stops on failure refuses the jobs behind one that failed.
+inline absl::Status Skipped() { return absl::AbortedError("an earlier job on the stream failed"); }
+
 // Debian's Abseil has a string_view of its own.
 inline absl::string_view ToAbsl(std::string_view text) { return {text.data(), text.size()}; }
 

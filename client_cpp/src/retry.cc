@@ -1,0 +1,68 @@
+#include "client_cpp/src/retry.h"
+
+#include <iterator>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "blasd/error.h"
+
+namespace blasd {
+namespace {
+
+constexpr int kMaxRepeats = 10;
+// They keep a message small enough for a tenant that is out of memory to send.
+constexpr int64_t kMaxSettledPerMessage = 256;
+
+}  // namespace
+
+bool IsLost(const absl::Status& status) {
+  if (status.ok() || ErrorOf(status) || status == Stopping()) return false;
+  return absl::IsUnavailable(status) || absl::IsCancelled(status) || absl::IsInternal(status) ||
+         absl::IsUnknown(status);
+}
+
+absl::Status OutcomeUnknown(const absl::Status& cause) {
+  if (ErrorOf(cause) == Error::kOutcomeUnknown) return cause;
+  return Fail(Error::kOutcomeUnknown, "the job may have run, but its answer was lost (",
+              ErrorOf(cause) ? std::string(cause.message())
+                             : cause.ToString(absl::StatusToStringMode::kWithNoExtraData),
+              ")");
+}
+
+RequestIds::RequestIds(uint64_t lease_id, absl::Duration retry_window)
+    : prefix_(absl::StrCat(absl::Hex(lease_id), "-")), retry_window_(retry_window) {}
+
+Sending RequestIds::Begin(const std::string& id) {
+  Sending sending{.id = id, .made_up = id.empty(), .first_sent = std::chrono::steady_clock::now()};
+  if (sending.made_up) {
+    const absl::MutexLock lock(&mutex_);
+    sending.id = absl::StrCat(prefix_, ++count_);
+  }
+  return sending;
+}
+
+absl::Status RequestIds::Repeat(Sending& sending) const {
+  if (absl::FromChrono(std::chrono::steady_clock::now() - sending.first_sent) >= retry_window_) {
+    return absl::DeadlineExceededError("the daemon may have forgotten its request id by now");
+  }
+  if (++sending.repeats <= kMaxRepeats) return absl::OkStatus();
+  return absl::UnavailableError(absl::StrCat("the connection broke ", sending.repeats, " times"));
+}
+
+void RequestIds::Answered(Sending& sending) {
+  if (!sending.made_up || sending.repeats > 0) return;
+  const absl::MutexLock lock(&mutex_);
+  settled_.push_back(std::move(sending.id));
+}
+
+std::vector<std::string> RequestIds::TakeSettled() {
+  const absl::MutexLock lock(&mutex_);
+  if (std::ssize(settled_) <= kMaxSettledPerMessage) return std::exchange(settled_, {});
+  const auto first = settled_.end() - kMaxSettledPerMessage;
+  std::vector<std::string> taken(std::make_move_iterator(first),
+                                 std::make_move_iterator(settled_.end()));
+  settled_.erase(first, settled_.end());
+  return taken;
+}
+
+}  // namespace blasd

@@ -1,0 +1,99 @@
+#include "server/engine/transfers.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "blasd/error.h"
+#include "blasd/limits.h"
+
+namespace blasd::server {
+namespace {
+
+// A range that is inside its buffer.
+struct Extent {
+  int64_t length;
+  std::byte* address;
+  int64_t bytes;
+};
+
+absl::StatusOr<Extent> Locate(const BufferRange& range, const DeviceBuffer& buffer) {
+  const auto [type, size] = buffer.shape;
+  if (range.offset < 0 || range.offset > size) {
+    return Fail(Error::kInvalidSize, "range.offset is ", range.offset, "; it must be from 0 to ",
+                size, ", the buffer's length");
+  }
+  const int64_t rest = size - range.offset;
+  const int64_t length = range.length.value_or(rest);
+  if (length < 0 || length > rest) {
+    return Fail(Error::kInvalidSize, "range.length is ", length, "; it must be from 0 to ", rest,
+                ", the elements from range.offset on");
+  }
+  return Extent{.length = length,
+                .address = buffer.block.get() + range.offset * SizeOf(type),
+                .bytes = length * SizeOf(type)};
+}
+
+}  // namespace
+
+absl::Status Transfers::Upload(BufferStore& store, const BufferRange& range, ChunkReader read,
+                               Abandoned abandoned) {
+  BLASD_ASSIGN_OR_RETURN(const std::shared_ptr<DeviceBuffer> buffer,
+                         store.FindWritable(range.buffer));
+  BLASD_ASSIGN_OR_RETURN(const Extent extent, Locate(range, *buffer));
+  if (extent.bytes == 0) return Receive(read, nullptr, 0);
+
+  BLASD_ASSIGN_OR_RETURN(const bool in_place,
+                         buffer->coverage.Reserve(range.offset, extent.length));
+  if (in_place) {
+    absl::Status received = Receive(read, extent.address, extent.bytes);
+    if (received.ok()) {
+      buffer->coverage.Fill(range.offset);
+    } else {
+      buffer->coverage.Abandon(range.offset);
+    }
+    return received;
+  }
+
+  BLASD_ASSIGN_OR_RETURN(const Block staging, store.Allocate(extent.bytes));
+  BLASD_RETURN_IF_ERROR(Receive(read, staging.get(), extent.bytes));
+  return scheduler_.WithAccess({.queue = &buffer->access, .writes = true}, abandoned, [&] {
+    return scheduler_.Observe(backend_.Copy(staging.get(), extent.address, extent.bytes));
+  });
+}
+
+absl::Status Transfers::Download(BufferStore& store, const BufferRange& range, ChunkWriter write,
+                                 Abandoned abandoned) {
+  BLASD_ASSIGN_OR_RETURN(const std::shared_ptr<DeviceBuffer> buffer, store.Find(range.buffer));
+  BLASD_ASSIGN_OR_RETURN(const Extent extent, Locate(range, *buffer));
+  return scheduler_.WithAccess({.queue = &buffer->access}, abandoned, [&] {
+    std::string chunk;
+    for (int64_t sent = 0; sent < extent.bytes; sent += kChunkBytes) {
+      chunk.resize(std::min(kChunkBytes, extent.bytes - sent));
+      BLASD_RETURN_IF_ERROR(scheduler_.Observe(
+          backend_.Read(extent.address + sent, std::as_writable_bytes(std::span(chunk)))));
+      downloaded_ += std::ssize(chunk);
+      BLASD_RETURN_IF_ERROR(write(chunk));
+    }
+    return absl::OkStatus();
+  });
+}
+
+// A broken stream can look like a clean end, so only the count of bytes tells them apart.
+absl::Status Transfers::Receive(ChunkReader read, std::byte* device, int64_t bytes) {
+  int64_t received = 0;
+  while (true) {
+    BLASD_ASSIGN_OR_RETURN(const std::span<const std::byte> chunk, read());
+    if (chunk.empty()) break;
+    if (std::ssize(chunk) > bytes - received) {
+      return Fail(Error::kInvalidSize, "data goes on past the ", bytes, " bytes of its range");
+    }
+    BLASD_RETURN_IF_ERROR(scheduler_.Observe(backend_.Write(device + received, chunk)));
+    received += std::ssize(chunk);
+    uploaded_ += std::ssize(chunk);
+  }
+  if (received == bytes) return absl::OkStatus();
+  return Fail(Error::kInvalidSize, "data ended after ", received, " of the ", bytes,
+              " bytes of its range");
+}
+
+}  // namespace blasd::server

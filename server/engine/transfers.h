@@ -1,0 +1,56 @@
+// Moves data in and out of buffers.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "server/backend/backend.h"
+#include "server/engine/buffer_store.h"
+#include "server/scheduler/scheduler.h"
+
+namespace blasd::server {
+
+// Elements of a buffer as a client names them, not yet validated.
+struct BufferRange {
+  BufferId buffer = 0;
+  int64_t offset = 0;
+  std::optional<int64_t> length;  // Left out: up to the end.
+};
+
+// Gives an upload's next bytes, which stay valid until the next call. Empty at the end.
+using ChunkReader = absl::FunctionRef<absl::StatusOr<std::span<const std::byte>>()>;
+// Sends a download's next bytes. It may change the string, which spares it a copy.
+using ChunkWriter = absl::FunctionRef<absl::Status(std::string&)>;
+
+// Thread-safe.
+class Transfers {
+ public:
+  Transfers(Backend& backend, Scheduler& scheduler) : backend_(backend), scheduler_(scheduler) {}
+
+  // These block until they are done, hold one chunk on the host, and take their turn among jobs.
+  // An upload that fails changes nothing.
+  absl::Status Upload(BufferStore& store, const BufferRange& range, ChunkReader read,
+                      Abandoned abandoned);
+  absl::Status Download(BufferStore& store, const BufferRange& range, ChunkWriter write,
+                        Abandoned abandoned);
+
+  // Bytes so far.
+  int64_t uploaded() const { return uploaded_; }
+  int64_t downloaded() const { return downloaded_; }
+
+ private:
+  absl::Status Receive(ChunkReader read, std::byte* device, int64_t bytes);
+
+  Backend& backend_;
+  Scheduler& scheduler_;
+  std::atomic<int64_t> uploaded_ = 0;
+  std::atomic<int64_t> downloaded_ = 0;
+};
+
+}  // namespace blasd::server

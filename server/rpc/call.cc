@@ -1,0 +1,101 @@
+#include "server/rpc/call.h"
+
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "blasd/error.h"
+#include "proto/wire/graph.h"
+#include "proto/wire/result.h"
+#include "proto/wire/scan.h"
+
+namespace blasd::server {
+namespace {
+
+// A request this small is not charged for, so that a tenant with no memory left can still free
+// some, and renew its leases.
+constexpr size_t kFreeRequestBytes = 16 << 10;
+
+grpc::Slice Flatten(const grpc::ByteBuffer& bytes) {
+  grpc::Slice slice;
+  if (!bytes.TrySingleSlice(&slice).ok()) bytes.DumpToSingleSlice(&slice);
+  return slice;
+}
+
+std::string_view View(const grpc::Slice& slice) {
+  return {reinterpret_cast<const char*>(slice.begin()), slice.size()};
+}
+
+absl::StatusOr<JobSource> DecodeJob(const v1::Job& job) {
+  if (job.has_graph()) return Decode(job.graph());
+  if (!job.has_prepared()) return Fail(Error::kInvalidValue, "job is empty; set graph or prepared");
+  BLASD_ASSIGN_OR_RETURN(Bindings bindings, wire::Decode(job.prepared()));
+  return PreparedRun{.graph_id = job.prepared().graph_id(), .bindings = std::move(bindings)};
+}
+
+}  // namespace
+
+absl::StatusOr<Charge> Parse(Tenant& tenant, const grpc::ByteBuffer& bytes,
+                             google::protobuf::Message& request) {
+  if (!bytes.Valid()) return Fail(Error::kInvalidValue, "the call has no request");
+  const grpc::Slice slice = Flatten(bytes);
+  Charge charge;
+  if (slice.size() > kFreeRequestBytes) {
+    BLASD_ASSIGN_OR_RETURN(const int64_t memory,
+                           wire::MemoryToServe(View(slice), *request.GetDescriptor()));
+    BLASD_ASSIGN_OR_RETURN(charge, tenant.TakeHostMemory(memory));
+  }
+  if (request.ParseFromArray(slice.begin(), static_cast<int>(slice.size()))) return charge;
+  return wire::Unparsable(*request.GetDescriptor());
+}
+
+bool HasFlag(const grpc::ByteBuffer& bytes, int number) {
+  return wire::HasFlag(View(Flatten(bytes)), number);
+}
+
+void Settle(Tenant& tenant, const google::protobuf::RepeatedPtrField<std::string>& ids) {
+  for (const std::string& id : ids) tenant.requests().Settle(id);
+}
+
+absl::StatusOr<WholeGraph> Decode(const v1::Graph& graph) {
+  WholeGraph whole;
+  BLASD_ASSIGN_OR_RETURN(whole.spec, wire::Decode(graph));
+  BLASD_ASSIGN_OR_RETURN(whole.check, wire::Decode(graph.check()));
+  return whole;
+}
+
+absl::StatusOr<Submitted> Submit(const Call& call, uint64_t lease_id, const v1::Job& job,
+                                 const v1::RequestIds& ids, bool attended) {
+  Settle(call.tenant, ids.settled());
+  Submitted submitted;
+  const absl::Status refusal = [&] {
+    BLASD_ASSIGN_OR_RETURN(submitted.lease, call.tenant.FindLease(lease_id));
+    JobRequest request{.request_id = ids.id(), .attended = attended};
+    BLASD_ASSIGN_OR_RETURN(request.source, DecodeJob(job));
+    BLASD_ASSIGN_OR_RETURN(submitted.job,
+                           call.engine.Submit(call.tenant, *submitted.lease, request));
+    return absl::OkStatus();
+  }();
+  if (refusal.ok()) return submitted;
+  call.engine.CountRefusal(refusal);
+  return refusal;
+}
+
+absl::Status AwaitResult(const Call& call, const Submitted& submitted, v1::JobResult& result) {
+  const AcceptedJob& job = *submitted.job;
+  BLASD_RETURN_IF_ERROR(job.Wait([&] { return call.context.IsCancelled(); }));
+  const absl::StatusOr<std::vector<BufferId>> overflow = submitted.lease->AdoptOverflow(job);
+  if (!overflow.ok()) {
+    wire::Encode(Outcome{.status = overflow.status()}, result);
+    return absl::OkStatus();
+  }
+  wire::Encode(job.outcome, result);
+  for (v1::OutputData& output : *result.mutable_outputs()) {
+    const uint64_t number = output.overflow_buffer_id();
+    if (number != 0) output.set_overflow_buffer_id((*overflow)[number - 1]);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace blasd::server

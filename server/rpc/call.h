@@ -1,0 +1,44 @@
+// What every handler starts from.
+#pragma once
+
+#include <grpcpp/server_context.h>
+#include <grpcpp/support/byte_buffer.h>
+
+#include "absl/status/statusor.h"
+#include "blasd/v1/service.grpc.pb.h"
+#include "server/engine/engine.h"
+
+namespace blasd::server {
+
+struct Call {
+  Engine& engine;
+  Tenant& tenant;
+  grpc::ServerContext& context;
+};
+
+// Parses `bytes`, once the tenant has been charged for the host memory that this can take. Hold the
+// charge for as long as the request.
+absl::StatusOr<Charge> Parse(Tenant& tenant, const grpc::ByteBuffer& bytes,
+                             google::protobuf::Message& request);
+
+// Whether a request, which need not be parsable, sets its bool field `number`.
+bool HasFlag(const grpc::ByteBuffer& bytes, int number);
+
+// Forgets these request ids.
+void Settle(Tenant& tenant, const google::protobuf::RepeatedPtrField<std::string>& ids);
+
+struct Submitted {
+  std::shared_ptr<Lease> lease;
+  std::shared_ptr<AcceptedJob> job;
+};
+
+// What every way of sending a job comes down to. `attended` is as in JobRequest.
+absl::StatusOr<Submitted> Submit(const Call& call, uint64_t lease_id, const v1::Job& job,
+                                 const v1::RequestIds& ids, bool attended);
+
+absl::StatusOr<WholeGraph> Decode(const v1::Graph& graph);
+
+// Waits for the job, and hands its outputs to the lease. An error is the call's, not the job's.
+absl::Status AwaitResult(const Call& call, const Submitted& submitted, v1::JobResult& result);
+
+}  // namespace blasd::server

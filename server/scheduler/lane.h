@@ -1,0 +1,42 @@
+// Shares some streams fairly among tenants.
+#pragma once
+
+#include <vector>
+
+#include "absl/container/btree_set.h"
+#include "absl/functional/function_ref.h"
+#include "server/scheduler/access_queue.h"
+
+namespace blasd::server {
+
+// The next stream goes to the tenant that has the fewest of them, and among those to the one that
+// has waited longest. A tenant's own jobs go oldest first. Not thread-safe.
+class Lane {
+ public:
+  // One tenant's jobs in one lane.
+  class Line {
+    friend Lane;
+    absl::btree_set<Ticket> ready_;
+    int running_ = 0;
+  };
+
+  explicit Lane(int streams) : streams_(streams) {}
+
+  // For a job that waits only for a stream. Withdrawing any other does nothing.
+  void Offer(Line& line, Ticket ticket);
+  void Withdraw(Line& line, Ticket ticket);
+
+  // The job whose turn it is, of those at the head of their lines that `eligible` accepts. Zero if
+  // there is none, or if the lane is full.
+  Ticket Next(absl::FunctionRef<bool(Ticket)> eligible) const;
+
+  void Start(Line& line, Ticket ticket);
+  void End(Line& line);
+
+ private:
+  const int streams_;
+  int running_ = 0;
+  std::vector<Line*> turns_;  // The lines with ready jobs. The last to be served is last.
+};
+
+}  // namespace blasd::server
