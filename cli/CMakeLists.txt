@@ -1,6 +1,12 @@
 find_package(CLI11 REQUIRED)
 
 add_subdirectory(formats)
+add_subdirectory(stream)
+
+# Reads a graph file. It needs no gRPC, so its fuzzer builds quickly.
+add_library(blasd_graph_file
+  console.cc graph_file.cc graph_inputs.cc json_field.cc layout.cc selection.cc)
+target_link_libraries(blasd_graph_file PUBLIC blasd_operands)
 
 add_executable(blasd
   bench/bench.cc
@@ -8,27 +14,29 @@ add_executable(blasd
   bench/flags.cc
   bench/reference.cc
   check.cc
-  console.cc
+  check_report.cc
   daemon_commands.cc
   daemon_flags.cc
+  explain.cc
   file_flags.cc
   flags.cc
-  graph_file.cc
-  graph_inputs.cc
   input.cc
   interrupt.cc
-  layout.cc
   main.cc
+  named.cc
+  progress.cc
   reduce.cc
   results.cc
   rewrite.cc
   run.cc
-  selection.cc
   session.cc
-  session_flags.cc)
+  session_flags.cc
+  table.cc
+  workspace.cc)
 target_compile_definitions(blasd PRIVATE BLASD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(blasd PRIVATE
-  blasd_client blasd_conformance blasd_daemon blasd_formats absl::str_format CLI11::CLI11)
+  blasd_client blasd_conformance blasd_daemon blasd_graph_file blasd_plan blasd_stream
+  absl::str_format absl::synchronization CLI11::CLI11)
 
 # Here rather than beside the other examples, since it reads files as the program does.
 add_executable(blasd_demo ${PROJECT_SOURCE_DIR}/examples/demo.cc)

@@ -2,184 +2,107 @@
 
 #include <algorithm>
 #include <cmath>
-#include <iostream>
-#include <numeric>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "absl/strings/str_format.h"
-#include "blasd/text.h"
+#include "cli/check_report.h"
 #include "cli/console.h"
-#include "cli/results.h"
 
 namespace blasd::cli {
 namespace {
 
-// The figures are the report, so the daemon's own would only repeat them, or end the job early.
-constexpr JobOptions kUnchecked = {.check = CheckMode::kOff};
-
-struct Figures {
-  const formats::Tensor* tensor = nullptr;
-  double nrm2 = 0;
-  double amax = 0;
-  int64_t nan = 0;
-  int64_t inf = 0;
-  int64_t zero = 0;
-  int64_t subnormal = 0;
-  std::optional<int64_t> first_nonfinite;  // Among the tensor's elements, in C order.
-};
-
-absl::StatusOr<double> OneReal(const Outcome& outcome, const char* name) {
-  BLASD_ASSIGN_OR_RETURN(const std::vector<double> numbers, outcome.Reals(name));
-  return numbers.front();
+// The lowest element among those at `positions`, which has one for each vector of `x`, or -1.
+absl::StatusOr<std::optional<int64_t>> LowestElement(const Piece& x,
+                                                     const stream::Numbers& positions) {
+  std::optional<int64_t> lowest;
+  BLASD_RETURN_IF_ERROR(formats::ForEachBlock<double>(
+      *positions.data, [&](int64_t item, std::span<const double> block) {
+        for (const double position : block) {
+          const int64_t start = x.offset + item * (x.stride ? *x.stride : x.n * x.inc);
+          const int64_t element = start + static_cast<int64_t>(position) * x.inc;
+          if (position >= 0) lowest = std::min(lowest.value_or(element), element);
+          ++item;
+        }
+        return absl::OkStatus();
+      }));
+  return lowest;
 }
 
-absl::StatusOr<int64_t> Total(const Outcome& outcome, const char* name) {
-  BLASD_ASSIGN_OR_RETURN(const std::vector<int64_t> counts, outcome.Integers(name));
-  return std::accumulate(counts.begin(), counts.end(), int64_t{0});
-}
-
-std::optional<int64_t> FirstElement(const Piece& piece, const std::vector<int64_t>& positions) {
-  std::optional<int64_t> first;
-  for (int64_t item = 0; item < std::ssize(positions); ++item) {
-    if (positions[item] < 0) continue;
-    const int64_t start = piece.stride ? item * *piece.stride : item * piece.n * piece.inc;
-    const int64_t element = piece.offset + start + positions[item] * piece.inc;
-    first = std::min(first.value_or(element), element);
-  }
-  return first;
-}
-
-absl::StatusOr<Figures> Measure(const Session& session, const Input& input, const Part& part,
-                                const InputOptions& options) {
-  BLASD_ASSIGN_OR_RETURN(const Buffer buffer, session.Upload(input.file, *part.tensor));
-  const Piece x = part.arrangement.In(buffer.id()).front();  // This command has no --axis.
+// Reads the data again, for what the report of a bad tensor cannot tell.
+absl::Status FindFirsts(Workspace& workspace, const OpenPart& open, Figures& figures) {
   Graph graph;
+  const Census census = graph.Check(open.x);
+  graph.Output("nonfinite", census.first_nonfinite + 0.0, DType::kF64);
+  // iamax gives the first NaN, if there is one.
+  graph.Output("nan", graph.Where(census.nan, graph.Iamax(open.x), 0.0) - 1.0, DType::kF64);
+  BLASD_ASSIGN_OR_RETURN(const stream::Result result,
+                         workspace.Run(graph.spec(), open.operands, CheckMode::kOff, 0));
+  BLASD_ASSIGN_OR_RETURN(figures.first_nonfinite, LowestElement(open.x, result.outputs[0]));
+  BLASD_ASSIGN_OR_RETURN(figures.first_nan, LowestElement(open.x, result.outputs[1]));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Figures> Measure(Workspace& workspace, const Input& input, const Part& part) {
+  const OpenPart open(part);  // This command has no --axis, so `x` is a plain piece.
+  const bool is_one_vector = part.arrangement.vectors() == 1;
+  Graph graph;
+  const Value norms = graph.Nrm2(open.x);
+  const Value peaks = graph.Amax(open.x);
   // In f64, so that a norm is finite whenever 32-bit elements are.
-  graph.Output("nrm2", graph.Nrm2(graph.Nrm2(x)), DType::kF64);
-  graph.Output("amax", graph.Amax(graph.Amax(x)), DType::kF64);
-  const Census census = graph.Check(x);
-  graph.Output("nan", census.nan);
-  graph.Output("inf", census.inf);
-  graph.Output("zero", census.zero);
-  graph.Output("subnormal", census.subnormal);
-  graph.Output("first", census.first_nonfinite);
-  const Outcome outcome = session.client().Run(graph.spec(), kUnchecked);
-  BLASD_RETURN_IF_ERROR(Review(outcome, input.file.Label(*part.tensor), {&part, 1}, options));
+  graph.Output("nrm2", is_one_vector ? norms : graph.Nrm2(norms), DType::kF64);
+  graph.Output("amax", is_one_vector ? peaks : graph.Amax(peaks), DType::kF64);
+  BLASD_ASSIGN_OR_RETURN(
+      const stream::Result result,
+      workspace.Run(graph.spec(), open.operands, CheckMode::kReport, part.tensor->bytes));
+  input.NoteQuickReturn(part, result);
 
   Figures figures{.tensor = part.tensor};
-  BLASD_ASSIGN_OR_RETURN(figures.nrm2, OneReal(outcome, "nrm2"));
-  BLASD_ASSIGN_OR_RETURN(figures.amax, OneReal(outcome, "amax"));
-  BLASD_ASSIGN_OR_RETURN(figures.nan, Total(outcome, "nan"));
-  BLASD_ASSIGN_OR_RETURN(figures.inf, Total(outcome, "inf"));
-  BLASD_ASSIGN_OR_RETURN(figures.zero, Total(outcome, "zero"));
-  BLASD_ASSIGN_OR_RETURN(figures.subnormal, Total(outcome, "subnormal"));
-  BLASD_ASSIGN_OR_RETURN(const std::vector<int64_t> positions, outcome.Integers("first"));
-  figures.first_nonfinite = FirstElement(x, positions);
+  BLASD_ASSIGN_OR_RETURN(figures.nrm2, result.outputs[0].First<double>());
+  BLASD_ASSIGN_OR_RETURN(figures.amax, result.outputs[1].First<double>());
+  const Finding& counts = result.report.front();
+  if (counts.side != Side::kBefore) return figures;  // It has no elements.
+  figures.nan = counts.nan;
+  figures.inf = counts.inf;
+  figures.zero = counts.zero;
+  figures.subnormal = counts.subnormal;
+  if (!IsBad(counts)) return figures;
+  if (is_one_vector && (counts.nan == 0 || counts.inf == 0)) {
+    figures.first_nonfinite = open.x.offset + counts.first_nonfinite->position * open.x.inc;
+    if (counts.nan > 0) figures.first_nan = figures.first_nonfinite;
+  } else {
+    BLASD_RETURN_IF_ERROR(FindFirsts(workspace, open, figures));
+  }
   return figures;
-}
-
-absl::StatusOr<double> GlobalNorm(const Client& client, const std::vector<Figures>& all) {
-  std::vector<double> norms(all.size());
-  std::ranges::transform(all, norms.begin(), &Figures::nrm2);
-  BLASD_ASSIGN_OR_RETURN(const Buffer buffer, client.Upload(norms));
-  Graph graph;
-  graph.Output("nrm2", graph.Nrm2(buffer.All()));
-  return OneReal(client.Run(graph.spec(), kUnchecked), "nrm2");
-}
-
-void PrintAsJson(const std::vector<Figures>& all, double nrm2, const Input& input) {
-  Json tensors = Json::array();
-  for (const Figures& figures : all) {
-    const std::optional<int64_t>& first = figures.first_nonfinite;
-    tensors.push_back({{"name", figures.tensor->name},
-                       {"type", figures.tensor->type.name},
-                       {"shape", figures.tensor->shape},
-                       {"nrm2", JsonNumber(figures.nrm2)},
-                       {"amax", JsonNumber(figures.amax)},
-                       {"nan", figures.nan},
-                       {"inf", figures.inf},
-                       {"zero", figures.zero},
-                       {"subnormal", figures.subnormal},
-                       {"first_nonfinite", first ? Json(*first) : Json()}});
-  }
-  PrintJson({{"nrm2", JsonNumber(nrm2)}, {"tensors", tensors}, {"skipped", input.skipped}});
-}
-
-std::string Rounded(double number) {
-  return std::isfinite(number) ? absl::StrFormat("%.6g", number) : NumberText(number);
-}
-
-void PrintAsTable(const std::vector<Figures>& all, double nrm2) {
-  constexpr size_t kTextColumns = 3;
-  constexpr size_t kMaxWidth = 72;  // One absurd name must not pad every row.
-  std::vector<std::vector<std::string>> rows = {
-      {"tensor", "type", "shape", "nrm2", "amax", "NaN", "Inf", "zero", "subnormal"}};
-  int64_t elements = 0;
-  for (const Figures& figures : all) {
-    const formats::Tensor& tensor = *figures.tensor;
-    rows.push_back({Printable(tensor.name), tensor.type.name, formats::ToText(tensor.shape),
-                    Rounded(figures.nrm2), Rounded(figures.amax), absl::StrCat(figures.nan),
-                    absl::StrCat(figures.inf), absl::StrCat(figures.zero),
-                    absl::StrCat(figures.subnormal)});
-    elements += tensor.length();
-  }
-  std::vector<int> widths(rows.front().size());
-  for (const std::vector<std::string>& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) {
-      widths[i] = std::max(widths[i], static_cast<int>(std::min(row[i].size(), kMaxWidth)));
-    }
-  }
-  for (size_t r = 0; r < rows.size(); ++r) {
-    for (size_t i = 0; i < widths.size(); ++i) {
-      const int width = i < kTextColumns ? -widths[i] : widths[i];
-      std::cout << absl::StrFormat("%s%*s", i == 0 ? "" : "  ", width, rows[r][i]);
-    }
-    if (r > 0 && all[r - 1].first_nonfinite) {
-      std::cout << "  <- first at element " << *all[r - 1].first_nonfinite;
-    } else if (r > 0 && !std::isfinite(all[r - 1].nrm2)) {
-      std::cout << "  <- the norm overflowed";
-    }
-    std::cout << '\n';
-  }
-  std::cout << '\n'
-            << Counted(std::ssize(all), "tensor") << ", " << Counted(elements, "element")
-            << ", global nrm2 " << Rounded(nrm2) << '\n';
 }
 
 }  // namespace
 
 absl::Status Check(const CheckOptions& options) {
+  Workspace workspace(options.session);
   BLASD_ASSIGN_OR_RETURN(const Input input,
-                         Input::Open(options.input, {.unreadable = Unreadable::kRefuse}));
-  BLASD_ASSIGN_OR_RETURN(const Session session, Session::Open(options.session));
-  std::vector<Figures> all;
-  int64_t nan = 0;
-  int64_t inf = 0;
-  int64_t bad_tensors = 0;
+                         Input::Open(workspace, options.input, {}, Unreadable::kRefuse));
+  BLASD_RETURN_IF_ERROR(workspace.Begin("check", input.ChosenBytes()));
+  CheckReport report{.skipped = input.skipped};
+  std::vector<double> norms;
   for (const Part& part : input.parts) {
-    BLASD_ASSIGN_OR_RETURN(const Figures figures, Measure(session, input, part, options.input));
-    all.push_back(figures);
-    nan += figures.nan;
-    inf += figures.inf;
-    bad_tensors += figures.first_nonfinite ? 1 : 0;
+    BLASD_ASSIGN_OR_RETURN(report.tensors.emplace_back(), Measure(workspace, input, part));
+    norms.push_back(report.tensors.back().nrm2);
   }
-  BLASD_ASSIGN_OR_RETURN(const double nrm2, GlobalNorm(session.client(), all));
+  BLASD_ASSIGN_OR_RETURN(report.nrm2, GlobalNorm(workspace, norms));
+  BLASD_RETURN_IF_ERROR(workspace.End());
 
-  if (options.json) {
-    PrintAsJson(all, nrm2, input);
-  } else {
-    PrintAsTable(all, nrm2);
-  }
+  options.json ? report.PrintAsJson() : report.PrintAsTable();
   BLASD_RETURN_IF_ERROR(FlushResults());
-  if (bad_tensors == 0 && !std::isfinite(nrm2)) {
-    Note(absl::StrCat("warning: ", input.file.path(),
+  if (const std::string faults = report.Faults(); !faults.empty()) {
+    return Fail(Error::kCheckNumericsFail, input.file.path, ": ", faults);
+  }
+  if (!std::isfinite(report.nrm2)) {
+    Note(absl::StrCat("warning: ", input.file.path,
                       ": every element is finite, but the global norm overflowed f64"));
   }
-  if (bad_tensors == 0) return absl::OkStatus();
-  return Fail(Error::kCheckNumericsFail, input.file.path(), ": ", nan, " NaN and ", inf, " Inf in ",
-              Counted(bad_tensors, "tensor"));
+  return absl::OkStatus();
 }
 
 }  // namespace blasd::cli

@@ -11,6 +11,10 @@ namespace blasd::cli {
 // One line on stderr, made safe for a terminal.
 void Note(const std::string& message);
 
+// Shows a line of ASCII on a terminal's stderr until the next one, or a note, takes its place.
+// Empty erases it. Thread-safe, as Note is.
+void ShowStatus(const std::string& line);
+
 // Fails if any of the results so far could not be written.
 absl::Status FlushResults();
 

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "cli/check.h"
+#include "cli/named.h"
 #include "cli/reduce.h"
 #include "cli/rewrite.h"
 #include "cli/run.h"
@@ -10,6 +11,9 @@
 
 namespace blasd::cli {
 namespace {
+
+constexpr const char* kFileHelp =
+    "A .npy, .npz, .fvecs, .safetensors or .index.json file, or @NAME";
 
 void AddCheckMode(Flags flags, std::optional<CheckMode>& check) {
   using enum CheckMode;
@@ -21,7 +25,7 @@ void AddCheckMode(Flags flags, std::optional<CheckMode>& check) {
 template <typename Options>
 void AddFileFlags(Flags flags, Options& options) {
   InputOptions& input = options.input;
-  flags.Text("FILE", input.path, "", "A .npy, .fvecs or .safetensors file").Required();
+  flags.Text("FILE", input.path, "", kFileHelp).Required();
   flags.Repeated("--tensor", input.patterns, "NAME", "Only these tensors; repeats, takes globs");
   flags.Switch("--allow-skipped", input.allow_skipped, "Skip tensors of types that blasd lacks");
   AddJson(flags, options.json);
@@ -44,7 +48,7 @@ void AddAxis(Flags flags, InputOptions& input, const char* help) {
 }
 
 void AddRewriteFlags(Flags flags, RewriteOptions& options) {
-  flags.Text("-o,--output", options.output, "OUT", "The file to write, which may be FILE")
+  flags.Text("-o,--output", options.output, "OUT", "The file or @NAME to write, which may be FILE")
       .Required();
   AddCheckMode(flags, options.input.check);
   AddFileFlags(flags, options);
@@ -107,7 +111,7 @@ void AddClip(CommandLine& line) {
 }
 
 void AddRun(CommandLine& line) {
-  auto [flags, options] = line.Add<RunOptions>("run", "Run a graph of operations as one job",
+  auto [flags, options] = line.Add<RunOptions>("run", "Run a graph of operations, fused",
                                                R"(graph.json --in x=table.npy --out x=unit.npy
 where graph.json holds
   {"nodes": [{"name": "norm", "op": "nrm2", "x": "x.rows"},
@@ -126,6 +130,31 @@ where graph.json holds
   AddSession(flags, options.session);
 }
 
+void AddName(Flags flags, NamedOptions& options) {
+  flags.Text("NAME", options.name, "", "The buffer's name").Required();
+  AddServer(flags, options.session);
+}
+
+void AddNamedCommands(CommandLine& line) {
+  auto [put, put_options] = line.Add<NamedOptions>("put", "Keep a tensor in the daemon, as @NAME",
+                                                   "table embeddings.npy", Put);
+  AddName(put, put_options);
+  put.Text("FILE", put_options.path, "", kFileHelp).Required();
+  put.Repeated("--tensor", put_options.patterns, "NAME", "Which one, of a file that has several");
+
+  auto [get, get_options] = line.Add<NamedOptions>("get", "Save a named buffer to a file",
+                                                   "table -o embeddings.npy", Get);
+  AddName(get, get_options);
+  get.Text("-o,--output", get_options.path, "OUT", "The file or @NAME to write").Required();
+
+  auto [ls, ls_options] = line.Add<NamedOptions>("ls", "List the named buffers", "--json", List);
+  AddServer(ls, ls_options.session);
+  AddJson(ls, ls_options.json);
+
+  auto [rm, rm_options] = line.Add<NamedOptions>("rm", "Free a named buffer", "table", Remove);
+  AddName(rm, rm_options);
+}
+
 }  // namespace
 
 void AddFileCommands(CommandLine& line) {
@@ -138,6 +167,7 @@ void AddFileCommands(CommandLine& line) {
   AddNormalize(line);
   AddClip(line);
   AddRun(line);
+  AddNamedCommands(line);
 }
 
 }  // namespace blasd::cli

@@ -1,4 +1,4 @@
-// Declares the commands that work on files.
+// Declares the commands that work on files and named buffers.
 #pragma once
 
 #include "cli/flags.h"

@@ -3,75 +3,23 @@
 #include <algorithm>
 #include <complex>
 #include <limits>
-#include <memory>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_join.h"
-#include "blasd/text.h"
+#include "blasd/limits.h"
 #include "cli/formats/diagnostic.h"
-#include "cli/formats/input_file.h"
+#include "cli/formats/disk_file.h"
 #include "cli/formats/json_text.h"
+#include "cli/json_field.h"
 
 namespace blasd::cli {
 namespace {
 
 using nlohmann::json;
-using Names = std::vector<std::string>;
-
-// Room for the largest graph that the daemon takes, yet a checkpoint given by mistake is not read.
-constexpr int64_t kMaxGraphBytes = int64_t{64} << 20;
-
-// A place in the file.
-struct Field {
-  const json& value;
-  std::string path;  // As in "nodes[3].x".
-
-  bool Has(const std::string& key) const { return value.contains(key); }
-  Field Member(const std::string& key) const {
-    return {value[key], path.empty() ? key : absl::StrCat(path, ".", key)};
-  }
-
-  // The items of a list, or else this field as a list of one.
-  std::vector<Field> Items() const {
-    if (!value.is_array()) return {*this};
-    std::vector<Field> items;
-    for (const json& item : value)
-      items.push_back({item, absl::StrCat(path, "[", items.size(), "]")});
-    return items;
-  }
-
-  absl::Status Refuse(const std::string& cause) const {
-    return Fail(Error::kInvalidValue, path, path.empty() ? "" : ": ", cause);
-  }
-
-  absl::Status Expected(const std::string& wanted) const {
-    constexpr size_t kShown = 60;
-    return Refuse(absl::StrCat("got ", Shorten(value.dump(), kShown), "; expected ", wanted));
-  }
-
-  // A misspelt field is refused, since ignoring it would change the answer.
-  absl::Status ExpectObject(const Names& required, Names optional) const {
-    optional.insert(optional.begin(), required.begin(), required.end());
-    const std::string fields = absl::StrJoin(optional, ", ");
-    if (!value.is_object()) return Expected(absl::StrCat("an object with ", fields));
-    for (const auto& [key, member] : value.items()) {
-      if (std::ranges::count(optional, key) == 0) {
-        return Member(key).Refuse(absl::StrCat("no such field here; the fields are ", fields));
-      }
-    }
-    for (const std::string& key : required) {
-      if (!Has(key)) return Refuse(absl::StrCat("the field \"", key, "\" is missing"));
-    }
-    return absl::OkStatus();
-  }
-
-  absl::StatusOr<std::string> Text(const char* wanted) const {
-    if (!value.is_string()) return Expected(wanted);
-    return value.get<std::string>();
-  }
-};
+using Field = JsonField;
+using Names = Field::Names;
 
 absl::StatusOr<Op> ParseOp(const Field& node) {
   if (!node.Has("op")) return node.Expected(R"(an object with an "op")");
@@ -116,12 +64,16 @@ absl::StatusOr<Layout> ParseLayout(const Field& field) {
   return layout;
 }
 
-absl::StatusOr<DType> ParseOutputType(const Field& field) {
-  for (const DType type :
-       {DType::kF32, DType::kF64, DType::kC64, DType::kC128, DType::kI32, DType::kI64}) {
+// The wide or the narrow type of the same kind as `value`.
+absl::StatusOr<DType> ParseOutputType(const Field& field, DType value) {
+  using enum DType;
+  const auto [narrow, wide] = IsInteger(value)   ? std::pair(kI32, kI64)
+                              : IsComplex(value) ? std::pair(kC64, kC128)
+                                                 : std::pair(kF32, kF64);
+  for (const DType type : {narrow, wide}) {
     if (field.value == Name(type)) return type;
   }
-  return field.Expected("one of f32, f64, c64, c128, i32, i64");
+  return field.Expected(absl::StrCat(Name(narrow), " or ", Name(wide), " for this value"));
 }
 
 class Parser {
@@ -130,16 +82,56 @@ class Parser {
 
   absl::StatusOr<GraphFile> Parse(const Field& root) && {
     BLASD_RETURN_IF_ERROR(root.ExpectObject({"nodes"}, {"outputs"}));
-    for (const Field& node : root.Member("nodes").Items()) BLASD_RETURN_IF_ERROR(AddNode(node));
-    if (root.Has("outputs")) {
-      for (const Field& out : root.Member("outputs").Items()) BLASD_RETURN_IF_ERROR(AddOutput(out));
-    }
+    const std::vector<Field> nodes = root.Member("nodes").Items();
+    if (std::ssize(nodes) > kMaxNodes) return TooMany(root.Member("nodes"), kMaxNodes);
+    for (const Field& node : nodes) BLASD_RETURN_IF_ERROR(AddNode(node));
+    BLASD_ASSIGN_OR_RETURN(const server::ValidJob job, Validate(&GraphSpec::nodes, nodes));
+    for (const server::Node& node : job.graph.nodes) AddValue(node);
+    if (!root.Has("outputs")) return std::move(graph_);
+
+    const std::vector<Field> outputs = root.Member("outputs").Items();
+    if (std::ssize(outputs) > kMaxOutputs) return TooMany(root.Member("outputs"), kMaxOutputs);
+    for (const Field& output : outputs) BLASD_RETURN_IF_ERROR(AddOutput(output));
+    BLASD_RETURN_IF_ERROR(Validate(&GraphSpec::outputs, outputs).status());
     return std::move(graph_);
   }
 
  private:
+  static absl::Status TooMany(const Field& list, int64_t limit) {
+    return list.Blame(Fail(Error::kInvalidSize, "it has ", list.value.size(),
+                           " entries, past the limit of ", limit));
+  }
+
+  // Applies the daemon's rules, which name the field. The line is that of the first entry of `list`
+  // that the graph is not valid with.
+  template <typename List>
+  absl::StatusOr<server::ValidJob> Validate(List GraphSpec::*list,
+                                            const std::vector<Field>& entries) const {
+    absl::StatusOr<server::ValidJob> job =
+        inputs_->operands().Validate(graph_.spec, CheckMode::kOff);
+    if (job.ok()) return job;
+    const auto at_fault = std::ranges::partition_point(entries, [&](const Field& entry) {
+      GraphSpec start = graph_.spec;
+      (start.*list).resize(&entry - entries.data() + 1);
+      return inputs_->operands().Validate(start, CheckMode::kOff).ok();
+    });
+    return formats::Within(at_fault->Line(), job.status());
+  }
+
+  // Arithmetic keeps the shape of its operands.
+  void AddValue(const server::Node& node) {
+    formats::Shape& shape = graph_.shapes[graph_.types.size()];
+    for (const server::Argument& argument : node.arguments) {
+      const bool shapes_it = IsArithmetic(node.op) && argument.shape.count == node.shape.count;
+      if (shapes_it && argument.is_node && shape.size() < 2) shape = graph_.shapes[argument.index];
+    }
+    if (shape.empty() || node.op == Op::kLoad) shape = {node.shape.count};
+    graph_.types.push_back(node.shape.type);
+  }
+
   absl::Status AddNode(const Field& field) {
     NodeSpec node;
+    formats::Shape& shape = graph_.shapes.emplace_back();
     BLASD_ASSIGN_OR_RETURN(node.op, ParseOp(field));
     BLASD_RETURN_IF_ERROR(
         field.ExpectObject(FieldsOf(node.op), IsWrite(node.op) ? Names{} : Names{"name"}));
@@ -154,8 +146,9 @@ class Parser {
       }
       const bool writes = IsWrite(node.op) && batch == (IsPaired(node.op) ? &node.y : &node.x);
       for (const Field& item : vectors.Items()) {
-        BLASD_ASSIGN_OR_RETURN(const Batch pieces, ParseVectors(item, writes));
-        batch->insert(batch->end(), pieces.begin(), pieces.end());
+        BLASD_ASSIGN_OR_RETURN(const auto chosen, ParseVectors(item, {node.op, writes}));
+        if (batch == &node.x) shape = batch->empty() ? chosen.result_shape : formats::Shape{};
+        batch->insert(batch->end(), chosen.batch.begin(), chosen.batch.end());
       }
     }
     if (field.Has("alpha")) {
@@ -182,7 +175,7 @@ class Parser {
   }
 
   // "x", "x.rows", "x.columns", or an object.
-  absl::StatusOr<Batch> ParseVectors(const Field& field, bool writes) {
+  absl::StatusOr<GraphInputs::Chosen> ParseVectors(const Field& field, Use use) {
     Layout layout;
     Names patterns;
     std::string name;
@@ -216,9 +209,9 @@ class Parser {
                                        "\" yet; the inputs (--in) are ", inputs_->Names(),
                                        ", and the earlier values ", ValueNames()));
     }
-    absl::StatusOr<Batch> batch = inputs_->Use(*file, patterns, layout, writes);
-    if (!batch.ok()) return formats::Within(field.path, batch.status());
-    return batch;
+    absl::StatusOr<GraphInputs::Chosen> chosen = inputs_->Choose(*file, patterns, layout, use);
+    if (!chosen.ok()) return field.Blame(chosen.status());
+    return chosen;
   }
 
   absl::StatusOr<Operand> ParseOperand(const Field& field) const {
@@ -241,7 +234,8 @@ class Parser {
     if (!value) return name.Expected(absl::StrCat("the name of a value: ", ValueNames()));
     OutputSpec output{.name = name.value.get<std::string>(), .node = value->index};
     if (field.Has("type")) {
-      BLASD_ASSIGN_OR_RETURN(output.type, ParseOutputType(field.Member("type")));
+      BLASD_ASSIGN_OR_RETURN(output.type,
+                             ParseOutputType(field.Member("type"), graph_.types[output.node]));
     }
     graph_.spec.outputs.push_back(std::move(output));
     return absl::OkStatus();
@@ -265,15 +259,10 @@ class Parser {
 };
 
 absl::StatusOr<GraphFile> Read(const std::string& path, GraphInputs& inputs) {
-  BLASD_ASSIGN_OR_RETURN(const std::unique_ptr<formats::InputFile> file,
-                         formats::InputFile::Open(path));
-  if (file->size() > kMaxGraphBytes) {
-    return Fail(Error::kInvalidSize, "it has ", file->size(), " bytes; a graph may have ",
-                kMaxGraphBytes);
-  }
-  BLASD_ASSIGN_OR_RETURN(const std::string text, file->ReadText(0, file->size()));
+  BLASD_ASSIGN_OR_RETURN(const formats::StorePtr file, formats::DiskFile::Open(path));
+  BLASD_ASSIGN_OR_RETURN(const std::string text, formats::ReadJsonText(*file));
   BLASD_ASSIGN_OR_RETURN(const json root, formats::ParseJson(text));
-  return Parser(inputs).Parse({root, ""});
+  return Parser(inputs).Parse({text, root, ""});
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "blasd/graph_spec.h"
@@ -12,13 +13,14 @@
 namespace blasd::cli {
 
 struct GraphFile {
-  // Node i is the file's nodes[i], so the daemon's refusals point into the file too.
-  GraphSpec spec;
+  GraphSpec spec;                          // Node i is the file's nodes[i].
   std::map<std::string, uint32_t> values;  // The nodes that have names.
+  // By node: what its value's type is by default, and the shape that its numbers stand in.
+  std::vector<DType> types;
+  std::vector<formats::Shape> shapes;
 };
 
-// Resolves names and checks spelling; counts, types and bounds are the daemon's to check. An error
-// names the file, and either the line or the field.
+// Finds every mistake, without a daemon. An error names the file, the line and the field.
 absl::StatusOr<GraphFile> ReadGraphFile(const std::string& path, GraphInputs& inputs);
 
 }  // namespace blasd::cli

@@ -1,8 +1,7 @@
 #include "cli/graph_inputs.h"
 
-#include <utility>
-
 #include "absl/strings/str_join.h"
+#include "blasd/limits.h"
 #include "cli/formats/diagnostic.h"
 #include "cli/selection.h"
 
@@ -10,15 +9,6 @@ namespace blasd::cli {
 
 using formats::Tensor;
 using formats::TensorFile;
-
-absl::StatusOr<GraphInputs> GraphInputs::Open(const std::map<std::string, std::string>& paths) {
-  GraphInputs inputs;
-  for (const auto& [name, path] : paths) {
-    BLASD_ASSIGN_OR_RETURN(TensorFile file, TensorFile::Open(path));
-    inputs.files_.emplace(name, std::move(file));
-  }
-  return inputs;
-}
 
 const TensorFile* GraphInputs::Find(const std::string& name) const {
   const auto found = files_.find(name);
@@ -31,64 +21,40 @@ std::string GraphInputs::Names() const {
                        [](std::string* out, const auto& file) { *out += file.first; });
 }
 
-absl::StatusOr<Batch> GraphInputs::Use(const TensorFile& file,
-                                       const std::vector<std::string>& patterns,
-                                       const Layout& layout, bool writes) {
-  BLASD_ASSIGN_OR_RETURN(Selection selection, Select(file, patterns, {.writes = writes}));
+absl::StatusOr<GraphInputs::Chosen> GraphInputs::Choose(const TensorFile& file,
+                                                        const std::vector<std::string>& patterns,
+                                                        const Layout& layout, Use use) {
+  BLASD_ASSIGN_OR_RETURN(Selection selection, Select(file, patterns, {.writes = use.writes}));
   std::erase_if(selection.skipped, [&](const Tensor* t) { return !skipped_.insert(t).second; });
   NoteSkipped(file, selection);
+  if (selection.tensors.empty()) {
+    return Fail(Error::kInvalidValue, file.path, ": no floating tensor to use");
+  }
+  if ((pieces_ += std::ssize(selection.tensors)) > kMaxPieces) {
+    return Fail(Error::kInvalidSize, "the graph uses tensors more than ", kMaxPieces, " times");
+  }
 
-  Batch batch;
+  Chosen chosen;
   for (const Tensor* tensor : selection.tensors) {
-    // Values pair up item by item with other batches, so their order cannot be mended afterwards.
-    const absl::StatusOr<Arrangement> vectors = Arrangement::Of(*tensor, layout, ItemOrder::kNumPy);
+    const absl::StatusOr<Arrangement> vectors = Arrangement::Of(*tensor, layout, use);
     if (!vectors.ok()) return formats::Within(file.Label(*tensor), vectors.status());
-    const auto [entry, is_new] = stand_ins_.emplace(tensor, used_.size());
-    if (is_new) used_.push_back({&file, tensor});
-    used_[entry->second].written |= writes;
-    const Batch pieces = vectors->In(entry->second);
-    batch.insert(batch.end(), pieces.begin(), pieces.end());
+    std::shared_ptr<stream::Array>& array = arrays_[tensor];
+    if (array == nullptr) array = stream::Array::Of(*tensor);
+    if (use.writes) written_.insert(tensor);
+    chosen.batch.push_back(operands_.Add(array, vectors->piece, vectors->inner));
+    if (selection.tensors.size() == 1) chosen.result_shape = vectors->result_shape;
   }
-  if (batch.empty()) return Fail(Error::kInvalidValue, file.path(), ": no floating tensor to use");
-  return batch;
+  return chosen;
 }
 
-absl::Status GraphInputs::Load(const Session& session, bool elements, GraphSpec& graph) {
-  for (const auto& [file, tensor, written] : used_) {
-    BLASD_ASSIGN_OR_RETURN(
-        Buffer buffer, elements
-                           ? session.Upload(*file, *tensor)
-                           : session.client().Zeros(tensor->type.computed_as, tensor->length()));
-    buffers_.push_back(std::move(buffer));
-  }
-  for (NodeSpec& node : graph.nodes) {
-    for (Piece& piece : node.x) piece.buffer = buffers_[piece.buffer].id();
-    for (Piece& piece : node.y) piece.buffer = buffers_[piece.buffer].id();
-  }
-  return absl::OkStatus();
+int64_t GraphInputs::ChosenBytes() const {
+  int64_t bytes = 0;
+  for (const auto& [tensor, array] : arrays_) bytes += tensor->bytes;
+  return bytes;
 }
 
-Batch GraphInputs::Written(const TensorFile& file) const {
-  Batch batch;
-  for (const Tensor& tensor : file.tensors()) {
-    if (const Buffer* buffer = WrittenBuffer(tensor)) batch.push_back(buffer->All());
-  }
-  return batch;
-}
-
-absl::Status GraphInputs::Save(const TensorFile& file, formats::TensorWriter& writer) const {
-  for (const Tensor& tensor : file.tensors()) {
-    const Buffer* buffer = WrittenBuffer(tensor);
-    BLASD_RETURN_IF_ERROR(buffer != nullptr ? buffer->Read(0, buffer->length(), writer.Add(tensor))
-                                            : writer.Add(tensor, file.Elements(tensor)));
-  }
-  return absl::OkStatus();
-}
-
-const Buffer* GraphInputs::WrittenBuffer(const Tensor& tensor) const {
-  const auto found = stand_ins_.find(&tensor);
-  if (found == stand_ins_.end() || !used_[found->second].written) return nullptr;
-  return &buffers_[found->second];
+std::shared_ptr<stream::Array> GraphInputs::Written(const Tensor& tensor) const {
+  return written_.contains(&tensor) ? arrays_.at(&tensor) : nullptr;
 }
 
 }  // namespace blasd::cli

@@ -1,17 +1,18 @@
 // The FILE of a file command, with the flags that say what in it to work on.
 #pragma once
 
+#include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "blasd/graph_spec.h"
-#include "blasd/outcome.h"
 #include "cli/formats/tensor_file.h"
 #include "cli/layout.h"
 #include "cli/selection.h"
+#include "cli/stream/operands.h"
+#include "cli/workspace.h"
 
 namespace blasd::cli {
 
@@ -29,26 +30,44 @@ struct Part {
   Arrangement arrangement;
 };
 
-struct Input {
-  // Finds every mistake that takes no daemon to find, and lists the skipped tensors on stderr.
-  static absl::StatusOr<Input> Open(const InputOptions& options, SelectionRules rules);
+// A part, ready for a graph to use as `x`.
+struct OpenPart {
+  explicit OpenPart(const Part& part);
 
+  std::shared_ptr<stream::Array> array;
+  stream::Operands operands;
+  Piece x;
+};
+
+struct Input {
+  // Finds every mistake in the flags, and lists the skipped tensors on stderr.
+  static absl::StatusOr<Input> Open(Workspace& workspace, const InputOptions& options, Use use,
+                                    Unreadable unreadable = Unreadable::kSkipAmongOthers);
+
+  int64_t ChosenBytes() const;
+
+  // Says on stderr what a person should know of the work on `part`: a quick return that their flags
+  // caused, and the numerics report. Fails if the check did. All of it is in terms of the file,
+  // since that person wrote no graph.
+  absl::Status Review(const Part& part, const stream::Result& result) const;
+  void NoteQuickReturn(const Part& part, const stream::Result& result) const;
+
+  InputOptions options;
   formats::TensorFile file;
   std::vector<Part> parts;  // In the file's order.
   std::vector<std::string> skipped;
 };
 
-// Gives the status of a job on `parts`, which `label` names, and says on stderr what else a person
-// should know of it: a quick return that their flags caused, and the numerics report. All of it is
-// in terms of the file and the flags, since that person wrote no graph.
-absl::Status Review(const Outcome& outcome, const std::string& label, std::span<const Part> parts,
-                    const InputOptions& options);
+inline bool IsBad(const Finding& finding) { return finding.first_nonfinite.has_value(); }
 
 // The whole report if it was asked for by name, and otherwise only the checks that found NaN or
 // Inf in the data.
-std::vector<Finding> FindingsToNote(const Outcome& outcome, std::optional<CheckMode> check);
+std::vector<Finding> FindingsToNote(const stream::Result& result, std::optional<CheckMode> check);
 
-// Whether the job was checked, and met no NaN or Inf before it made one.
-bool BeganFinite(const Outcome& outcome);
+// Whether the work was checked, and met no NaN or Inf before it made one.
+bool BeganFinite(const stream::Result& result);
+
+// The norm of `norms`.
+absl::StatusOr<double> GlobalNorm(Workspace& workspace, const std::vector<double>& norms);
 
 }  // namespace blasd::cli

@@ -1,11 +1,17 @@
 #include "cli/interrupt.h"
 
+#include <atomic>
+#include <chrono>
 #include <thread>
 
 #include "cli/formats/pending_file.h"
 
 namespace blasd::cli {
 namespace {
+
+constexpr std::chrono::seconds kTimeToNotice(1);
+
+std::atomic<int> interrupting_signal = 0;
 
 bool IsIgnored(int signal) {
   struct sigaction action {};
@@ -15,10 +21,7 @@ bool IsIgnored(int signal) {
 
 }  // namespace
 
-void DiscardOutputsOnInterrupt() {
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-
+void CleanUpOnInterrupt() {
   sigset_t signals;
   sigemptyset(&signals);
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
@@ -30,10 +33,28 @@ void DiscardOutputsOnInterrupt() {
     int signal = 0;
     sigwait(&signals, &signal);
     if (!formats::PendingFile::DiscardAll()) return;
-    // Dying of the signal, rather than exiting, tells a shell to stop its script too.
-    pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
-    std::raise(signal);
+    interrupting_signal = signal;
+    std::this_thread::sleep_for(kTimeToNotice);
+    DieIfInterrupted();
   }).detach();
+}
+
+absl::Status CheckInterrupt() {
+  return interrupting_signal == 0 ? absl::OkStatus() : absl::CancelledError("interrupted");
+}
+
+void DieIfInterrupted() {
+  if (interrupting_signal == 0) return;
+  // Dying of the signal, rather than exiting, tells a shell to stop its script too.
+  sigset_t signals;
+  sigfillset(&signals);
+  pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
+  std::raise(interrupting_signal);
+}
+
+void ReportWriteFailures() {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
 }
 
 StopSignal::StopSignal() {

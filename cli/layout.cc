@@ -1,11 +1,11 @@
 #include "cli/layout.h"
 
-#include <algorithm>
-#include <string>
-#include <utility>
+#include <cstdlib>
 
 #include "blasd/error.h"
 #include "blasd/limits.h"
+#include "server/graph/collision.h"
+#include "server/graph/piece.h"
 
 namespace blasd::cli {
 namespace {
@@ -23,8 +23,7 @@ absl::StatusOr<Piece> BlasPiece(int64_t length, const Layout& layout) {
     return Fail(Error::kInvalidValue, "a stride or a batch count needs n, each vector's length");
   }
   if (piece.offset < 0 || piece.offset > length) {
-    return Fail(Error::kInvalidSize, "offset is ", piece.offset, ", outside the tensor's ", length,
-                " elements");
+    return Fail(Error::kInvalidSize, "the offset is outside the tensor's ", length, " elements");
   }
   // As many as there are from the offset on.
   const int64_t rest = length - piece.offset;
@@ -32,82 +31,72 @@ absl::StatusOr<Piece> BlasPiece(int64_t length, const Layout& layout) {
   return piece;
 }
 
-}  // namespace
-
-absl::StatusOr<Arrangement> Arrangement::Of(const formats::Tensor& tensor, const Layout& layout,
-                                            ItemOrder order) {
-  if (!layout.axis) {
-    BLASD_ASSIGN_OR_RETURN(const Piece piece, BlasPiece(tensor.length(), layout));
-    return Arrangement(piece, 1, 0, false);
-  }
-  if (layout.is_blas()) {
+// The rules are the daemon's, but its words are for those who write pieces.
+absl::Status CheckBatch(const Piece& piece, const formats::Tensor& tensor, Use use) {
+  const absl::StatusOr<server::Grid> grid =
+      server::MakeGrid(piece, use.op, 0, {tensor.type.computed_as, tensor.length()});
+  if (ErrorOf(grid.status()) == Error::kInvalidValue) {
     return Fail(Error::kInvalidValue,
-                "give either an axis, or n, incx, offset, stride and batch count");
+                "a norm needs an incx of 1 or more, and an n and a batch count of 0 or more");
   }
-  return AlongAxis(tensor.shape.empty() ? formats::Shape{1} : tensor.shape, *layout.axis, order);
+  if (!grid.ok()) {
+    return Fail(Error::kInvalidSize, "the vectors do not fit in the tensor's ", tensor.length(),
+                " elements");
+  }
+  if (use.writes && grid->n > 0 &&
+      server::FindCollision({&*grid, 1}) == server::Collision::kFound) {
+    return Fail(Error::kInvalidValue,
+                "an element would be written twice; vectors must not overlap");
+  }
+  if (grid->n > 0 && grid->n > kMaxElements / grid->count) {
+    return Fail(Error::kInvalidSize, "the vectors are past the limit of ", kMaxElements,
+                " elements");
+  }
+  return absl::OkStatus();
 }
 
-absl::StatusOr<Arrangement> Arrangement::AlongAxis(const formats::Shape& shape, int64_t axis,
-                                                   ItemOrder order) {
+absl::StatusOr<Arrangement> AlongAxis(formats::Shape shape, int64_t axis) {
+  if (shape.empty()) shape = {1};
   const int64_t rank = std::ssize(shape);
   if (axis < -rank || axis >= rank) {
-    return Fail(Error::kInvalidValue, "axis is ", axis, "; the shape ", formats::ToText(shape),
-                " allows ", -rank, " to ", rank - 1);
+    return Fail(Error::kInvalidValue, "the shape ", formats::ToText(shape), " has axes ", -rank,
+                " to ", rank - 1);
   }
   if (axis < 0) axis += rank;
   const int64_t n = shape[axis];
+  shape.erase(shape.begin() + axis);
   int64_t outer = 1;
   int64_t inner = 1;
-  for (int64_t i = 0; i < rank; ++i) {
-    if (i != axis) (i < axis ? outer : inner) *= shape[i];
-  }
+  for (int64_t i = 0; i < rank - 1; ++i) (i < axis ? outer : inner) *= shape[i];
 
-  if (inner == 1 || outer * n * inner == 0) {
-    return Arrangement({.n = n, .count = outer * inner}, 1, 0, false);
-  }
-  const bool transposed = order == ItemOrder::kFewestPieces && inner < outer;
-  const int64_t pieces = transposed ? inner : outer;
-  if (pieces > kMaxPieces) {
-    return Fail(Error::kInvalidSize, "axis ", axis, " of ", formats::ToText(shape), " takes ",
-                pieces, " pieces; the limit is ", kMaxPieces);
-  }
-  if (transposed) {
-    return Arrangement({.n = n, .inc = inner, .stride = n * inner, .count = outer}, pieces, 1,
-                       true);
-  }
-  return Arrangement({.n = n, .inc = inner, .stride = 1, .count = inner}, pieces, n * inner, false);
+  const int64_t count = outer * inner;
+  if (inner == 1 || n <= 1 || count == 0) return Arrangement{{.n = n, .count = count}, 0, shape};
+  return Arrangement{
+      {.n = n, .inc = count, .stride = 1, .count = count}, outer == 1 ? 0 : inner, shape};
 }
 
-Arrangement::Arrangement(Piece first, int64_t pieces, int64_t step, bool transposed)
-    : first_(first), pieces_(pieces), step_(step), transposed_(transposed) {}
-
-Batch Arrangement::In(BufferId buffer) const {
-  Batch batch(pieces_, first_);
-  for (int64_t i = 0; i < pieces_; ++i) {
-    batch[i].buffer = buffer;
-    batch[i].offset += i * step_;
+absl::StatusOr<Arrangement> Arrange(const formats::Tensor& tensor, const Layout& layout) {
+  if (layout.axis && layout.is_blas()) {
+    return Fail(Error::kInvalidValue,
+                "give either an axis, or n, incx, offset, stride and batch count");
   }
-  return batch;
+  if (layout.axis) return AlongAxis(tensor.shape, *layout.axis);
+  BLASD_ASSIGN_OR_RETURN(const Piece piece, BlasPiece(tensor.length(), layout));
+  return Arrangement{.piece = piece};
 }
 
-int64_t Arrangement::vectors() const { return pieces_ * std::max<int64_t>(first_.count, 0); }
+}  // namespace
 
-int64_t Arrangement::NumPyIndex(int64_t item) const {
-  return transposed_ ? item % first_.count * pieces_ + item / first_.count : item;
-}
-
-Output Arrangement::InNumPyOrder(Output output) const {
-  if (!transposed_) return output;
-  const int64_t size = SizeOf(output.type);
-  std::string ordered;
-  ordered.reserve(output.data.size());
-  for (int64_t item = 0; item < first_.count; ++item) {
-    for (int64_t piece = 0; piece < pieces_; ++piece) {
-      ordered.append(output.data, (piece * first_.count + item) * size, size);
-    }
+absl::StatusOr<Arrangement> Arrangement::Of(const formats::Tensor& tensor, const Layout& layout,
+                                            Use use) {
+  BLASD_ASSIGN_OR_RETURN(Arrangement arrangement, Arrange(tensor, layout));
+  if (arrangement.vectors() > kMaxItems) {
+    return Fail(Error::kInvalidSize, arrangement.vectors(), " vectors are past the limit of ",
+                kMaxItems);
   }
-  output.data = std::move(ordered);
-  return output;
+  if (layout.is_blas()) BLASD_RETURN_IF_ERROR(CheckBatch(arrangement.piece, tensor, use));
+  if (arrangement.result_shape.empty()) arrangement.result_shape = {arrangement.vectors()};
+  return arrangement;
 }
 
 }  // namespace blasd::cli

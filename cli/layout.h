@@ -1,12 +1,12 @@
 // How a tensor is cut into vectors: whole, along an axis, or as a BLAS batch.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
 #include "absl/status/statusor.h"
 #include "blasd/graph_spec.h"
-#include "blasd/outcome.h"
 #include "cli/formats/tensor.h"
 
 namespace blasd::cli {
@@ -24,34 +24,25 @@ struct Layout {
   bool is_blas() const { return n || incx || offset || stride || batch_count; }
 };
 
-// The vectors along the middle axis of [A, N, B] are A pieces in NumPy's order, or B in another.
-enum class ItemOrder : uint8_t { kNumPy, kFewestPieces };
+// What is to be done with the vectors, since BLAS's rules for sizes differ by operation.
+struct Use {
+  Op op = Op::kNrm2;
+  bool writes = false;
+};
 
-class Arrangement {
- public:
-  // Needs no daemon, so that a mistake shows before the upload. Bounds are the daemon's to check.
+// A tensor's vectors, in NumPy's order.
+struct Arrangement {
+  // Finds what is wrong with the layout, in words that suit both flags and graph files.
   static absl::StatusOr<Arrangement> Of(const formats::Tensor& tensor, const Layout& layout,
-                                        ItemOrder order = ItemOrder::kFewestPieces);
+                                        Use use);
 
-  // The vectors of a buffer that holds the tensor.
-  Batch In(BufferId buffer) const;
+  int64_t vectors() const { return std::max<int64_t>(piece.count, 0); }
 
-  int64_t vectors() const;
-  // Where that batch's `item` comes in NumPy's order.
-  int64_t NumPyIndex(int64_t item) const;
+  // As stream::Operands::Add takes them.
+  Piece piece;
+  int64_t inner = 0;
 
-  // Reorders an output that has a number for each of those vectors.
-  Output InNumPyOrder(Output output) const;
-
- private:
-  Arrangement(Piece first, int64_t pieces, int64_t step, bool transposed);
-  static absl::StatusOr<Arrangement> AlongAxis(const formats::Shape& shape, int64_t axis,
-                                               ItemOrder order);
-
-  Piece first_;
-  int64_t pieces_;
-  int64_t step_;  // From one piece's offset to the next's.
-  bool transposed_;
+  formats::Shape result_shape;  // Of one number for each vector.
 };
 
 }  // namespace blasd::cli

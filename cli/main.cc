@@ -12,6 +12,7 @@
 #include "cli/daemon_flags.h"
 #include "cli/file_flags.h"
 #include "cli/flags.h"
+#include "cli/interrupt.h"
 
 namespace {
 
@@ -49,6 +50,7 @@ absl::Status Run(int argc, const char* const* argv) {
 
 int main(int argc, char** argv) {
   const absl::Status status = Run(argc, argv);
+  blasd::cli::DieIfInterrupted();
   if (status.ok()) return 0;
   const std::optional<blasd::Error> error = blasd::ErrorOf(status);
   // blasd's own statuses begin with their names; gRPC's do not.

@@ -1,9 +1,7 @@
 #include "cli/reduce.h"
 
-#include <algorithm>
 #include <cmath>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "cli/console.h"
@@ -13,69 +11,55 @@ namespace blasd::cli {
 namespace {
 
 // Tells of the results that are not finite though their vectors are.
-absl::Status NoteOverflow(const Client& client, const Batch& x, const Outcome& outcome,
-                          const std::string& label) {
-  const bool any = std::ranges::any_of(outcome.report, [](const Finding& finding) {
-    return finding.side == Side::kOutput && finding.inf > 0;
-  });
-  if (!any) return absl::OkStatus();
-  const Output& output = outcome.outputs.front();
-  BLASD_ASSIGN_OR_RETURN(const std::vector<double> results, outcome.Reals(output.name));
-  // The report has totals only, and another vector may hold a NaN or Inf of its own.
-  const GraphSpec search{.nodes = {{.op = Op::kFirstNonfinite, .x = x}},
-                         .outputs = {{.name = "first"}}};
-  const Outcome found = client.Run(search, {.check = CheckMode::kOff});
-  BLASD_ASSIGN_OR_RETURN(const std::vector<int64_t> first, found.Integers("first"));
-  int64_t overflowed = 0;
-  for (size_t i = 0; i < results.size(); ++i) {
-    if (first[i] < 0 && !std::isfinite(results[i])) ++overflowed;
+absl::Status NoteOverflow(Workspace& workspace, const Input& input, const Part& part,
+                          const stream::Result& result) {
+  if (result.report.empty()) return absl::OkStatus();
+  const Finding& of_results = result.report.back();
+  if (of_results.side != Side::kOutput || of_results.inf == 0) return absl::OkStatus();
+  int64_t overflowed = of_results.inf;
+  if (!BeganFinite(result)) {
+    // The report has totals only. A vector with an Inf and no NaN has Inf as its peak.
+    const OpenPart open(part);
+    Graph graph;
+    const Value infinite = graph.Equal(graph.Amax(open.x), HUGE_VAL);
+    const Value has_inf = graph.Check(open.x).inf > 0.0;
+    graph.Output("vectors", graph.Asum(infinite * has_inf), DType::kF64);
+    BLASD_ASSIGN_OR_RETURN(const stream::Result found,
+                           workspace.Run(graph.spec(), open.operands, CheckMode::kOff, 0));
+    BLASD_ASSIGN_OR_RETURN(const double vectors, found.outputs.front().First<double>());
+    overflowed -= static_cast<int64_t>(vectors);
   }
-  if (overflowed > 0) {
-    Note(absl::StrCat("warning: ", label, ": ", Counted(overflowed, "result"),
-                      " of finite data overflowed ", Name(output.type),
-                      output.type == DType::kF32 ? "; --f64 has the range" : ""));
-  }
+  if (overflowed == 0) return absl::OkStatus();
+  const DType type = result.outputs.front().type;
+  Note(absl::StrCat("warning: ", input.file.Label(*part.tensor), ": ",
+                    Counted(overflowed, "result"), " of finite data overflowed ", Name(type),
+                    type == DType::kF32 ? "; --f64 has the range" : ""));
   return absl::OkStatus();
-}
-
-// One tensor at a time, so that the pool need only hold the largest.
-absl::StatusOr<Output> ReducePart(Op op, const Session& session, const Input& input,
-                                  const Part& part, const ReduceOptions& options) {
-  BLASD_ASSIGN_OR_RETURN(const Buffer buffer, session.Upload(input.file, *part.tensor));
-  GraphSpec graph{.nodes = {{.op = op, .x = part.arrangement.In(buffer.id())}},
-                  .outputs = {{.name = Name(op)}}};
-  if (options.f64) graph.outputs.front().type = DType::kF64;
-  Outcome outcome = session.client().Run(graph, {.check = options.input.check});
-  const std::string label = input.file.Label(*part.tensor);
-  BLASD_RETURN_IF_ERROR(Review(outcome, label, {&part, 1}, options.input));
-  BLASD_RETURN_IF_ERROR(NoteOverflow(session.client(), graph.nodes.front().x, outcome, label));
-  Output output = part.arrangement.InNumPyOrder(std::move(outcome.outputs.front()));
-  output.name = part.tensor->name;
-  return output;
 }
 
 }  // namespace
 
 absl::Status Reduce(Op op, const ReduceOptions& options) {
-  BLASD_ASSIGN_OR_RETURN(const Input input, Input::Open(options.input, {}));
-  BLASD_ASSIGN_OR_RETURN(const Session session, Session::Open(options.session));
-  std::vector<Output> outputs;
+  Workspace workspace(options.session);
+  BLASD_ASSIGN_OR_RETURN(const Input input, Input::Open(workspace, options.input, {.op = op}));
+  BLASD_RETURN_IF_ERROR(workspace.Begin(Name(op), input.ChosenBytes()));
+  std::vector<NamedNumbers> all;
   for (const Part& part : input.parts) {
-    BLASD_ASSIGN_OR_RETURN(outputs.emplace_back(), ReducePart(op, session, input, part, options));
+    const OpenPart open(part);
+    GraphSpec graph{.nodes = {{.op = op, .x = {open.x}}}, .outputs = {{.name = Name(op)}}};
+    if (options.f64) graph.outputs.front().type = DType::kF64;
+    BLASD_ASSIGN_OR_RETURN(
+        const stream::Result result,
+        workspace.Run(graph, open.operands, options.input.check, part.tensor->bytes));
+    BLASD_RETURN_IF_ERROR(input.Review(part, result));
+    BLASD_RETURN_IF_ERROR(NoteOverflow(workspace, input, part, result));
+    all.push_back({part.tensor->name, part.arrangement.result_shape, result.outputs.front()});
   }
+  BLASD_RETURN_IF_ERROR(workspace.End());
 
-  if (!options.json) {
-    const bool labelled = input.file.tensors().size() > 1;
-    for (const Output& output : outputs) PrintNumbers(labelled ? output.name : "", output);
-    return absl::OkStatus();
-  }
-  Json result = {{"tensors", Json::array()}};
-  for (const Output& output : outputs) {
-    result["tensors"].push_back({{"name", output.name}, {"values", JsonNumbers(output)}});
-  }
-  if (!input.skipped.empty()) result["skipped"] = input.skipped;
-  PrintJson(result);
-  return absl::OkStatus();
+  if (!options.json) return PrintAsText(all, /*labelled=*/input.file.tensors().size() > 1);
+  return PrintAsJson("tensors", all,
+                     input.skipped.empty() ? Json::object() : Json{{"skipped", input.skipped}});
 }
 
 }  // namespace blasd::cli

@@ -5,44 +5,52 @@
 #include <cmath>
 #include <complex>
 #include <concepts>
-#include <cstring>
+#include <cstdio>
 #include <iostream>
+#include <span>
+#include <utility>
 
 #include "blasd/text.h"
+#include "cli/console.h"
 
 namespace blasd::cli {
 namespace {
 
-template <typename T, typename Visitor>
-void ForEachAs(const Output& output, const Visitor& visit) {
-  for (int64_t i = 0; i < output.count; ++i) {
-    T number;
-    std::memcpy(&number, &output.data[i * sizeof(T)], sizeof(T));
-    visit(number);
-  }
+// Prints the text that `append(text, index, number)` makes of each number.
+template <typename T, typename Append>
+absl::Status PrintEachAs(formats::Store& numbers, const Append& append) {
+  return formats::ForEachBlock<T>(numbers, [&](int64_t index, std::span<const T> block) {
+    std::string text;
+    for (const T& number : block) {
+      append(text, index++, number);
+      if (text.size() >= BUFSIZ) std::cout << std::exchange(text, "");
+    }
+    std::cout << text;
+    return std::cout ? absl::OkStatus() : FlushResults();
+  });
 }
 
-// No command asks for a 16-bit output.
-template <typename Visitor>
-void ForEach(const Output& output, const Visitor& visit) {
-  if (output.type == DType::kF32) ForEachAs<float>(output, visit);
-  if (output.type == DType::kF64) ForEachAs<double>(output, visit);
-  if (output.type == DType::kC64) ForEachAs<std::complex<float>>(output, visit);
-  if (output.type == DType::kC128) ForEachAs<std::complex<double>>(output, visit);
-  if (output.type == DType::kI32) ForEachAs<int32_t>(output, visit);
-  if (output.type == DType::kI64) ForEachAs<int64_t>(output, visit);
+template <typename Append>
+absl::Status PrintEach(const stream::Numbers& numbers, const Append& append) {
+  switch (numbers.type) {
+    case DType::kF32:
+      return PrintEachAs<float>(*numbers.data, append);
+    case DType::kC64:
+      return PrintEachAs<std::complex<float>>(*numbers.data, append);
+    case DType::kC128:
+      return PrintEachAs<std::complex<double>>(*numbers.data, append);
+    case DType::kI32:
+      return PrintEachAs<int32_t>(*numbers.data, append);
+    case DType::kI64:
+      return PrintEachAs<int64_t>(*numbers.data, append);
+    default:
+      return PrintEachAs<double>(*numbers.data, append);
+  }
 }
 
 const char* NonfiniteName(double number) {
   if (std::isnan(number)) return "NaN";
   return number > 0 ? "Infinity" : "-Infinity";
-}
-
-Json AsJson(std::integral auto number) { return number; }
-Json AsJson(std::floating_point auto number) { return JsonNumber(number); }
-template <typename T>
-Json AsJson(std::complex<T> number) {
-  return Json::array({JsonNumber(number.real()), JsonNumber(number.imag())});
 }
 
 std::string AsText(std::integral auto number) { return std::to_string(number); }
@@ -57,27 +65,62 @@ std::string AsText(std::complex<T> number) {
   return AsText(number.real()) + (imaginary.starts_with('-') ? "" : "+") + imaginary + "j";
 }
 
+std::string AsJson(std::integral auto number) { return AsText(number); }
+std::string AsJson(std::floating_point auto number) {
+  const std::string text = AsText(static_cast<double>(number));
+  if (!std::isfinite(number)) return absl::StrCat("\"", text, "\"");
+  return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
+}
+template <typename T>
+std::string AsJson(std::complex<T> number) {
+  return absl::StrCat("[", AsJson(number.real()), ",", AsJson(number.imag()), "]");
+}
+
+std::string Dump(const Json& value) {
+  return value.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+}
+
 }  // namespace
 
 Json JsonNumber(double number) {
   return std::isfinite(number) ? Json(number) : Json(NonfiniteName(number));
 }
 
-Json JsonNumbers(const Output& output) {
-  Json numbers = Json::array();
-  ForEach(output, [&](auto number) { numbers.push_back(AsJson(number)); });
-  return numbers;
-}
-
-void PrintJson(const Json& object) {
-  std::cout << object.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) << '\n';
-}
+void PrintJson(const Json& object) { std::cout << Dump(object) << '\n'; }
 
 std::string NumberText(double number) { return AsText(number); }
 
-void PrintNumbers(const std::string& label, const Output& output) {
-  const std::string prefix = label.empty() ? "" : Printable(label) + '\t';
-  ForEach(output, [&](auto number) { std::cout << prefix << AsText(number) << '\n'; });
+absl::Status PrintAsText(const std::vector<NamedNumbers>& all, bool labelled) {
+  for (const auto& [name, shape, numbers] : all) {
+    const std::string label = labelled ? Printable(name) + '\t' : "";
+    const int64_t row = shape.size() < 2 ? 1 : shape.back();
+    const int64_t matrix = shape.size() < 3 ? numbers.count : row * shape[shape.size() - 2];
+    BLASD_RETURN_IF_ERROR(PrintEach(numbers, [&](std::string& text, int64_t i, auto number) {
+      if (i > 0 && i % matrix == 0) text += '\n';
+      if (i % row == 0) text += label;
+      text += AsText(number);
+      text += (i + 1) % row == 0 ? '\n' : '\t';
+    }));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status PrintAsJson(const char* key, const std::vector<NamedNumbers>& all, const Json& more) {
+  std::cout << '{' << Dump(key) << ":[";
+  for (const NamedNumbers& each : all) {
+    std::cout << (&each == &all.front() ? "" : ",") << R"({"name":)" << Dump(each.name);
+    if (each.shape.size() > 1) std::cout << R"(,"shape":)" << Dump(each.shape);
+    std::cout << R"(,"values":[)";
+    BLASD_RETURN_IF_ERROR(PrintEach(each.numbers, [](std::string& text, int64_t i, auto number) {
+      absl::StrAppend(&text, i == 0 ? "" : ",", AsJson(number));
+    }));
+    std::cout << "]}";
+  }
+  std::cout << ']';
+  for (const auto& [name, value] : more.items())
+    std::cout << ',' << Dump(name) << ':' << Dump(value);
+  std::cout << "}\n";
+  return absl::OkStatus();
 }
 
 }  // namespace blasd::cli

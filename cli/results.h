@@ -1,11 +1,13 @@
 // Prints numbers so that they read back exactly, as text or as JSON.
 #pragma once
 
-#include <cstdint>
 #include <nlohmann/json.hpp>
 #include <string>
+#include <vector>
 
-#include "blasd/outcome.h"
+#include "absl/status/status.h"
+#include "cli/formats/tensor.h"
+#include "cli/stream/numbers.h"
 
 namespace blasd::cli {
 
@@ -13,14 +15,24 @@ using Json = nlohmann::ordered_json;
 
 // JSON has no NaN or infinity, so those are the strings "NaN", "Infinity" and "-Infinity".
 Json JsonNumber(double number);
-// An array of the output's numbers. A complex one is [re, im].
-Json JsonNumbers(const Output& output);
 // One line of ASCII on stdout.
 void PrintJson(const Json& object);
 
 // The shortest text that reads back as the same number.
 std::string NumberText(double number);
-// One number a line on stdout, each after `label` and a tab unless `label` is empty.
-void PrintNumbers(const std::string& label, const Output& output);
+
+struct NamedNumbers {
+  std::string name;
+  formats::Shape shape;
+  stream::Numbers numbers;
+};
+
+// A list has one number a line. A matrix has one row a line, and a blank line parts the matrices of
+// a higher rank. If `labelled`, each line begins with the name and a tab.
+absl::Status PrintAsText(const std::vector<NamedNumbers>& all, bool labelled);
+
+// {`key`: [{"name": ..., "values": [...]}, ...]} and then the fields of `more`. Values are flat,
+// with a "shape" if they have several axes, and a complex one is [re, im].
+absl::Status PrintAsJson(const char* key, const std::vector<NamedNumbers>& all, const Json& more);
 
 }  // namespace blasd::cli

@@ -2,14 +2,12 @@
 
 #include <cmath>
 #include <complex>
+#include <functional>
 #include <iostream>
-#include <span>
 #include <utility>
 #include <vector>
 
 #include "cli/console.h"
-#include "cli/formats/tensor_writer.h"
-#include "cli/interrupt.h"
 #include "cli/results.h"
 
 namespace blasd::cli {
@@ -22,44 +20,65 @@ struct Damage {
   int64_t made_zero = 0;
 };
 
-Damage DamageOf(const Outcome& outcome) {
+Damage DamageOf(const stream::Result& result) {
   Damage damage;
-  bool wrote = false;
-  for (const Finding& finding : outcome.report) {
+  for (const Finding& finding : result.report) {
     if (finding.side == Side::kOutput) continue;
-    wrote |= finding.side == Side::kAfter;
     const int sign = finding.side == Side::kAfter ? 1 : -1;
     damage.made_nonfinite += sign * (finding.nan + finding.inf);
     damage.made_zero += sign * finding.zero;
   }
-  return wrote ? damage : Damage{};
+  return damage;
 }
 
 // A copy of FILE on its way to OUT, in which the chosen tensors are replaced.
 class Rewrite {
  public:
-  static absl::StatusOr<Rewrite> Start(const RewriteOptions& options, Input input) {
-    DiscardOutputsOnInterrupt();
-    BLASD_ASSIGN_OR_RETURN(formats::TensorWriter writer,
-                           formats::TensorWriter::Create(options.output, input.file.contents()));
-    BLASD_ASSIGN_OR_RETURN(Session session, Session::Open(options.session));
-    return Rewrite(options, std::move(input), std::move(writer), std::move(session));
+  Rewrite(Workspace& workspace, const Input& input, const RewriteOptions& options)
+      : workspace_(workspace), input_(input), options_(options) {}
+
+  // `more_bytes` is work besides the copy itself.
+  absl::Status Begin(const char* activity, int64_t more_bytes = 0) {
+    BLASD_ASSIGN_OR_RETURN(targets_, workspace_.Create(options_.output, input_.file.contents));
+    for (const formats::Tensor& tensor : input_.file.tensors()) more_bytes += tensor.bytes;
+    return workspace_.Begin(activity, more_bytes);
   }
 
-  const std::vector<Part>& parts() const { return input_.parts; }
-  std::string Label(const Part& part) const { return input_.file.Label(*part.tensor); }
-
-  absl::StatusOr<Buffer> Upload(const Part& part) const {
-    return session_.Upload(input_.file, *part.tensor);
+  // Replaces a part by what a graph with one scaling in it makes of it. Parts must come in order.
+  // With `by_zero`, the zeros that it makes are no underflow.
+  absl::StatusOr<stream::Result> Scale(const Part& part, bool by_zero,
+                                       const std::function<void(Graph&, const Piece&)>& build) {
+    BLASD_RETURN_IF_ERROR(CopyUpTo(part.tensor - input_.file.tensors().data()));
+    const OpenPart open(part);
+    open.array->target = targets_[written_++];
+    Graph graph;
+    build(graph, open.x);
+    BLASD_ASSIGN_OR_RETURN(
+        stream::Result result,
+        workspace_.Run(graph.spec(), open.operands, options_.input.check, part.tensor->bytes));
+    BLASD_RETURN_IF_ERROR(input_.Review(part, result));
+    BLASD_RETURN_IF_ERROR(ReviewDamage(part, DamageOf(result), by_zero));
+    BLASD_RETURN_IF_ERROR(workspace_.MoveToTarget(*open.array));  // After a quick return.
+    return result;
   }
 
-  // Runs a graph with one scaling in it. With `by_zero`, the zeros that it makes are no underflow.
-  absl::StatusOr<Outcome> Run(const Graph& graph, const std::string& label,
-                              std::span<const Part> scaled, bool by_zero) {
-    Outcome outcome = session_.client().Run(graph.spec(), {.check = options_->input.check});
-    BLASD_RETURN_IF_ERROR(Review(outcome, label, scaled, options_->input));
-    const Damage damage = DamageOf(outcome);
-    if (damage.made_nonfinite > 0 && !options_->input.check) {
+  // Prints `text`, or `json` if that was asked for. OUT appears last, once nothing else can fail.
+  absl::Status Finish(const std::string& text, Json json) {
+    BLASD_RETURN_IF_ERROR(CopyUpTo(targets_.size()));
+    BLASD_RETURN_IF_ERROR(workspace_.End());
+    if (options_.json) {
+      json["skipped"] = input_.skipped;
+      PrintJson(json);
+    } else {
+      std::cout << text;
+    }
+    return workspace_.Commit();
+  }
+
+ private:
+  absl::Status ReviewDamage(const Part& part, Damage damage, bool by_zero) const {
+    const std::string label = input_.file.Label(*part.tensor);
+    if (damage.made_nonfinite > 0 && !options_.input.check) {
       return Fail(Error::kCheckNumericsFail, label, ": ",
                   Counted(damage.made_nonfinite, "finite element"),
                   " would become NaN or Inf; --check report saves the result anyway");
@@ -67,68 +86,70 @@ class Rewrite {
     if (damage.made_zero > 0 && !by_zero) {
       Note(absl::StrCat(label, ": ", Counted(damage.made_zero, "element"), " underflowed to zero"));
     }
-    return outcome;
+    return absl::OkStatus();
   }
-
-  // Parts must come in order.
-  absl::Status Save(const Part& part, const Buffer& buffer) {
-    BLASD_RETURN_IF_ERROR(CopyUpTo(part.tensor - input_.file.tensors().data()));
-    ++written_;
-    return buffer.Read(0, buffer.length(), writer_.Add(*part.tensor));
-  }
-
-  // Prints `text`, or `json` if that was asked for. OUT appears last, once nothing else can fail.
-  absl::Status Finish(const std::string& text, Json json) {
-    BLASD_RETURN_IF_ERROR(CopyUpTo(input_.file.tensors().size()));
-    BLASD_RETURN_IF_ERROR(writer_.Sync());
-    if (options_->json) {
-      json["skipped"] = input_.skipped;
-      PrintJson(json);
-    } else {
-      std::cout << text;
-    }
-    BLASD_RETURN_IF_ERROR(FlushResults());
-    return writer_.Commit();
-  }
-
- private:
-  Rewrite(const RewriteOptions& options, Input input, formats::TensorWriter writer, Session session)
-      : options_(&options),
-        input_(std::move(input)),
-        writer_(std::move(writer)),
-        session_(std::move(session)) {}
 
   absl::Status CopyUpTo(size_t end) {
     for (; written_ < end; ++written_) {
-      const formats::Tensor& tensor = input_.file.tensors()[written_];
-      BLASD_RETURN_IF_ERROR(writer_.Add(tensor, input_.file.Elements(tensor)));
+      BLASD_RETURN_IF_ERROR(
+          workspace_.Copy(input_.file.tensors()[written_].open(), targets_[written_]));
     }
     return absl::OkStatus();
   }
 
-  const RewriteOptions* options_;
-  Input input_;
-  formats::TensorWriter writer_;
-  Session session_;
+  Workspace& workspace_;
+  const Input& input_;
+  const RewriteOptions& options_;
+  std::vector<formats::StorePtr> targets_;
   size_t written_ = 0;  // Tensors.
 };
+
+// CHECK_NUMERICS_FAIL unless it is finite.
+absl::StatusOr<double> FiniteGlobalNorm(Workspace& workspace, const Input& input) {
+  std::vector<double> norms;
+  bool all_finite = true;
+  for (const Part& part : input.parts) {
+    const OpenPart open(part);
+    Graph graph;
+    const Value each = graph.Nrm2(open.x);
+    graph.Output("nrm2", part.arrangement.vectors() == 1 ? each : graph.Nrm2(each), DType::kF64);
+    BLASD_ASSIGN_OR_RETURN(
+        const stream::Result result,
+        workspace.Run(graph.spec(), open.operands, input.options.check, part.tensor->bytes));
+    BLASD_RETURN_IF_ERROR(input.Review(part, result));
+    BLASD_ASSIGN_OR_RETURN(norms.emplace_back(), result.outputs.front().First<double>());
+    all_finite &= BeganFinite(result);
+  }
+  BLASD_ASSIGN_OR_RETURN(const double norm, GlobalNorm(workspace, norms));
+  if (std::isfinite(norm)) return norm;
+  return Fail(Error::kCheckNumericsFail, input.file.path,
+              all_finite ? ": every element is finite, but the global norm overflowed f64"
+                         : absl::StrCat(": the global norm is ", NumberText(norm),
+                                        "; `blasd check` shows why"));
+}
 
 }  // namespace
 
 absl::Status Scal(const RewriteOptions& options, double alpha, std::optional<double> alphai) {
-  BLASD_ASSIGN_OR_RETURN(Input input, Input::Open(options.input, {.writes = true}));
-  BLASD_ASSIGN_OR_RETURN(Rewrite rewrite, Rewrite::Start(options, std::move(input)));
+  Workspace workspace(options.session);
+  BLASD_ASSIGN_OR_RETURN(const Input input,
+                         Input::Open(workspace, options.input, {.op = Op::kScal, .writes = true}));
   const std::complex<double> complex_alpha(alpha, alphai.value_or(0));
+  for (const Part& part : input.parts) {
+    if (complex_alpha.imag() == 0 || IsComplex(part.tensor->type.computed_as)) continue;
+    return Fail(Error::kInvalidValue, input.file.Label(*part.tensor),
+                ": --alphai makes alpha complex, but the tensor holds ", part.tensor->type.name);
+  }
+  Rewrite rewrite(workspace, input, options);
+  BLASD_RETURN_IF_ERROR(rewrite.Begin("scal"));
   Json tensors = Json::array();
-  for (const Part& part : rewrite.parts()) {
-    BLASD_ASSIGN_OR_RETURN(const Buffer buffer, rewrite.Upload(part));
+  for (const Part& part : input.parts) {
     // `--alphai 0` selects cscal over csscal, and is harmless to real data.
-    const bool is_complex = alphai && (*alphai != 0 || IsComplex(buffer.type()));
-    Graph graph;
-    graph.Scal(part.arrangement.In(buffer.id()), is_complex ? Term(complex_alpha) : Term(alpha));
-    BLASD_RETURN_IF_ERROR(
-        rewrite.Run(graph, rewrite.Label(part), {&part, 1}, complex_alpha == 0.0).status());
-    BLASD_RETURN_IF_ERROR(rewrite.Save(part, buffer));
+    const bool is_complex = alphai && IsComplex(part.tensor->type.computed_as);
+    const auto build = [&](Graph& graph, const Piece& x) {
+      graph.Scal(x, is_complex ? Term(complex_alpha) : Term(alpha));
+    };
+    BLASD_RETURN_IF_ERROR(rewrite.Scale(part, complex_alpha == 0.0, build).status());
     tensors.push_back({{"name", part.tensor->name}});
   }
   return rewrite.Finish("", {{"tensors", tensors}});
@@ -137,70 +158,58 @@ absl::Status Scal(const RewriteOptions& options, double alpha, std::optional<dou
 absl::Status Normalize(const RewriteOptions& options, bool all) {
   InputOptions rows = options.input;
   if (!rows.layout.axis && !rows.layout.is_blas()) rows.layout.axis = -1;
-  BLASD_ASSIGN_OR_RETURN(Input input, Input::Open(rows, {.writes = true}));
+  Workspace workspace(options.session);
+  BLASD_ASSIGN_OR_RETURN(const Input input, Input::Open(workspace, rows, {.writes = true}));
   if (input.file.tensors().size() > 1 && options.input.patterns.empty() && !all) {
-    return Fail(Error::kInvalidValue, input.file.path(), ": it holds ", input.file.tensors().size(),
+    return Fail(Error::kInvalidValue, input.file.path, ": it holds ", input.file.tensors().size(),
                 " tensors; choose with --tensor NAME, or give --all");
   }
-  BLASD_ASSIGN_OR_RETURN(Rewrite rewrite, Rewrite::Start(options, std::move(input)));
+  Rewrite rewrite(workspace, input, options);
+  BLASD_RETURN_IF_ERROR(rewrite.Begin("normalize"));
   Json tensors = Json::array();
-  for (const Part& part : rewrite.parts()) {
-    BLASD_ASSIGN_OR_RETURN(const Buffer buffer, rewrite.Upload(part));
-    Graph graph;
-    const Normalized normalized = blasd::Normalize(graph, part.arrangement.In(buffer.id()));
-    graph.Output("left_alone", normalized.left_alone);
-    BLASD_ASSIGN_OR_RETURN(const Outcome outcome,
-                           rewrite.Run(graph, rewrite.Label(part), {&part, 1}, false));
-    BLASD_ASSIGN_OR_RETURN(const std::vector<int64_t> count, outcome.Integers("left_alone"));
-    const int64_t left_alone = count.front();
+  for (const Part& part : input.parts) {
+    int64_t left_alone = part.arrangement.vectors();
+    // An empty tensor's header may give it any number of rows, at no cost to its writer.
+    if (part.tensor->length() > 0) {
+      const auto build = [](Graph& graph, const Piece& x) {
+        graph.Output("left_alone", blasd::Normalize(graph, {x}).left_alone);
+      };
+      BLASD_ASSIGN_OR_RETURN(const stream::Result result, rewrite.Scale(part, false, build));
+      BLASD_ASSIGN_OR_RETURN(left_alone, result.outputs.front().First<int64_t>());
+    }
     if (left_alone > 0) {
-      Note(absl::StrCat(rewrite.Label(part), ": ", Counted(left_alone, "row"),
+      Note(absl::StrCat(input.file.Label(*part.tensor), ": ", Counted(left_alone, "row"),
                         " left alone, since the norm or its reciprocal is not finite"));
     }
-    BLASD_RETURN_IF_ERROR(rewrite.Save(part, buffer));
     tensors.push_back({{"name", part.tensor->name}, {"left_alone", left_alone}});
   }
   return rewrite.Finish("", {{"tensors", tensors}});
 }
 
+// In two steps rather than as the recipe's one graph, so that nothing is written before the norm
+// is known to be finite, and nothing is sent twice if it is within the limit.
 absl::Status Clip(const RewriteOptions& options, double max_norm) {
-  BLASD_ASSIGN_OR_RETURN(
-      Input input, Input::Open(options.input, {.writes = true, .unreadable = Unreadable::kRefuse}));
-  BLASD_ASSIGN_OR_RETURN(Rewrite rewrite, Rewrite::Start(options, std::move(input)));
-  // The factor depends on every tensor, so all of them are resident at once.
-  std::vector<Buffer> buffers;
-  Batch x;
-  for (const Part& part : rewrite.parts()) {
-    BLASD_ASSIGN_OR_RETURN(Buffer buffer, rewrite.Upload(part));
-    const Batch pieces = part.arrangement.In(buffer.id());
-    x.insert(x.end(), pieces.begin(), pieces.end());
-    buffers.push_back(std::move(buffer));
+  if (std::isnan(max_norm) || max_norm < 0) {
+    return Fail(Error::kInvalidValue, "--max-norm is ", max_norm, "; it must be 0 or more");
   }
-  const std::string& path = options.input.path;
-  if (x.empty()) return Fail(Error::kInvalidValue, path, ": it has no floating tensor to clip");
-
-  Graph graph;
-  BLASD_ASSIGN_OR_RETURN(const Clipped clipped, blasd::Clip(graph, x, max_norm));
-  graph.Output("nrm2", clipped.global_norm, DType::kF64);
-  graph.Output("factor", clipped.factor, DType::kF64);
-  BLASD_ASSIGN_OR_RETURN(const Outcome outcome,
-                         rewrite.Run(graph, path, rewrite.parts(), max_norm == 0));
-  BLASD_ASSIGN_OR_RETURN(const std::vector<double> nrm2, outcome.Reals("nrm2"));
-  BLASD_ASSIGN_OR_RETURN(const std::vector<double> factor, outcome.Reals("factor"));
-  if (!std::isfinite(nrm2.front())) {
-    if (BeganFinite(outcome)) {
-      return Fail(Error::kCheckNumericsFail, path,
-                  ": every element is finite, but the global norm overflowed f64");
-    }
-    return Fail(Error::kCheckNumericsFail, path, ": the global norm is ", NumberText(nrm2.front()),
-                "; `blasd check` shows why");
+  Workspace workspace(options.session);
+  BLASD_ASSIGN_OR_RETURN(const Input input, Input::Open(workspace, options.input, {.writes = true},
+                                                        Unreadable::kRefuse));
+  if (input.parts.empty()) {
+    return Fail(Error::kInvalidValue, input.file.path, ": it has no floating tensor to clip");
   }
-  for (size_t i = 0; i < buffers.size(); ++i) {
-    BLASD_RETURN_IF_ERROR(rewrite.Save(rewrite.parts()[i], buffers[i]));
+  Rewrite rewrite(workspace, input, options);
+  BLASD_RETURN_IF_ERROR(rewrite.Begin("clip", input.ChosenBytes()));
+  BLASD_ASSIGN_OR_RETURN(const double norm, FiniteGlobalNorm(workspace, input));
+  const double factor = norm > max_norm ? std::abs(max_norm) / norm : 1;
+  for (const Part& part : input.parts) {
+    if (factor == 1) break;
+    const auto build = [factor](Graph& graph, const Piece& x) { graph.Scal(x, factor); };
+    BLASD_RETURN_IF_ERROR(rewrite.Scale(part, max_norm == 0, build).status());
   }
-  return rewrite.Finish(absl::StrCat("nrm2\t", NumberText(nrm2.front()), "\nfactor\t",
-                                     NumberText(factor.front()), "\n"),
-                        {{"nrm2", nrm2.front()}, {"factor", factor.front()}});
+  return rewrite.Finish(
+      absl::StrCat("nrm2\t", NumberText(norm), "\nfactor\t", NumberText(factor), "\n"),
+      {{"nrm2", norm}, {"factor", factor}});
 }
 
 }  // namespace blasd::cli

@@ -1,25 +1,21 @@
 #include "cli/run.h"
 
 #include <algorithm>
-#include <iostream>
 #include <map>
-#include <numeric>
-#include <span>
+#include <memory>
 #include <utility>
 
-#include "absl/strings/str_replace.h"
 #include "cli/console.h"
-#include "cli/formats/diagnostic.h"
+#include "cli/explain.h"
 #include "cli/graph_file.h"
 #include "cli/graph_inputs.h"
 #include "cli/input.h"
-#include "cli/interrupt.h"
 #include "cli/results.h"
+#include "cli/workspace.h"
 
 namespace blasd::cli {
 namespace {
 
-using formats::TensorWriter;
 using Paths = std::map<std::string, std::string>;  // By name.
 
 absl::StatusOr<Paths> ParsePaths(const char* flag, const std::vector<std::string>& arguments) {
@@ -36,13 +32,17 @@ absl::StatusOr<Paths> ParsePaths(const char* flag, const std::vector<std::string
   return paths;
 }
 
+absl::StatusOr<GraphInputs> OpenInputs(Workspace& workspace, const Paths& paths) {
+  std::map<std::string, formats::TensorFile> files;
+  for (const auto& [name, path] : paths) {
+    BLASD_ASSIGN_OR_RETURN(files[name], workspace.Open(path));
+  }
+  return GraphInputs(std::move(files));
+}
+
 // Makes an output of each value that --out names.
 absl::Status AddSavedValues(const Paths& saved, const GraphInputs& inputs, GraphFile& graph) {
   for (const auto& [name, path] : saved) {
-    BLASD_RETURN_IF_ERROR(formats::Within(path, formats::FormatOf(path).status()));
-    if (std::ranges::count(saved, path, &Paths::value_type::second) > 1) {
-      return Fail(Error::kInvalidValue, "--out: ", path, " is given twice");
-    }
     if (inputs.Find(name) != nullptr) continue;
     if (!graph.values.contains(name)) {
       return Fail(Error::kInvalidValue, "--out ", name, "=", path,
@@ -55,184 +55,172 @@ absl::Status AddSavedValues(const Paths& saved, const GraphInputs& inputs, Graph
   return absl::OkStatus();
 }
 
-Json ToJson(const Explanation& explanation) {
-  Json passes = Json::array();
-  for (const PassSummary& pass : explanation.passes) {
-    passes.push_back({{"nodes", pass.nodes},
-                      {"steps", pass.steps},
-                      {"after", pass.after},
-                      {"items", pass.items},
-                      {"reads", pass.reads},
-                      {"writes", pass.writes},
-                      {"on_chip", pass.on_chip},
-                      {"conditional", pass.conditional},
-                      {"launches", pass.launches}});
-  }
-  return {{"passes", passes},
-          {"dropped", explanation.dropped},
-          {"reads", explanation.reads},
-          {"writes", explanation.writes},
-          {"scratch", explanation.scratch}};
-}
+class GraphRun {
+ public:
+  GraphRun(Workspace& workspace, const GraphInputs& inputs, const GraphFile& graph,
+           const RunOptions& options)
+      : workspace_(workspace), inputs_(inputs), graph_(graph), options_(options) {}
 
-// The daemon also offers 16-bit outputs, which a graph file cannot ask for.
-absl::Status InGraphFile(const std::string& path, const absl::Status& status) {
-  const std::string message =
-      absl::StrReplaceAll(status.message(), {{"need f16, bf16, ", "need "}});
-  return formats::Within(path, absl::Status(status.code(), message));
-}
-
-absl::Status Explain(const Client& client, const GraphSpec& graph, const RunOptions& options) {
-  const absl::StatusOr<Explanation> explanation = client.Explain(graph, {.check = options.check});
-  if (!explanation.ok()) return InGraphFile(options.graph, explanation.status());
-  if (options.json) {
-    PrintJson(ToJson(*explanation));
-  } else {
-    std::cout << (options.graphviz ? ToGraphviz(*explanation) : ToText(*explanation));
-  }
-  return absl::OkStatus();
-}
-
-// The NaN and Inf in the tensors that will be saved changed. A job's own report cannot tell what
-// it made of them, since its nodes may cover an element any number of times.
-absl::StatusOr<int64_t> CountNonfinite(const Client& client, const GraphInputs& inputs,
-                                       const Paths& saved) {
-  int64_t total = 0;
-  for (const auto& [name, path] : saved) {
-    const formats::TensorFile* file = inputs.Find(name);
-    const Batch written = file == nullptr ? Batch{} : inputs.Written(*file);
-    if (written.empty()) continue;
-    const Outcome outcome = client.Run(
-        {.nodes = {{.op = Op::kCountNan, .x = written}, {.op = Op::kCountInf, .x = written}},
-         .outputs = {{.name = "nan", .node = 0}, {.name = "inf", .node = 1}}},
-        {.check = CheckMode::kOff});
-    for (const char* kind : {"nan", "inf"}) {
-      BLASD_ASSIGN_OR_RETURN(const std::vector<int64_t> counts, outcome.Integers(kind));
-      total = std::accumulate(counts.begin(), counts.end(), total);
+  absl::Status Run(const Paths& saved) {
+    for (const auto& [name, path] : saved) {
+      const formats::TensorFile* file = inputs_.Find(name);
+      BLASD_RETURN_IF_ERROR(file != nullptr ? PlanToSave(*file, path) : PlanToSave(name, path));
     }
+    int64_t bytes = inputs_.ChosenBytes();
+    for (const SavedTensor& each : saved_tensors_) bytes += each.written ? 0 : each.tensor->bytes;
+    BLASD_RETURN_IF_ERROR(workspace_.Begin("run", bytes));
+    BLASD_ASSIGN_OR_RETURN(
+        const stream::Result result,
+        workspace_.Run(graph_.spec, inputs_.operands(), options_.check, inputs_.ChosenBytes()));
+    BLASD_RETURN_IF_ERROR(Review(result));
+    BLASD_RETURN_IF_ERROR(RefuseNewNonfinite(result));
+    BLASD_RETURN_IF_ERROR(ReviewOutputs(result));
+    return Deliver(result);
   }
-  return total;
-}
 
-// Tells of each output that finite data made NaN or Inf, and refuses one that `guarded` would save.
-absl::Status ReviewOutputs(const Outcome& outcome, const Paths& guarded, const std::string& path) {
-  if (!BeganFinite(outcome)) return absl::OkStatus();
-  for (const Finding& finding : outcome.report) {
-    if (finding.side != Side::kOutput || finding.nan + finding.inf == 0) continue;
-    const auto output = std::ranges::find(outcome.outputs, finding.operand, &Output::name);
-    if (output == outcome.outputs.end()) continue;
-    std::string text =
-        absl::StrCat(path, ": finite data gave ", finding.nan, " NaN and ", finding.inf,
-                     " Inf in \"", output->name, "\", of type ", Name(output->type));
-    if (finding.inf > 0 && !IsWide(output->type)) {
-      absl::StrAppend(&text, R"(; in "outputs", "type": ")",
-                      IsComplex(output->type) ? "c128" : "f64", "\" has more range");
-    }
-    if (guarded.contains(output->name)) {
-      return Fail(Error::kCheckNumericsFail, text, "; --check report saves the result anyway");
-    }
-    Note(absl::StrCat("warning: ", text));
-  }
-  return absl::OkStatus();
-}
+ private:
+  struct SavedTensor {
+    const formats::Tensor* tensor;
+    formats::StorePtr target;
+    std::shared_ptr<stream::Array> written;  // Null if the graph leaves it as it is.
+  };
 
-absl::StatusOr<Outcome> RunGuarded(const Client& client, const GraphSpec& graph,
-                                   const GraphInputs& inputs, const Paths& saved,
-                                   const RunOptions& options) {
-  const Paths guarded = options.check ? Paths{} : saved;
-  BLASD_ASSIGN_OR_RETURN(const int64_t before, CountNonfinite(client, inputs, guarded));
-  Outcome outcome = client.Run(graph, {.check = options.check});
-  for (const Finding& finding : FindingsToNote(outcome, options.check)) {
-    Note(absl::StrCat(options.graph, ": ", Describe(finding)));
+  absl::Status PlanToSave(const formats::TensorFile& file, const std::string& path) {
+    BLASD_ASSIGN_OR_RETURN(const auto targets, workspace_.Create(path, file.contents));
+    for (size_t i = 0; i < targets.size(); ++i) {
+      const formats::Tensor& tensor = file.tensors()[i];
+      saved_tensors_.push_back({&tensor, targets[i], inputs_.Written(tensor)});
+      if (saved_tensors_.back().written) saved_tensors_.back().written->target = targets[i];
+    }
+    return absl::OkStatus();
   }
-  BLASD_RETURN_IF_ERROR(InGraphFile(options.graph, outcome.status));
-  for (const uint32_t node : outcome.quick_returns) {
-    Note(absl::StrCat("warning: ", options.graph, ": nodes[", node, "]: quick return"));
+
+  absl::Status PlanToSave(const std::string& value, const std::string& path) {
+    const OutputSpec& output = *std::ranges::find(graph_.spec.outputs, value, &OutputSpec::name);
+    formats::Tensor tensor{
+        .name = value,
+        .type = formats::ElementTypeOf(output.type.value_or(graph_.types[output.node])),
+        .shape = graph_.shapes[output.node]};
+    tensor.bytes = tensor.length() * tensor.type.size;
+    BLASD_ASSIGN_OR_RETURN(const auto targets, workspace_.Create(path, {.tensors = {tensor}}));
+    saved_values_[value] = targets.front();
+    return absl::OkStatus();
   }
-  BLASD_ASSIGN_OR_RETURN(const int64_t after, CountNonfinite(client, inputs, guarded));
-  if (after > before) {
-    return Fail(Error::kCheckNumericsFail, options.graph, ": ",
-                Counted(after - before, "finite element"),
+
+  absl::Status Review(const stream::Result& result) const {
+    for (const Finding& finding : FindingsToNote(result, options_.check)) {
+      Note(absl::StrCat(options_.graph, ": ", Describe(finding)));
+    }
+    if (result.failed_check) {
+      return Fail(Error::kCheckNumericsFail, options_.graph, ": ", Describe(*result.failed_check));
+    }
+    for (const uint32_t node : result.quick_returns) {
+      Note(absl::StrCat("warning: ", options_.graph, ": nodes[", node, "]: quick return"));
+    }
+    return absl::OkStatus();
+  }
+
+  // The report cannot tell how many NaN and Inf are new, since nodes may cover an element any
+  // number of times. So if a write left any, the saved tensors are counted before and after.
+  absl::Status RefuseNewNonfinite(const stream::Result& result) {
+    const auto left_bad = [](const Finding& f) { return f.side == Side::kAfter && IsBad(f); };
+    if (options_.check || std::ranges::none_of(result.report, left_bad)) return absl::OkStatus();
+    int64_t made = 0;
+    for (const SavedTensor& each : saved_tensors_) {
+      if (each.written == nullptr) continue;
+      BLASD_ASSIGN_OR_RETURN(const int64_t before, CountNonfinite(stream::Array::Of(*each.tensor)));
+      BLASD_ASSIGN_OR_RETURN(const int64_t after, CountNonfinite(each.written));
+      made += std::max<int64_t>(after - before, 0);
+    }
+    if (made == 0) return absl::OkStatus();
+    return Fail(Error::kCheckNumericsFail, options_.graph, ": ", Counted(made, "finite element"),
                 " would become NaN or Inf; --check report saves the result anyway");
   }
-  BLASD_RETURN_IF_ERROR(ReviewOutputs(outcome, guarded, options.graph));
-  return outcome;
-}
 
-absl::StatusOr<TensorWriter> WriteValue(const std::string& path, const Output& output) {
-  const formats::Tensor tensor{.name = output.name,
-                               .type = formats::ElementTypeOf(output.type),
-                               .shape = {output.count},
-                               .bytes = std::ssize(output.data)};
-  BLASD_ASSIGN_OR_RETURN(TensorWriter writer, TensorWriter::Create(path, {.tensors = {tensor}}));
-  BLASD_RETURN_IF_ERROR(writer.Add(tensor)(std::as_bytes(std::span(output.data))));
-  return writer;
-}
-
-absl::StatusOr<TensorWriter> WriteInput(const std::string& path, const GraphInputs& inputs,
-                                        const formats::TensorFile& file) {
-  BLASD_ASSIGN_OR_RETURN(TensorWriter writer, TensorWriter::Create(path, file.contents()));
-  BLASD_RETURN_IF_ERROR(inputs.Save(file, writer));
-  return writer;
-}
-
-void PrintOutputs(const std::vector<Output>& outputs, bool json) {
-  if (!json) {
-    for (const Output& output : outputs) PrintNumbers(output.name, output);
-    return;
+  absl::StatusOr<int64_t> CountNonfinite(const std::shared_ptr<stream::Array>& array) {
+    stream::Operands operands;
+    Graph graph;
+    const Census census = graph.Check(operands.Add(array, {.n = array->length}));
+    graph.Output("nan", census.nan);
+    graph.Output("inf", census.inf);
+    BLASD_ASSIGN_OR_RETURN(const stream::Result result,
+                           workspace_.Run(graph.spec(), operands, CheckMode::kOff, 0));
+    BLASD_ASSIGN_OR_RETURN(const int64_t nan, result.outputs[0].First<int64_t>());
+    BLASD_ASSIGN_OR_RETURN(const int64_t inf, result.outputs[1].First<int64_t>());
+    return nan + inf;
   }
-  Json list = Json::array();
-  for (const Output& output : outputs) {
-    list.push_back({{"name", output.name}, {"values", JsonNumbers(output)}});
-  }
-  PrintJson({{"outputs", list}});
-}
 
-// Saves what --out names, and prints the other outputs.
-absl::Status Deliver(std::vector<Output> outputs, const GraphInputs& inputs, const Paths& saved,
-                     bool json) {
-  std::vector<TensorWriter> writers;
-  for (const auto& [name, path] : saved) {
-    const formats::TensorFile* file = inputs.Find(name);
-    BLASD_ASSIGN_OR_RETURN(
-        TensorWriter writer,
-        file != nullptr ? WriteInput(path, inputs, *file)
-                        : WriteValue(path, *std::ranges::find(outputs, name, &Output::name)));
-    BLASD_RETURN_IF_ERROR(writer.Sync());
-    writers.push_back(std::move(writer));
+  // Tells of each output that finite data made NaN or Inf, and refuses to save one unasked.
+  absl::Status ReviewOutputs(const stream::Result& result) const {
+    if (!BeganFinite(result)) return absl::OkStatus();
+    const std::vector<OutputSpec>& outputs = graph_.spec.outputs;
+    for (const Finding& finding : result.report) {
+      if (finding.side != Side::kOutput || !IsBad(finding)) continue;
+      const auto output = std::ranges::find(outputs, finding.operand, &OutputSpec::name);
+      const DType type = result.outputs[output - outputs.begin()].type;
+      std::string text =
+          absl::StrCat(options_.graph, ": finite data gave ", finding.nan, " NaN and ", finding.inf,
+                       " Inf in \"", output->name, "\", of type ", Name(type));
+      if (finding.inf > 0 && !IsWide(type)) {
+        absl::StrAppend(&text, R"(; in "outputs", "type": ")", IsComplex(type) ? "c128" : "f64",
+                        "\" has more range");
+      }
+      if (!options_.check && saved_values_.contains(output->name)) {
+        return Fail(Error::kCheckNumericsFail, text, "; --check report saves the result anyway");
+      }
+      Note(absl::StrCat("warning: ", text));
+    }
+    return absl::OkStatus();
   }
-  std::erase_if(outputs, [&](const Output& output) { return saved.contains(output.name); });
-  PrintOutputs(outputs, json);
-  BLASD_RETURN_IF_ERROR(FlushResults());
-  for (TensorWriter& writer : writers) BLASD_RETURN_IF_ERROR(writer.Commit());
-  return absl::OkStatus();
-}
 
-// Takes `inputs` by value, so that its buffers go before the caller's session.
-absl::Status Execute(const Session& session, GraphSpec graph, GraphInputs inputs,
-                     const Paths& saved, const RunOptions& options) {
-  const bool explain = options.explain || options.graphviz;
-  BLASD_RETURN_IF_ERROR(inputs.Load(session, /*elements=*/!explain, graph));
-  if (explain) return Explain(session.client(), graph, options);
-  BLASD_ASSIGN_OR_RETURN(Outcome outcome,
-                         RunGuarded(session.client(), graph, inputs, saved, options));
-  return Deliver(std::move(outcome.outputs), inputs, saved, options.json);
-}
+  // Saves what --out names, and prints the other outputs.
+  absl::Status Deliver(const stream::Result& result) {
+    for (const auto& [tensor, target, written] : saved_tensors_) {
+      BLASD_RETURN_IF_ERROR(written ? workspace_.MoveToTarget(*written)
+                                    : workspace_.Copy(tensor->open(), target));
+    }
+    std::vector<NamedNumbers> printed;
+    for (size_t i = 0; i < result.outputs.size(); ++i) {
+      const OutputSpec& output = graph_.spec.outputs[i];
+      if (const auto saved = saved_values_.find(output.name); saved != saved_values_.end()) {
+        BLASD_RETURN_IF_ERROR(workspace_.Copy(result.outputs[i].data, saved->second));
+      } else {
+        printed.push_back({output.name, graph_.shapes[output.node], result.outputs[i]});
+      }
+    }
+    BLASD_RETURN_IF_ERROR(workspace_.End());
+    BLASD_RETURN_IF_ERROR(options_.json ? PrintAsJson("outputs", printed, Json::object())
+                                        : PrintAsText(printed, /*labelled=*/true));
+    return workspace_.Commit();
+  }
+
+  Workspace& workspace_;
+  const GraphInputs& inputs_;
+  const GraphFile& graph_;
+  const RunOptions& options_;
+  std::vector<SavedTensor> saved_tensors_;
+  std::map<std::string, formats::StorePtr> saved_values_;
+};
 
 }  // namespace
 
 absl::Status RunGraph(const RunOptions& options) {
   BLASD_ASSIGN_OR_RETURN(const Paths given, ParsePaths("--in", options.inputs));
   BLASD_ASSIGN_OR_RETURN(const Paths saved, ParsePaths("--out", options.outputs));
-  BLASD_ASSIGN_OR_RETURN(GraphInputs inputs, GraphInputs::Open(given));
+  Workspace workspace(options.session);
+  BLASD_ASSIGN_OR_RETURN(GraphInputs inputs, OpenInputs(workspace, given));
   BLASD_ASSIGN_OR_RETURN(GraphFile graph, ReadGraphFile(options.graph, inputs));
   BLASD_RETURN_IF_ERROR(AddSavedValues(saved, inputs, graph));
   if (graph.spec.outputs.empty() && saved.empty()) {
     Note(R"(warning: nothing is kept, since the graph has no "outputs" and there is no --out)");
   }
-  DiscardOutputsOnInterrupt();
-  BLASD_ASSIGN_OR_RETURN(const Session session, Session::Open(options.session));
-  return Execute(session, std::move(graph.spec), std::move(inputs), saved, options);
+  if (options.explain || options.graphviz) {
+    const PlanForm form = options.json       ? PlanForm::kJson
+                          : options.graphviz ? PlanForm::kGraphviz
+                                             : PlanForm::kText;
+    return Explain(graph, inputs.operands(), options.check.value_or(CheckMode::kReport), form);
+  }
+  return GraphRun(workspace, inputs, graph, options).Run(saved);
 }
 
 }  // namespace blasd::cli

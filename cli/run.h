@@ -21,7 +21,7 @@ struct RunOptions {
   bool json = false;
 };
 
-// No output file appears until all of them are on the disk.
+// What --out names appears all together, or not at all.
 absl::Status RunGraph(const RunOptions& options);
 
 }  // namespace blasd::cli

@@ -41,8 +41,8 @@ absl::StatusOr<std::vector<Match>> MatchAll(const formats::TensorFile& file,
       found = true;
     }
     if (!found) {
-      return Fail(Error::kInvalidValue, file.path(), ": no tensor matches '", pattern,
-                  "'; it holds ", FirstNames(tensors));
+      return Fail(Error::kInvalidValue, file.path, ": no tensor matches '", pattern, "'; it holds ",
+                  FirstNames(tensors));
     }
   }
   return matches;
@@ -65,8 +65,9 @@ absl::StatusOr<Selection> Select(const formats::TensorFile& file,
     if (matches[i] == Match::kNone) continue;
     const Tensor& tensor = file.tensors()[i];
     const bool singled_out = alone || matches[i] == Match::kByName;
-    const bool unreadable = tensor.type.kind == formats::ElementType::Kind::kUnreadable;
-    const bool refuse = rules.unreadable == Unreadable::kRefuse;
+    const bool unreadable = !tensor.type.is_readable();
+    const bool refuse = rules.unreadable == Unreadable::kRefuse &&
+                        tensor.type.kind != formats::ElementType::Kind::kNotNumbers;
     if (unreadable && (refuse || (singled_out && rules.unreadable != Unreadable::kSkip))) {
       return Fail(Error::kNotImplemented, file.Label(tensor), ": blasd cannot read the type ",
                   tensor.type.name, refuse ? "; --allow-skipped goes on without it" : "");

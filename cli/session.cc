@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "cli/console.h"
-#include "cli/formats/diagnostic.h"
 
 namespace blasd::cli {
 namespace {
@@ -22,27 +21,20 @@ absl::Status WarnOfOtherBackend(const Client& client, server::BackendChoice choi
 
 absl::StatusOr<Session> Session::Open(const SessionOptions& options) {
   BLASD_ASSIGN_OR_RETURN(const std::optional<std::string> address, FindDaemon(options.server));
-  if (address) {
-    BLASD_ASSIGN_OR_RETURN(Client client, Client::Connect(*address));
-    BLASD_RETURN_IF_ERROR(WarnOfOtherBackend(client, options.backend));
-    return Session(nullptr, std::move(client));
-  }
+  if (address) return OpenLasting(options);
   BLASD_ASSIGN_OR_RETURN(std::unique_ptr<server::Daemon> daemon,
                          server::Daemon::Start({.backend = {.choice = options.backend}}));
   BLASD_ASSIGN_OR_RETURN(Client client, Client::Connect(daemon->InProcessChannel()));
   return Session(std::move(daemon), std::move(client));
 }
 
+absl::StatusOr<Session> Session::OpenLasting(const SessionOptions& options) {
+  BLASD_ASSIGN_OR_RETURN(Client client, Client::Connect(options.server));
+  BLASD_RETURN_IF_ERROR(WarnOfOtherBackend(client, options.backend));
+  return Session(nullptr, std::move(client));
+}
+
 Session::Session(std::unique_ptr<server::Daemon> daemon, Client client)
     : daemon_(std::move(daemon)), client_(std::move(client)) {}
-
-absl::StatusOr<Buffer> Session::Upload(const formats::TensorFile& file,
-                                       const formats::Tensor& tensor) const {
-  absl::StatusOr<Buffer> buffer =
-      client_.Upload(tensor.type.computed_as, tensor.length(), file.Numbers(tensor));
-  // The file's own errors name it already.
-  if (ErrorOf(buffer.status()) != Error::kMemoryError) return buffer;
-  return formats::Within(file.Label(tensor), buffer.status());
-}
 
 }  // namespace blasd::cli

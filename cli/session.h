@@ -6,7 +6,6 @@
 
 #include "absl/status/statusor.h"
 #include "blasd/client.h"
-#include "cli/formats/tensor_file.h"
 #include "server/daemon.h"
 
 namespace blasd::cli {
@@ -21,13 +20,11 @@ class Session {
  public:
   // A daemon that was named and does not answer is an error; it is never stood in for.
   static absl::StatusOr<Session> Open(const SessionOptions& options);
+  // For work that must outlast this process. With no daemon running, it is an error.
+  static absl::StatusOr<Session> OpenLasting(const SessionOptions& options);
 
   const Client& client() const { return client_; }
   bool is_in_process() const { return daemon_ != nullptr; }
-
-  // Streams a tensor of a readable type into a new buffer.
-  absl::StatusOr<Buffer> Upload(const formats::TensorFile& file,
-                                const formats::Tensor& tensor) const;
 
  private:
   Session(std::unique_ptr<server::Daemon> daemon, Client client);

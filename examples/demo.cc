@@ -16,6 +16,7 @@
 #include "absl/strings/str_format.h"
 #include "blasd/client.h"
 #include "blasd/text.h"
+#include "cli/formats/conversions.h"
 #include "cli/formats/tensor_file.h"
 
 namespace blasd {
@@ -178,9 +179,10 @@ Matrix<float> Generate() {
 template <typename T>
 absl::Status DemonstrateAs(const Client& client, const formats::TensorFile& file) {
   const formats::Tensor& tensor = file.tensors().front();
-  Matrix<T> matrix{file.path(), tensor.shape.empty() ? 1 : tensor.shape.back(),
+  Matrix<T> matrix{file.path, tensor.shape.empty() ? 1 : tensor.shape.back(),
                    std::vector<T>(tensor.length())};
-  BLASD_RETURN_IF_ERROR(file.Numbers(tensor)(std::as_writable_bytes(std::span(matrix.elements))));
+  BLASD_RETURN_IF_ERROR(formats::AsNumbers(tensor.open(), tensor.type)
+                            ->Read(0, std::as_writable_bytes(std::span(matrix.elements))));
   return Demonstrate(client, std::move(matrix));
 }
 
@@ -199,18 +201,18 @@ absl::Status Run(std::span<char*> arguments) {
 
   BLASD_ASSIGN_OR_RETURN(const formats::TensorFile file, formats::TensorFile::Open(arguments[0]));
   if (file.tensors().size() != 1) {
-    return Fail(Error::kInvalidValue, file.path(), ": it holds ", file.tensors().size(),
+    return Fail(Error::kInvalidValue, file.path, ": it holds ", file.tensors().size(),
                 " tensors; the demo takes one");
   }
   if (file.tensors().front().length() == 0) {
-    return Fail(Error::kInvalidValue, file.path(), ": its array is empty");
+    return Fail(Error::kInvalidValue, file.path, ": its array is empty");
   }
   const formats::ElementType& type = file.tensors().front().type;
   if (type.name == "f32") return DemonstrateAs<float>(client, file);
   if (type.name == "f64" || type.is_integer()) return DemonstrateAs<double>(client, file);
   if (type.name == "c64") return DemonstrateAs<std::complex<float>>(client, file);
   if (type.name == "c128") return DemonstrateAs<std::complex<double>>(client, file);
-  return Fail(Error::kInvalidValue, file.path(), ": it holds ", type.name,
+  return Fail(Error::kInvalidValue, file.path, ": it holds ", type.name,
               "; the demo takes f32, f64, c64, c128 or integers");
 }
 

@@ -14,7 +14,9 @@ struct ElementType {
     kFloating,
     kSigned,
     kUnsigned,
-    kUnreadable,  // Such as FP8. Its bytes can be copied, and no more.
+    // The bytes of these two can be copied, and no more.
+    kUnreadable,  // It may hold floating numbers, as FP8 does.
+    kNotNumbers,  // Text or dates.
   };
 
   std::string name;
@@ -25,6 +27,7 @@ struct ElementType {
   std::string safetensors;  // Empty if the format lacks the type.
 
   bool is_integer() const { return kind == Kind::kSigned || kind == Kind::kUnsigned; }
+  bool is_readable() const { return kind == Kind::kFloating || is_integer(); }
 };
 
 std::span<const ElementType> ReadableTypes();

@@ -13,20 +13,14 @@ constexpr size_t kMaxRank = 64;  // NumPy's.
 
 }  // namespace
 
-ChunkSource Format::ReadElements(const InputFile& file, const Tensor& tensor) const {
-  return [&file, next = tensor.offset](std::span<std::byte> chunk) mutable {
-    next += std::ssize(chunk);
-    return file.Read(next - std::ssize(chunk), chunk);
-  };
-}
-
-ChunkSink Format::WriteElements(const Tensor& /*tensor*/, ChunkSink file) const { return file; }
-
 absl::StatusOr<const Format*> FormatOf(const std::string& path) {
   if (absl::EndsWithIgnoreCase(path, ".npy")) return &Npy();
+  if (absl::EndsWithIgnoreCase(path, ".npz")) return &Npz();
   if (absl::EndsWithIgnoreCase(path, ".fvecs")) return &Fvecs();
   if (absl::EndsWithIgnoreCase(path, ".safetensors")) return &Safetensors();
-  return Fail(Error::kInvalidValue, "the name must end in .npy, .fvecs or .safetensors");
+  if (absl::EndsWithIgnoreCase(path, ".json")) return &Shards();
+  return Fail(Error::kInvalidValue,
+              "the name must end in .npy, .npz, .fvecs, .safetensors or .safetensors.index.json");
 }
 
 absl::StatusOr<int64_t> CheckedBytes(const Shape& shape, int element_size) {
@@ -45,17 +39,32 @@ absl::StatusOr<int64_t> CheckedBytes(const Shape& shape, int element_size) {
   return std::ranges::count(shape, 0) > 0 ? 0 : bytes;
 }
 
-std::string StemOf(const InputFile& file) { return std::filesystem::path(file.path()).stem(); }
+std::string StemOf(const std::string& path) { return std::filesystem::path(path).stem(); }
+
+absl::Status ExpectNoMetadata(const Contents& contents) {
+  if (std::ranges::all_of(contents.metadata, &Metadata::empty)) return absl::OkStatus();
+  return Fail(Error::kInvalidValue, "it cannot hold the metadata; use .safetensors");
+}
 
 absl::Status ExpectOneArray(const Contents& contents) {
-  if (contents.tensors.size() != 1) {
-    return Fail(Error::kInvalidValue, "this format holds one tensor, and there are ",
-                contents.tensors.size(), "; use .safetensors");
+  if (contents.tensors.size() == 1) return ExpectNoMetadata(contents);
+  return Fail(Error::kInvalidValue, "it holds one tensor, and there are ", contents.tensors.size(),
+              "; use .safetensors or .npz");
+}
+
+absl::StatusOr<Draft> DraftEndToEnd(const std::string& path, const std::string& header,
+                                    const Contents& contents) {
+  int64_t data_bytes = 0;
+  for (const Tensor& tensor : contents.tensors) data_bytes += tensor.bytes;
+  Draft draft;
+  BLASD_ASSIGN_OR_RETURN(draft.files.emplace_back(), PendingFile::Create(path, header, data_bytes));
+  const StorePtr file = draft.files.back()->store();
+  int64_t offset = std::ssize(header);
+  for (const Tensor& tensor : contents.tensors) {
+    draft.tensors.push_back(Slice(file, offset, tensor.bytes));
+    offset += tensor.bytes;
   }
-  if (!contents.metadata.empty()) {
-    return Fail(Error::kInvalidValue, "this format cannot hold the metadata; use .safetensors");
-  }
-  return absl::OkStatus();
+  return draft;
 }
 
 }  // namespace blasd::formats

@@ -1,38 +1,38 @@
-// What each file format implements. Programs use TensorFile and TensorWriter instead.
+// What each file format implements. Programs use TensorFile and Draft instead.
 #pragma once
 
 #include <cstdint>
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "blasd/buffer.h"
-#include "cli/formats/input_file.h"
+#include "cli/formats/draft.h"
+#include "cli/formats/store.h"
 #include "cli/formats/tensor.h"
 
 namespace blasd::formats {
 
-// No tensor is larger, so sums of a size and an offset cannot overflow.
-inline constexpr int64_t kMaxTensorBytes = int64_t{1} << 60;
+// No tensor is larger, so neither widening its elements nor adding an offset can overflow.
+inline constexpr int64_t kMaxTensorBytes = int64_t{1} << 58;
 
-// Elements cross this interface little-endian and in C order, however the file stores them.
 class Format {
  public:
   virtual ~Format() = default;
 
-  // Safe on any bytes. After OK, the tensors' data fills the rest of the file exactly.
-  virtual absl::StatusOr<Contents> ReadHeader(const InputFile& file) const = 0;
-  // `file` must outlive the source. By default the elements lie at the tensor's offset as they are.
-  virtual ChunkSource ReadElements(const InputFile& file, const Tensor& tensor) const;
+  // Safe on any bytes, and reads no elements. After OK, the tensors account for all of `file`,
+  // which is at `path`. The caller adds the path to errors, those of the tensors' stores too.
+  virtual absl::StatusOr<Contents> Read(const std::string& path, StorePtr file) const = 0;
 
-  // What precedes the first tensor, or why this format cannot hold all of `contents`.
-  virtual absl::StatusOr<std::string> MakeHeader(const Contents& contents) const = 0;
-  // Takes a tensor's elements, and gives `file` their stored form. By default that is the same.
-  virtual ChunkSink WriteElements(const Tensor& tensor, ChunkSink file) const;
+  // Says why not, without the path.
+  virtual absl::Status CanHold(const Contents& contents) const = 0;
+  // For contents that it can hold. Errors name their file.
+  virtual absl::StatusOr<Draft> Create(const std::string& path, const Contents& contents) const = 0;
 };
 
 const Format& Npy();
+const Format& Npz();
 const Format& Fvecs();
 const Format& Safetensors();
+const Format& Shards();
 
 // By the extension, in any letter case.
 absl::StatusOr<const Format*> FormatOf(const std::string& path);
@@ -40,8 +40,15 @@ absl::StatusOr<const Format*> FormatOf(const std::string& path);
 // The bytes of a tensor whose `shape` came from a header, and so may be absurd.
 absl::StatusOr<int64_t> CheckedBytes(const Shape& shape, int element_size);
 
-// For the formats that hold one nameless array: its name, and whether `contents` is no more.
-std::string StemOf(const InputFile& file);
+// The name of the array in a file that holds one.
+std::string StemOf(const std::string& path);
+
+absl::Status ExpectNoMetadata(const Contents& contents);
+// That, and exactly one tensor.
 absl::Status ExpectOneArray(const Contents& contents);
+
+// A draft of one file: `header`, and then the tensors' elements end to end.
+absl::StatusOr<Draft> DraftEndToEnd(const std::string& path, const std::string& header,
+                                    const Contents& contents);
 
 }  // namespace blasd::formats

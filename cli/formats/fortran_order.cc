@@ -1,109 +1,92 @@
 #include "cli/formats/fortran_order.h"
 
 #include <algorithm>
-#include <cstring>
+#include <utility>
 #include <vector>
 
-#include "blasd/error.h"
+#include "cli/formats/box.h"
+#include "cli/formats/scratch.h"
 
 namespace blasd::formats {
 namespace {
 
-constexpr int64_t kSlabBytes = int64_t{32} << 20;
-// Enough to spread a system call over many elements, and little to waste on a short run of them.
-constexpr int64_t kWindowBytes = int64_t{8} << 10;
+// A square block of f32 then has runs of 4 KiB on both sides.
+constexpr int64_t kBlockBytes = int64_t{4} << 20;
 
-// Cuts the array into slabs that are contiguous in C order: one index on each of the leading axes,
-// a range on the next, and all of the rest. Each is gathered in the file's order, so that reads
-// only move forwards.
-class Transposer {
+class Transposed final : public Store {
  public:
-  Transposer(const InputFile& file, const Tensor& tensor)
-      : file_(&file), offset_(tensor.offset), size_(tensor.type.size) {
-    int64_t file_step = size_;
-    int64_t c_step = tensor.bytes;
-    for (const int64_t length : tensor.shape) {
+  Transposed(StorePtr stored, const Shape& shape, int element_size)
+      : Store(stored->size()), stored_(std::move(stored)), element_size_(element_size) {
+    int64_t fortran_step = 1;
+    int64_t c_step = size() / element_size;
+    for (const int64_t length : shape) {
       c_step /= length;
-      axes_.push_back({.length = length, .file_step = file_step, .c_step = c_step});
-      file_step *= length;
+      axes_.push_back({.length = length, .fortran_step = fortran_step, .c_step = c_step});
+      fortran_step *= length;
     }
-  }
-
-  absl::Status operator()(std::span<std::byte> chunk) {
-    while (!chunk.empty()) {
-      if (taken_ == slab_.size()) BLASD_RETURN_IF_ERROR(GatherNextSlab());
-      const size_t bytes = std::min(chunk.size(), slab_.size() - taken_);
-      std::memcpy(chunk.data(), &slab_[taken_], bytes);
-      chunk = chunk.subspan(bytes);
-      taken_ += bytes;
-    }
-    return absl::OkStatus();
   }
 
  private:
-  // Steps are in bytes.
   struct Axis {
+    int64_t first = 0;
     int64_t length;
-    int64_t file_step;
+    int64_t fortran_step;
     int64_t c_step;
-    int64_t index = 0;
   };
 
-  absl::Status GatherNextSlab() {
-    int64_t from = offset_;
-    std::vector<Axis> slab_axes;
-    for (Axis axis : axes_) {
-      const int64_t first = gathered_ / axis.c_step % axis.length;
-      from += first * axis.file_step;
-      if (axis.c_step > kSlabBytes) continue;
-      axis.length = std::min(axis.length - first, kSlabBytes / axis.c_step);
-      slab_axes.push_back(axis);
+  absl::Status ReadAt(int64_t offset, std::span<std::byte> bytes) override {
+    if (in_c_order_ == nullptr) {
+      BLASD_ASSIGN_OR_RETURN(StorePtr scratch, Scratch(size()));
+      std::vector<std::byte> block(std::min(size(), kBlockBytes));
+      BLASD_RETURN_IF_ERROR(Transpose(axes_, size(), block, *scratch));
+      in_c_order_ = std::move(scratch);
+      stored_ = nullptr;
     }
-    slab_.resize(slab_axes.front().length * slab_axes.front().c_step);
-    gathered_ += std::ssize(slab_);
-    taken_ = 0;
-
-    int64_t to = 0;
-    for (int64_t left = std::ssize(slab_); left > 0; left -= size_) {
-      if (from < window_start_ || from + size_ > window_start_ + std::ssize(window_)) {
-        BLASD_RETURN_IF_ERROR(MoveWindow(from));
-      }
-      std::memcpy(&slab_[to], &window_[from - window_start_], size_);
-      for (Axis& axis : slab_axes) {
-        from += axis.file_step;
-        to += axis.c_step;
-        if (++axis.index < axis.length) break;
-        from -= axis.length * axis.file_step;
-        to -= axis.length * axis.c_step;
-        axis.index = 0;
-      }
-    }
-    return absl::OkStatus();
+    return in_c_order_->Read(offset, bytes);
   }
 
-  absl::Status MoveWindow(int64_t start) {
-    window_start_ = start;
-    window_.resize(std::min(kWindowBytes, file_->size() - start));
-    return file_->Read(start, window_);
+  // Halves the axis that spans the most in both orders, so that both keep long runs.
+  absl::Status Transpose(std::vector<Axis> axes, int64_t bytes, std::span<std::byte> block,
+                         Store& to) {
+    if (bytes <= std::ssize(block)) return MoveBlock(axes, block, to);
+    Axis& axis = *std::ranges::max_element(axes, {}, [](const Axis& a) {
+      return (a.length - 1) * std::min(a.fortran_step, a.c_step);
+    });
+    const int64_t length = axis.length;
+    axis.length = length / 2;
+    BLASD_RETURN_IF_ERROR(Transpose(axes, bytes / length * axis.length, block, to));
+    axis.first += axis.length;
+    axis.length = length - axis.length;
+    return Transpose(axes, bytes / length * axis.length, block, to);
   }
 
-  const InputFile* file_;
-  int64_t offset_;
-  int64_t size_;
+  absl::Status MoveBlock(const std::vector<Axis>& axes, std::span<std::byte> block, Store& to) {
+    Box in{.element_size = element_size_};
+    Box out = in;
+    int64_t block_step = 1;
+    for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+      in.store_start += axis->first * axis->fortran_step;
+      in.axes.push_back({axis->length, axis->fortran_step, block_step});
+      out.store_start += axis->first * axis->c_step;
+      out.axes.push_back({axis->length, axis->c_step, block_step});
+      block_step *= axis->length;
+    }
+    BLASD_RETURN_IF_ERROR(Gather(*stored_, in, block.data()));
+    return Scatter(to, out, block.data());
+  }
+
+  StorePtr stored_;
+  int element_size_;
   std::vector<Axis> axes_;
-
-  int64_t gathered_ = 0;  // Bytes of all slabs so far.
-  std::vector<std::byte> slab_;
-  size_t taken_ = 0;  // Bytes of `slab_` handed out.
-
-  int64_t window_start_ = 0;
-  std::vector<std::byte> window_;
+  StorePtr in_c_order_;
 };
 
 }  // namespace
 
-ChunkSource ReadFortranOrder(const InputFile& file, const Tensor& tensor) {
-  return Transposer(file, tensor);
+StorePtr FromFortranOrder(StorePtr stored, const Shape& shape, int element_size) {
+  const auto is_long = [](int64_t length) { return length > 1; };
+  if (stored->size() == 0 || std::ranges::count_if(shape, is_long) < 2) return stored;
+  return std::make_shared<Transposed>(std::move(stored), shape, element_size);
 }
 
 }  // namespace blasd::formats

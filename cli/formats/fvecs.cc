@@ -16,77 +16,100 @@ using Prefix = int32_t;
 constexpr int64_t kPrefixBytes = sizeof(Prefix);
 constexpr int64_t kElementBytes = sizeof(float);
 
-// Takes the prefixes out, and checks each on the way.
-class RowReader {
+// The elements without their prefixes.
+class Rows final : public Store {
  public:
-  RowReader(const InputFile& file, int64_t row_length)
-      : file_(&file), row_bytes_(row_length * kElementBytes) {}
+  // A draft lacks the prefixes of the rows that are still to be written.
+  Rows(StorePtr file, const Tensor& tensor, bool is_draft)
+      : Store(tensor.bytes),
+        file_(std::move(file)),
+        row_bytes_(tensor.shape.back() * kElementBytes),
+        is_draft_(is_draft) {}
 
-  absl::Status operator()(std::span<std::byte> chunk) {
-    stored_.resize(InFile(done_ + std::ssize(chunk)) - InFile(done_));
-    BLASD_RETURN_IF_ERROR(file_->Read(InFile(done_), stored_));
-    const std::byte* next = stored_.data();
-    while (!chunk.empty()) {
-      if (done_ % row_bytes_ == 0) {
-        BLASD_RETURN_IF_ERROR(CheckPrefix(next));
-        next += kPrefixBytes;
-      }
-      const int64_t bytes = std::min(std::ssize(chunk), row_bytes_ - done_ % row_bytes_);
-      std::memcpy(chunk.data(), next, bytes);
-      chunk = chunk.subspan(bytes);
-      next += bytes;
-      done_ += bytes;
+ private:
+  absl::Status ReadAt(int64_t offset, std::span<std::byte> bytes) override {
+    stored_.resize(InFile(offset + std::ssize(bytes)) - InFile(offset));
+    BLASD_RETURN_IF_ERROR(file_->Read(InFile(offset), stored_));
+    return ForEachRow(offset, bytes, [&](std::byte* stored, int64_t at, std::span<std::byte> row) {
+      std::memcpy(row.data(), stored, row.size());
+      if (at % row_bytes_ != 0 || is_draft_) return absl::OkStatus();
+      return CheckPrefix(stored - kPrefixBytes, at / row_bytes_);
+    });
+  }
+
+  absl::Status WriteAt(int64_t offset, std::span<const std::byte> bytes) override {
+    stored_.resize(InFile(offset + std::ssize(bytes)) - InFile(offset));
+    const auto length = static_cast<Prefix>(row_bytes_ / kElementBytes);
+    BLASD_RETURN_IF_ERROR(ForEachRow(offset, bytes, [&](std::byte* stored, int64_t at, auto row) {
+      if (at % row_bytes_ == 0) std::memcpy(stored - kPrefixBytes, &length, kPrefixBytes);
+      std::memcpy(stored, row.data(), row.size());
+      return absl::OkStatus();
+    }));
+    return file_->Write(InFile(offset), stored_);
+  }
+
+  // Visits the part of each row that is in `bytes`, with its place in `stored_` and its offset.
+  template <typename Byte, typename Visitor>
+  absl::Status ForEachRow(int64_t offset, std::span<Byte> bytes, const Visitor& visit) {
+    std::byte* stored = stored_.data();
+    while (!bytes.empty()) {
+      const int64_t into_row = offset % row_bytes_;
+      if (into_row == 0) stored += kPrefixBytes;
+      const int64_t length = std::min(std::ssize(bytes), row_bytes_ - into_row);
+      BLASD_RETURN_IF_ERROR(visit(stored, offset, bytes.first(length)));
+      bytes = bytes.subspan(length);
+      stored += length;
+      offset += length;
     }
     return absl::OkStatus();
   }
 
- private:
-  // Where the file stands once `bytes` of elements have been read.
+  // Where the file stands once `bytes` of elements have gone by.
   int64_t InFile(int64_t bytes) const {
     return bytes + (bytes + row_bytes_ - 1) / row_bytes_ * kPrefixBytes;
   }
 
-  absl::Status CheckPrefix(const std::byte* stored) const {
+  absl::Status CheckPrefix(const std::byte* stored, int64_t row) const {
     Prefix length = 0;
     std::memcpy(&length, stored, kPrefixBytes);
     if (length * kElementBytes == row_bytes_) return absl::OkStatus();
-    return Fail(Error::kInvalidValue, "row ", done_ / row_bytes_, " has ", length,
-                " elements, but row 0 has ", row_bytes_ / kElementBytes);
+    return Fail(Error::kInvalidValue, "row ", row, " has ", length, " elements, but row 0 has ",
+                row_bytes_ / kElementBytes);
   }
 
-  const InputFile* file_;
+  StorePtr file_;
   int64_t row_bytes_;
-  int64_t done_ = 0;
+  bool is_draft_;
   std::vector<std::byte> stored_;
 };
 
 class FvecsFormat final : public Format {
  public:
-  absl::StatusOr<Contents> ReadHeader(const InputFile& file) const override {
-    BLASD_ASSIGN_OR_RETURN(const uint64_t prefix, file.ReadNumber(0, kPrefixBytes));
+  absl::StatusOr<Contents> Read(const std::string& path, StorePtr file) const override {
+    BLASD_ASSIGN_OR_RETURN(const uint64_t prefix, file->ReadNumber(0, kPrefixBytes));
     const int64_t row_length = static_cast<Prefix>(prefix);
     if (row_length <= 0) {
       return Fail(Error::kInvalidValue, "not an .fvecs file: row 0 claims ", row_length,
                   " elements");
     }
     const int64_t stored_row = kPrefixBytes + row_length * kElementBytes;
-    if (file.size() % stored_row != 0) {
+    if (file->size() % stored_row != 0) {
       return Fail(Error::kInvalidValue,
-                  "the file is cut short, or its rows differ in length: ", file.size(),
+                  "the file is cut short, or its rows differ in length: ", file->size(),
                   " bytes are not whole rows of ", row_length, " elements");
     }
-    const int64_t rows = file.size() / stored_row;
-    return Contents{.tensors = {{.name = StemOf(file),
-                                 .type = ElementTypeOf(DType::kF32),
-                                 .shape = {rows, row_length},
-                                 .bytes = rows * row_length * kElementBytes}}};
+    const int64_t rows = file->size() / stored_row;
+    Tensor tensor{.name = StemOf(path),
+                  .type = ElementTypeOf(DType::kF32),
+                  .shape = {rows, row_length},
+                  .bytes = rows * row_length * kElementBytes};
+    tensor.open = [file, tensor] {
+      return std::make_shared<Rows>(file, tensor, /*is_draft=*/false);
+    };
+    return Contents{.tensors = {std::move(tensor)}};
   }
 
-  ChunkSource ReadElements(const InputFile& file, const Tensor& tensor) const override {
-    return RowReader(file, tensor.shape.back());
-  }
-
-  absl::StatusOr<std::string> MakeHeader(const Contents& contents) const override {
+  absl::Status CanHold(const Contents& contents) const override {
     BLASD_RETURN_IF_ERROR(ExpectOneArray(contents));
     const Tensor& tensor = contents.tensors.front();
     const size_t rank = tensor.shape.size();
@@ -95,24 +118,17 @@ class FvecsFormat final : public Format {
       return Fail(Error::kInvalidValue, ".fvecs holds one or more rows of f32, not ",
                   tensor.type.name, " of shape ", ToText(tensor.shape));
     }
-    return "";
+    return absl::OkStatus();
   }
 
-  ChunkSink WriteElements(const Tensor& tensor, ChunkSink file) const override {
-    return [file = std::move(file), length = static_cast<Prefix>(tensor.shape.back()),
-            left_in_row = int64_t{0}](std::span<const std::byte> chunk) mutable {
-      while (!chunk.empty()) {
-        if (left_in_row == 0) {
-          BLASD_RETURN_IF_ERROR(file(std::as_bytes(std::span(&length, 1))));
-          left_in_row = length * kElementBytes;
-        }
-        const int64_t bytes = std::min(std::ssize(chunk), left_in_row);
-        BLASD_RETURN_IF_ERROR(file(chunk.first(bytes)));
-        chunk = chunk.subspan(bytes);
-        left_in_row -= bytes;
-      }
-      return absl::OkStatus();
-    };
+  absl::StatusOr<Draft> Create(const std::string& path, const Contents& contents) const override {
+    const Tensor& tensor = contents.tensors.front();
+    const int64_t bytes = tensor.bytes + tensor.length() / tensor.shape.back() * kPrefixBytes;
+    Draft draft;
+    BLASD_ASSIGN_OR_RETURN(draft.files.emplace_back(), PendingFile::Create(path, "", bytes));
+    draft.tensors = {
+        std::make_shared<Rows>(draft.files.back()->store(), tensor, /*is_draft=*/true)};
+    return draft;
   }
 };
 

@@ -1,6 +1,8 @@
 // .npy, as numpy.lib.format defines it: a magic string, a version, the header's length, a Python
 // dictionary, and the elements.
 
+#include "cli/formats/npy.h"
+
 #include <algorithm>
 #include <optional>
 #include <string_view>
@@ -11,6 +13,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "blasd/error.h"
+#include "cli/formats/conversions.h"
 #include "cli/formats/format.h"
 #include "cli/formats/fortran_order.h"
 
@@ -22,7 +25,9 @@ constexpr int64_t kVersionOffset = kMagic.size();
 constexpr int64_t kLengthOffset = kVersionOffset + 2;
 constexpr int64_t kAlignment = 64;
 // Only arrays of records, which are refused anyway, have headers of more than a few hundred bytes.
-constexpr int64_t kMaxHeaderBytes = int64_t{1} << 20;
+constexpr int64_t kMaxHeaderBytes = int64_t{1} << 16;
+
+constexpr const char* kObjects = "object (a pickle)";
 
 // Reads the few Python literals that a header is made of.
 class Literals {
@@ -71,21 +76,28 @@ class Literals {
   absl::string_view rest_;
 };
 
+struct Header {
+  ElementType type;
+  Shape shape;
+  bool big_endian = false;
+  bool fortran_order = false;
+  int64_t end = 0;
+};
+
 // `descr` is a byte order and a type, as in "<f4".
-absl::StatusOr<ElementType> ParseType(const std::string& descr) {
+ElementType ParseType(const std::string& descr) {
   const std::string code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
   for (const ElementType& type : ReadableTypes()) {
     if (!code.empty() && type.npy == code) return type;
   }
-  if (code.starts_with('O')) {
-    return Fail(Error::kInvalidValue,
-                "it is an object array, whose data is a pickle; save a numeric array instead");
-  }
-  return Fail(Error::kNotImplemented, "blasd cannot read the NumPy type '", descr, "'",
-              code == "V2" ? "; .npy has no bf16, so save that as .safetensors" : "");
+  if (code.starts_with('O')) return {.name = kObjects};
+  if (code == "V2") return {.name = descr + " (.npy has no bf16; save that as .safetensors)"};
+  if (code.find_first_of("USMm") == 0)
+    return {.name = descr, .kind = ElementType::Kind::kNotNumbers};
+  return {.name = descr};
 }
 
-absl::StatusOr<Tensor> ParseDictionary(const std::string& text) {
+absl::StatusOr<Header> ParseDictionary(const std::string& text) {
   const absl::Status malformed = Fail(
       Error::kInvalidValue, "the header is not a dictionary of descr, fortran_order and shape");
   Literals literals(text);
@@ -97,9 +109,7 @@ absl::StatusOr<Tensor> ParseDictionary(const std::string& text) {
     const std::optional<std::string> key = literals.String();
     if (!literals.Take(":")) return malformed;
     if (key == "descr") {
-      if (literals.Take("[")) {
-        return Fail(Error::kNotImplemented, "it is a structured array; save one field of it");
-      }
+      if (literals.Take("[")) return Header{.type = {.name = "structured (save one field of it)"}};
       descr = literals.String();
     } else if (key == "fortran_order") {
       fortran_order = literals.Boolean();
@@ -111,78 +121,94 @@ absl::StatusOr<Tensor> ParseDictionary(const std::string& text) {
     literals.Take(",");
   }
   if (!descr || !fortran_order || !shape) return malformed;
-
-  Tensor tensor{
-      .shape = *shape, .big_endian = descr->starts_with('>'), .fortran_order = *fortran_order};
-  BLASD_ASSIGN_OR_RETURN(tensor.type, ParseType(*descr));
-  BLASD_ASSIGN_OR_RETURN(tensor.bytes, CheckedBytes(tensor.shape, tensor.type.size));
-  return tensor;
+  return Header{.type = ParseType(*descr),
+                .shape = *shape,
+                .big_endian = descr->starts_with('>'),
+                .fortran_order = *fortran_order};
 }
 
-ChunkSource SwapBytes(ChunkSource source, const ElementType& type) {
-  const int word = IsComplex(type.computed_as) ? type.size / 2 : type.size;
-  return [source = std::move(source), word](std::span<std::byte> chunk) {
-    BLASD_RETURN_IF_ERROR(source(chunk));
-    for (size_t i = 0; i < chunk.size(); i += word) std::ranges::reverse(chunk.subspan(i, word));
-    return absl::OkStatus();
-  };
+absl::StatusOr<Header> ReadHeader(Store& file) {
+  BLASD_ASSIGN_OR_RETURN(const std::string magic,
+                         file.ReadText(0, std::min(kVersionOffset, file.size())));
+  if (!kMagic.starts_with(magic)) {
+    return Fail(Error::kInvalidValue, "not a .npy file: it lacks NumPy's magic string");
+  }
+  BLASD_ASSIGN_OR_RETURN(const uint64_t version, file.ReadNumber(kVersionOffset, 2));
+  if (version < 1 || version > 3) {
+    return Fail(Error::kNotImplemented, "it is .npy version ", version % 256, ".", version / 256,
+                "; blasd reads 1.0, 2.0 and 3.0");
+  }
+  const int length_bytes = version == 1 ? 2 : 4;
+  BLASD_ASSIGN_OR_RETURN(const int64_t length, file.ReadNumber(kLengthOffset, length_bytes));
+  if (length > kMaxHeaderBytes) {
+    return Fail(Error::kInvalidValue, "the header claims ", length, " bytes; the limit is ",
+                kMaxHeaderBytes);
+  }
+  const int64_t start = kLengthOffset + length_bytes;
+  BLASD_ASSIGN_OR_RETURN(const std::string dictionary, file.ReadText(start, length));
+  BLASD_ASSIGN_OR_RETURN(Header header, ParseDictionary(dictionary));
+  header.end = start + length;
+  return header;
 }
 
 class NpyFormat final : public Format {
  public:
-  absl::StatusOr<Contents> ReadHeader(const InputFile& file) const override {
-    BLASD_ASSIGN_OR_RETURN(const std::string magic,
-                           file.ReadText(0, std::min(kVersionOffset, file.size())));
-    if (!kMagic.starts_with(magic)) {
-      return Fail(Error::kInvalidValue, "not a .npy file: it lacks NumPy's magic string");
+  absl::StatusOr<Contents> Read(const std::string& path, StorePtr file) const override {
+    BLASD_ASSIGN_OR_RETURN(Tensor tensor, ReadNpy([file] { return file; }));
+    if (tensor.type.name == kObjects) {
+      return Fail(Error::kInvalidValue,
+                  "it is an object array, whose data is a pickle; save a numeric array instead");
     }
-    BLASD_ASSIGN_OR_RETURN(const uint64_t version, file.ReadNumber(kVersionOffset, 2));
-    if (version < 1 || version > 3) {
-      return Fail(Error::kNotImplemented, "it is .npy version ", version % 256, ".", version / 256,
-                  "; blasd reads 1.0, 2.0 and 3.0");
+    if (!tensor.type.is_readable()) {
+      return Fail(Error::kNotImplemented, "blasd cannot read the NumPy type ", tensor.type.name);
     }
-    const int length_bytes = version == 1 ? 2 : 4;
-    BLASD_ASSIGN_OR_RETURN(const int64_t length, file.ReadNumber(kLengthOffset, length_bytes));
-    if (length > kMaxHeaderBytes) {
-      return Fail(Error::kInvalidValue, "the header claims ", length, " bytes; the limit is ",
-                  kMaxHeaderBytes);
-    }
-    const int64_t start = kLengthOffset + length_bytes;
-    BLASD_ASSIGN_OR_RETURN(const std::string dictionary, file.ReadText(start, length));
-    BLASD_ASSIGN_OR_RETURN(Tensor tensor, ParseDictionary(dictionary));
-    tensor.name = StemOf(file);
-    tensor.offset = start + length;
-    BLASD_RETURN_IF_ERROR(file.ExpectSize(tensor.offset + tensor.bytes));
+    tensor.name = StemOf(path);
     return Contents{.tensors = {std::move(tensor)}};
   }
 
-  ChunkSource ReadElements(const InputFile& file, const Tensor& tensor) const override {
-    ChunkSource source = tensor.fortran_order && tensor.length() > 1
-                             ? ReadFortranOrder(file, tensor)
-                             : Format::ReadElements(file, tensor);
-    return tensor.big_endian ? SwapBytes(std::move(source), tensor.type) : source;
+  absl::Status CanHold(const Contents& contents) const override {
+    BLASD_RETURN_IF_ERROR(ExpectOneArray(contents));
+    const ElementType& type = contents.tensors.front().type;
+    if (!type.npy.empty()) return absl::OkStatus();
+    return Fail(Error::kInvalidValue, ".npy cannot hold ", type.name, "; use ",
+                type.safetensors.empty() ? ".npz" : ".safetensors");
   }
 
-  absl::StatusOr<std::string> MakeHeader(const Contents& contents) const override {
-    BLASD_RETURN_IF_ERROR(ExpectOneArray(contents));
-    const Tensor& tensor = contents.tensors.front();
-    if (tensor.type.npy.empty()) {
-      return Fail(Error::kInvalidValue, ".npy cannot hold ", tensor.type.name,
-                  "; use .safetensors");
-    }
-    std::string dictionary = absl::StrCat(
-        "{'descr': '<", tensor.type.npy, "', 'fortran_order': False, 'shape': (",
-        absl::StrJoin(tensor.shape, ", "), tensor.shape.size() == 1 ? "," : "", "), }");
-    // Version 1.0, whose two bytes of length follow the version.
-    const int64_t unpadded = kLengthOffset + 2 + std::ssize(dictionary) + 1;
-    dictionary.append((kAlignment - unpadded % kAlignment) % kAlignment, ' ').push_back('\n');
-    const std::string version_and_length = {1, 0, static_cast<char>(dictionary.size() % 256),
-                                            static_cast<char>(dictionary.size() / 256)};
-    return absl::StrCat(ToAbsl(kMagic), version_and_length, dictionary);
+  absl::StatusOr<Draft> Create(const std::string& path, const Contents& contents) const override {
+    return DraftEndToEnd(path, NpyHeader(contents.tensors.front()), contents);
   }
 };
 
 }  // namespace
+
+absl::StatusOr<Tensor> ReadNpy(const std::function<StorePtr()>& open) {
+  const StorePtr file = open();
+  BLASD_ASSIGN_OR_RETURN(const Header header, ReadHeader(*file));
+  Tensor tensor{.type = header.type, .shape = header.shape, .bytes = file->size(), .open = open};
+  BLASD_ASSIGN_OR_RETURN(const int64_t bytes, CheckedBytes(header.shape, header.type.size));
+  if (!header.type.is_readable()) return tensor;
+
+  BLASD_RETURN_IF_ERROR(file->ExpectSize(header.end + bytes));
+  tensor.bytes = bytes;
+  tensor.open = [open, header, bytes] {
+    StorePtr store = Slice(open(), header.end, bytes);
+    if (header.fortran_order) store = FromFortranOrder(store, header.shape, header.type.size);
+    return header.big_endian ? FromBigEndian(store, header.type) : store;
+  };
+  return tensor;
+}
+
+std::string NpyHeader(const Tensor& tensor) {
+  std::string dictionary =
+      absl::StrCat("{'descr': '<", tensor.type.npy, "', 'fortran_order': False, 'shape': (",
+                   absl::StrJoin(tensor.shape, ", "), tensor.shape.size() == 1 ? "," : "", "), }");
+  // Version 1.0, whose two bytes of length follow the version.
+  const int64_t unpadded = kLengthOffset + 2 + std::ssize(dictionary) + 1;
+  dictionary.append((kAlignment - unpadded % kAlignment) % kAlignment, ' ').push_back('\n');
+  const std::string version_and_length = {1, 0, static_cast<char>(dictionary.size() % 256),
+                                          static_cast<char>(dictionary.size() / 256)};
+  return absl::StrCat(ToAbsl(kMagic), version_and_length, dictionary);
+}
 
 const Format& Npy() {
   static const NpyFormat kFormat;

@@ -4,13 +4,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cerrno>
+#include <cstdio>
 #include <filesystem>
 #include <mutex>
 #include <random>
 #include <set>
 #include <utility>
 
-#include "blasd/error.h"
 #include "cli/formats/diagnostic.h"
 
 namespace blasd::formats {
@@ -35,7 +36,9 @@ std::string Beside(const std::string& target, const std::string& name) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<PendingFile>> PendingFile::Create(const std::string& target) {
+absl::StatusOr<std::unique_ptr<PendingFile>> PendingFile::Create(const std::string& target,
+                                                                 const std::string& header,
+                                                                 int64_t data_bytes) {
   struct stat old {};
   const bool replaces = lstat(target.c_str(), &old) == 0 && !S_ISLNK(old.st_mode);
   if (replaces && !S_ISREG(old.st_mode)) {
@@ -45,52 +48,85 @@ absl::StatusOr<std::unique_ptr<PendingFile>> PendingFile::Create(const std::stri
       Beside(target, absl::StrCat(".blasd-", absl::Hex(std::random_device()()), ".tmp"));
 
   Registry& registry = TheRegistry();
-  const std::lock_guard lock(registry.mutex);
+  std::unique_lock lock(registry.mutex);
   if (registry.discarded) return absl::CancelledError("interrupted");
-  std::FILE* stream = std::fopen(path.c_str(), "wbxe");
-  if (stream == nullptr) return Within(target, SystemError("create it"));
+  // A private file stays private, from its first moment.
+  const mode_t mode = replaces ? old.st_mode & ACCESSPERMS : DEFFILEMODE;
+  const int descriptor = open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+  if (descriptor < 0) return Within(target, SystemError("create it"));
   registry.paths.insert(path);
-  // A private file stays private. File systems that have no modes refuse, and lose nothing.
-  if (replaces) fchmod(fileno(stream), old.st_mode & ACCESSPERMS);
-  return std::unique_ptr<PendingFile>(new PendingFile(target, path, stream));
+  lock.unlock();
+  if (replaces) fchmod(descriptor, mode);  // File systems that have no modes refuse.
+
+  const int64_t size = std::ssize(header) + data_bytes;
+  std::unique_ptr<PendingFile> file(
+      new PendingFile(target, path, std::make_shared<DiskFile>(descriptor, size)));
+  if (ftruncate(descriptor, size) != 0) return Within(target, SystemError("write it"));
+  BLASD_RETURN_IF_ERROR(file->store()->Write(0, std::as_bytes(std::span(header))));
+  return file;
 }
 
-PendingFile::PendingFile(std::string target, std::string path, std::FILE* stream)
-    : target_(std::move(target)), path_(std::move(path)), stream_(stream) {}
+PendingFile::PendingFile(std::string target, std::string path, std::shared_ptr<DiskFile> file)
+    : target_(std::move(target)), path_(std::move(path)), file_(std::move(file)) {}
 
 PendingFile::~PendingFile() {
-  std::fclose(stream_);
   Registry& registry = TheRegistry();
   const std::lock_guard lock(registry.mutex);
-  if (registry.paths.erase(path_) > 0) unlink(path_.c_str());
-}
-
-absl::Status PendingFile::Append(std::span<const std::byte> bytes) {
-  if (std::fwrite(bytes.data(), 1, bytes.size(), stream_) == bytes.size()) return absl::OkStatus();
-  return Within(target_, SystemError("write it"));
+  if (registry.paths.erase(path_) > 0 && !in_place_) unlink(path_.c_str());
 }
 
 absl::Status PendingFile::Sync() {
-  if (std::fflush(stream_) == 0 && fsync(fileno(stream_)) == 0) return absl::OkStatus();
+  if (fsync(file_->descriptor()) == 0) return absl::OkStatus();
   return Within(target_, SystemError("write it"));
 }
 
-absl::Status PendingFile::Commit() {
+absl::Status PendingFile::CommitAll(std::span<const std::unique_ptr<PendingFile>> files,
+                                    const std::function<absl::Status()>& last_step) {
   Registry& registry = TheRegistry();
   const std::lock_guard lock(registry.mutex);
   if (registry.discarded) return absl::CancelledError("interrupted");
-  if (std::rename(path_.c_str(), target_.c_str()) != 0) {
-    return Within(target_, SystemError("replace it"));
+  absl::Status status;
+  for (const std::unique_ptr<PendingFile>& file : files) {
+    if (status.ok()) status = file->TakePlace(/*revocably=*/last_step || file != files.back());
   }
-  registry.paths.erase(path_);
-  registry.committed = true;
+  if (status.ok() && last_step) status = last_step();
+  for (const std::unique_ptr<PendingFile>& file : files) {
+    status.ok() ? file->Confirm() : file->Revoke();
+  }
+  registry.committed = status.ok();
+  return status;
+}
 
+absl::Status PendingFile::TakePlace(bool revocably) {
+  if (revocably) {
+    // A second link leaves no moment without a target, but not every file system has them.
+    const std::string backup = path_ + ".old";
+    if (link(target_.c_str(), backup.c_str()) == 0 ||
+        std::rename(target_.c_str(), backup.c_str()) == 0) {
+      backup_ = backup;
+    } else if (errno != ENOENT) {
+      return Within(target_, SystemError("replace it"));
+    }
+  }
+  in_place_ = std::rename(path_.c_str(), target_.c_str()) == 0;
+  return in_place_ ? absl::OkStatus() : Within(target_, SystemError("replace it"));
+}
+
+void PendingFile::Revoke() {
+  if (backup_.empty()) {
+    if (in_place_) unlink(target_.c_str());
+  } else if (std::rename(backup_.c_str(), target_.c_str()) == 0) {
+    unlink(backup_.c_str());  // Renaming one link over another of the same file leaves both.
+  }
+}
+
+void PendingFile::Confirm() {
+  if (!backup_.empty()) unlink(backup_.c_str());
   // Makes the new name last. The target has changed by now, so a failure cannot be an error.
   if (const int folder = open(Beside(target_, ".").c_str(), O_RDONLY | O_CLOEXEC); folder >= 0) {
     fsync(folder);
     close(folder);
   }
-  return absl::OkStatus();
 }
 
 bool PendingFile::DiscardAll() {

@@ -1,6 +1,7 @@
 // .safetensors: the header's length in 8 bytes, a JSON header, and the tensors' data end to end.
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <tuple>
 #include <utility>
@@ -17,7 +18,6 @@ namespace {
 using nlohmann::json;
 
 constexpr int64_t kLengthBytes = 8;
-constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // The format's own limit.
 constexpr const char* kMetadata = "__metadata__";
 
 std::optional<std::vector<int64_t>> Sizes(const json& entry, const char* key) {
@@ -38,7 +38,12 @@ ElementType TypeNamed(const std::string& name) {
   return {.name = absl::AsciiStrToLower(name), .safetensors = name};
 }
 
-absl::StatusOr<Tensor> ParseEntry(const std::string& name, const json& entry, int64_t data_start) {
+struct Entry {
+  Tensor tensor;
+  int64_t offset;  // From the end of the header.
+};
+
+absl::StatusOr<Entry> ParseEntry(const std::string& name, const json& entry) {
   const std::optional<Shape> shape = Sizes(entry, "shape");
   const std::optional<std::vector<int64_t>> range = Sizes(entry, "data_offsets");
   if (!entry.contains("dtype") || !entry["dtype"].is_string()) {
@@ -51,85 +56,110 @@ absl::StatusOr<Tensor> ParseEntry(const std::string& name, const json& entry, in
   Tensor tensor{.name = name,
                 .type = TypeNamed(entry["dtype"].get<std::string>()),
                 .shape = *shape,
-                .bytes = range->back() - range->front(),
-                .offset = data_start + range->front()};
+                .bytes = range->back() - range->front()};
   BLASD_ASSIGN_OR_RETURN(const int64_t bytes, CheckedBytes(tensor.shape, tensor.type.size));
-  if (tensor.type.kind != ElementType::Kind::kUnreadable && bytes != tensor.bytes) {
+  if (tensor.type.is_readable() && bytes != tensor.bytes) {
     return Fail(Error::kInvalidValue, tensor.type.name, " of shape ", ToText(tensor.shape),
                 " takes ", bytes, " bytes, but data_offsets give it ", tensor.bytes);
   }
-  return tensor;
+  return Entry{std::move(tensor), range->front()};
 }
 
-absl::StatusOr<Contents> ParseEntries(const json& header, int64_t data_start) {
+// In the order of their data.
+absl::StatusOr<std::vector<Entry>> ParseEntries(const std::string& text, Metadata& metadata) {
+  BLASD_ASSIGN_OR_RETURN(const json header, ParseJson(text));
   if (!header.is_object()) return Fail(Error::kInvalidValue, "it is not a JSON object");
-  Contents contents;
-  for (const auto& [name, entry] : header.items()) {
+  std::vector<Entry> entries;
+  for (const auto& [name, fields] : header.items()) {
     if (name != kMetadata) {
-      absl::StatusOr<Tensor> tensor = ParseEntry(name, entry, data_start);
-      if (!tensor.ok()) return Within(absl::StrCat("tensor '", name, "'"), tensor.status());
-      contents.tensors.push_back(*std::move(tensor));
-    } else if (entry.is_object() && std::ranges::all_of(entry, &json::is_string)) {
-      entry.get_to(contents.metadata);
-    } else if (!entry.is_null()) {
+      absl::StatusOr<Entry> entry = ParseEntry(name, fields);
+      if (!entry.ok()) return Within(absl::StrCat("tensor '", name, "'"), entry.status());
+      entries.push_back(*std::move(entry));
+    } else if (fields.is_object() && std::ranges::all_of(fields, &json::is_string)) {
+      fields.get_to(metadata);
+    } else if (!fields.is_null()) {
       return Fail(Error::kInvalidValue, kMetadata, " must map strings to strings");
     }
   }
-  std::ranges::sort(contents.tensors, {},
-                    [](const Tensor& t) { return std::tie(t.offset, t.bytes, t.name); });
-  return contents;
+  std::ranges::sort(entries, {}, [](const Entry& entry) {
+    return std::tie(entry.offset, entry.tensor.bytes, entry.tensor.name);
+  });
+  return entries;
+}
+
+absl::StatusOr<Metadata> MergedMetadata(const Contents& contents) {
+  Metadata merged;
+  for (const Metadata& shard : contents.metadata) {
+    for (const auto& [key, value] : shard) {
+      if (merged.emplace(key, value).first->second == value) continue;
+      return Fail(Error::kInvalidValue, "it cannot hold the metadata, since the shards differ in '",
+                  key, "'; use .safetensors.index.json");
+    }
+  }
+  return merged;
 }
 
 class SafetensorsFormat final : public Format {
  public:
-  absl::StatusOr<Contents> ReadHeader(const InputFile& file) const override {
-    BLASD_ASSIGN_OR_RETURN(const uint64_t claimed, file.ReadNumber(0, kLengthBytes));
-    if (claimed > kMaxHeaderBytes) {
-      return Fail(Error::kInvalidValue, "not a .safetensors file: the header claims ", claimed,
-                  " bytes, and the format allows ", kMaxHeaderBytes);
+  absl::StatusOr<Contents> Read(const std::string& /*path*/, StorePtr file) const override {
+    BLASD_ASSIGN_OR_RETURN(const uint64_t claimed, file->ReadNumber(0, kLengthBytes));
+    if (claimed > kMaxJsonBytes) {
+      return Fail(Error::kInvalidValue,
+                  "not a .safetensors file that blasd reads: the header claims ", claimed,
+                  " bytes, and the limit is ", kMaxJsonBytes);
     }
     const auto length = static_cast<int64_t>(claimed);
-    BLASD_ASSIGN_OR_RETURN(const std::string text, file.ReadText(kLengthBytes, length));
-    const absl::StatusOr<json> header = ParseJson(text);
-    if (!header.ok()) return Within("header", header.status());
-    int64_t end = kLengthBytes + length;
-    absl::StatusOr<Contents> contents = ParseEntries(*header, end);
-    if (!contents.ok()) return Within("header", contents.status());
+    BLASD_ASSIGN_OR_RETURN(const std::string text, file->ReadText(kLengthBytes, length));
+    Contents contents;
+    absl::StatusOr<std::vector<Entry>> entries = ParseEntries(text, contents.metadata.front());
+    if (!entries.ok()) return Within("header", entries.status());
 
-    for (const Tensor& tensor : contents->tensors) {
-      if (tensor.offset != end) {
+    const int64_t start = kLengthBytes + length;
+    int64_t end = 0;
+    contents.tensors.reserve(entries->size());
+    for (auto& [tensor, offset] : *entries) {
+      if (offset != end) {
         return Fail(Error::kInvalidValue, "header: tensor '", tensor.name, "' ",
-                    tensor.offset < end ? "overlaps the data" : "leaves a gap", " before it");
+                    offset < end ? "overlaps the data" : "leaves a gap", " before it");
       }
+      tensor.open = std::bind_front(Slice, file, start + offset, tensor.bytes);
       end += tensor.bytes;
+      contents.tensors.push_back(std::move(tensor));
     }
-    BLASD_RETURN_IF_ERROR(file.ExpectSize(end));
+    BLASD_RETURN_IF_ERROR(file->ExpectSize(start + end));
     return contents;
   }
 
-  absl::StatusOr<std::string> MakeHeader(const Contents& contents) const override {
-    json header = json::object();
-    if (!contents.metadata.empty()) header[kMetadata] = contents.metadata;
-    int64_t end = 0;
+  absl::Status CanHold(const Contents& contents) const override {
     for (const Tensor& tensor : contents.tensors) {
       if (tensor.type.safetensors.empty()) {
         return Fail(Error::kInvalidValue, ".safetensors cannot hold ", tensor.type.name,
-                    "; use .npy");
+                    "; use .npy or .npz");
       }
       if (tensor.name == kMetadata) {
         return Fail(Error::kInvalidValue, ".safetensors cannot hold a tensor named ", kMetadata);
       }
+    }
+    return MergedMetadata(contents).status();
+  }
+
+  absl::StatusOr<Draft> Create(const std::string& path, const Contents& contents) const override {
+    json header = json::object();
+    BLASD_ASSIGN_OR_RETURN(const Metadata metadata, MergedMetadata(contents));
+    if (!metadata.empty()) header[kMetadata] = metadata;
+    int64_t end = 0;
+    for (const Tensor& tensor : contents.tensors) {
       header[tensor.name] = {{"dtype", tensor.type.safetensors},
                              {"shape", tensor.shape},
                              {"data_offsets", {end, end + tensor.bytes}}};
       end += tensor.bytes;
     }
-    // A name taken from a file's stem need not be UTF-8.
-    std::string text = header.dump(-1, ' ', /*ensure_ascii=*/false, json::error_handler_t::replace);
+    std::string text = DumpJson(header);
     // Readers that map the file want the data aligned.
     text.append((kLengthBytes - text.size() % kLengthBytes) % kLengthBytes, ' ');
     const uint64_t length = text.size();
-    return std::string(reinterpret_cast<const char*>(&length), kLengthBytes) + text;
+    text.insert(0, reinterpret_cast<const char*>(&length), kLengthBytes);
+    return DraftEndToEnd(path, text, contents);
   }
 };
 

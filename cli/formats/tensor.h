@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "cli/formats/element_type.h"
+#include "cli/formats/store.h"
 
 namespace blasd::formats {
 
@@ -22,19 +23,25 @@ struct Tensor {
   Shape shape;        // Any product of its sizes fits in 64 bits.
   int64_t bytes = 0;  // Of the elements alone.
 
-  // How the file stores it. Only its format looks at these.
-  int64_t offset = 0;
-  bool big_endian = false;
-  bool fortran_order = false;
+  // Gives the elements, little-endian and in C order, however the file has them. The store may
+  // hold scratch space, so it is for one piece of work, and it may outlive the tensor.
+  std::function<StorePtr()> open;
+
+  // What a copy keeps, if its format can.
+  size_t shard = 0;
+  bool deflated = false;
 
   int64_t length() const {
     return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>());
   }
 };
 
+using Metadata = std::map<std::string, std::string>;
+
 struct Contents {
-  std::vector<Tensor> tensors;  // In the order of their data.
-  std::map<std::string, std::string> metadata;
+  std::vector<Tensor> tensors;                    // In the order of their data.
+  std::vector<Metadata> metadata = {Metadata()};  // Of each shard. A plain file is one.
+  std::string index_fields = "{}";  // What an index file says besides its weight_map, as JSON.
 };
 
 inline std::string ToText(const Shape& shape) {

@@ -92,6 +92,9 @@ def save(path, array):
     path = Path(path)
     if path.suffix.lower() == ".safetensors":
         save_safetensors(path, {path.stem: array})
+    elif path.suffix.lower() == ".npz":
+        with path.open("wb") as file:
+            np.savez_compressed(file, **{path.stem: array})
     elif path.suffix.lower() == ".fvecs":
         np.insert(array.view("<i4"), 0, array.shape[1], axis=1).tofile(path)
     else:
@@ -110,6 +113,10 @@ def load(path):
         rows = words.reshape(-1, words[0] + 1)
         assert (rows[:, 0] == words[0]).all()
         return rows[:, 1:].view("<f4")
+    if path.suffix.lower() == ".npz":
+        with np.load(path) as archive:
+            (array,) = archive.values()
+        return array
     return np.load(path)
 
 

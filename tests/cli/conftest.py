@@ -6,7 +6,7 @@ import pytest
 
 pytest.register_assert_rewrite("program")
 
-from program import BACKEND, Daemon, Program  # noqa: E402
+from program import BACKEND, CRAMPED_POOL, Daemon, Program  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
@@ -29,6 +29,21 @@ def daemon():
 @pytest.fixture
 def blasd(daemon):
     return daemon.client
+
+
+@pytest.fixture(scope="session")
+def _cramped_daemon():
+    with tempfile.TemporaryDirectory() as runtime:
+        address = f"unix:{runtime}/cramped.sock"
+        client = Program(runtime, BLASD_SERVER=address)
+        with Daemon(client, "--listen", address, "--memory", CRAMPED_POOL) as daemon:
+            yield daemon
+
+
+@pytest.fixture
+def cramped(_cramped_daemon):
+    """The program with a daemon whose pool is smaller than the test's files."""
+    return _cramped_daemon.client
 
 
 @pytest.fixture

@@ -3,12 +3,15 @@
 import json
 import os
 import subprocess
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
 PROGRAM = Path(os.environ["BLASD_PROGRAM"]).resolve()
 BACKEND = os.environ.get("BLASD_TEST_BACKEND", "cpu")
+
+CRAMPED_POOL = 1 << 20
 
 # Only a hung program gets this far.
 DEADLINE = 300
@@ -54,6 +57,18 @@ class Program:
         result = self.run(*args, **options)
         assert result.status == 0, result.err
         return result
+
+    def measured(self, *args, **options):
+        """The result, and the most memory that the program held, in MiB."""
+        # A child's peak starts from its parent's size, so the parent must be small.
+        script = (
+            "import resource, subprocess, sys; status = subprocess.call(sys.argv[1:]);"
+            "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr);"
+            "sys.exit(status)"
+        )
+        result = self.run("-c", script, PROGRAM, *args, program=sys.executable, **options)
+        result.err, _, peak = result.err.rstrip().rpartition("\n")
+        return result, int(peak) / 1024
 
     def json(self, *args):
         return self.ok(*args, "--json").json()

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from arrays import assert_same, f32, load, save, save_safetensors
+from arrays import assert_same, f32, load, save
 from program import BACKEND, DEADLINE, Daemon, Program
 
-COMMANDS = "nrm2 asum iamax iamin check scal normalize clip run serve health info selftest bench"
+COMMANDS = "nrm2 asum iamax iamin check scal normalize clip run put get ls rm"
+COMMANDS += " serve health info selftest bench"
 
 
 def test_the_default_socket_from_start_to_stop(alone):
@@ -32,12 +33,6 @@ def test_serve_flags(alone):
     flags = ["--listen", first, "--listen", second, "--memory", "8MiB"]
     with Daemon(client, *flags, "--log-layer", 1, "--check-numerics", 4) as daemon:
         assert alone.json("info", "--server", second)["memory_limit"] == 8 << 20
-
-        save("big.npy", np.zeros(3 << 20, "f4"))
-        client.refuses("normalize", "big.npy", "-o", "big.npy", saying=["MEMORY_ERROR: big.npy"])
-        # Only one tensor at a time has to fit.
-        file = save_safetensors("m.safetensors", dict.fromkeys("abc", np.ones(1 << 20, "f4")))
-        assert client.json("check", file)["nrm2"] == pytest.approx(1024 * 3**0.5)
 
         save("x.npy", f32(np.nan))
         client.refuses("iamax", "x.npy", saying=["CHECK_NUMERICS_FAIL"], status=1)

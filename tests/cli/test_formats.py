@@ -3,7 +3,10 @@
 import io
 import os
 import pickle
+import re
 import struct
+import sys
+import unicodedata
 import zipfile
 from pathlib import Path
 
@@ -54,14 +57,14 @@ def test_npy_header_as_other_writers_spell_it(blasd):
     assert blasd.values("nrm2", "x.npy") == [5]
 
 
-@pytest.mark.parametrize("shape", [(1100, 8209), (2, 3, 4_200_001)])
-def test_fortran_order_past_one_slab(blasd, shape):
+@pytest.mark.parametrize("shape", [(1100, 8209), (2, 3, 700_001), (130, 7, 9, 140)])
+def test_fortran_order_past_one_block(blasd, shape):
     x = np.arange(np.prod(shape), dtype="i4").view("f4").reshape(shape)
     save("x.npy", np.asfortranarray(x))
     assert np.array_equal(copy(blasd, "x.npy", "y.npy").view("i4"), x.view("i4"))
 
 
-@pytest.mark.parametrize("suffix", [".npy", ".safetensors"])
+@pytest.mark.parametrize("suffix", [".npy", ".npz", ".safetensors"])
 @pytest.mark.parametrize("shape", [(), (0,), (3, 0), (0, 3)])
 def test_scalars_and_empty_tensors(blasd, shape, suffix):
     x = np.full(shape, -2, "f4")
@@ -74,8 +77,8 @@ def test_scalars_and_empty_tensors(blasd, shape, suffix):
     assert "quick return" not in result.err
 
 
-@pytest.mark.parametrize("source", [".npy", ".FVECS", ".SafeTensors"])
-@pytest.mark.parametrize("target", [".NPY", ".fvecs", ".safetensors"])
+@pytest.mark.parametrize("source", [".npy", ".FVECS", ".SafeTensors", ".NPZ"])
+@pytest.mark.parametrize("target", [".NPY", ".fvecs", ".safetensors", ".npz"])
 def test_any_format_to_any_other(blasd, source, target):
     # Rows straddle the chunks of the transfer.
     x = random((777, 1001))
@@ -112,6 +115,9 @@ def test_safetensors_keeps_what_was_not_chosen(blasd):
         ({"a": f32(1), "b": f32(2)}, None, "y.npy", "holds one tensor"),
         ({"a": f32(1)}, {"k": "v"}, "y.npy", "metadata"),
         ({"a": bf16([1])}, None, "y.npy", "cannot hold bf16"),
+        ({"a": bf16([1])}, None, "y.npz", "cannot hold bf16"),
+        ({"a": f32(1)}, {"k": "v"}, "y.npz", "metadata"),
+        ({"a\0b": f32(1)}, None, "y.npz", "cannot hold the name"),
         ({"a": np.ones((2, 2))}, None, "y.fvecs", "not f64"),
         ({"a": np.ones((2, 2, 2), "f4")}, None, "y.fvecs", "[2, 2, 2]"),
         ({"a": np.ones((0, 2), "f4")}, None, "y.fvecs", "[0, 2]"),
@@ -160,6 +166,11 @@ BAD_FILES = {
     "pickle.npy": (pickle.dumps([1.0]), "pickle"),
     "pickle.pkl": (pickle.dumps([1.0], 2), "pickle"),
     "pickle.safetensors": (pickle.dumps([1.0]), "pickle"),
+    "empty.npz": (b"", "empty"),
+    "lfs.npz": (LFS, "Git LFS pointer"),
+    "lfs.safetensors.index.json": (LFS, "Git LFS pointer"),
+    "torch.npz": (zipped(), "pickle"),
+    "array.npz": (saved(f32(1)), "a .npy file under another name"),
     "torch.pt": (zipped(), "zip archive"),
     "table.csv": (b"1,2\n", "must end in .npy"),
     "text.npy": (b"1 2 3 4 5 6\n", "magic"),
@@ -219,7 +230,7 @@ def test_a_bad_file_is_named_with_its_cause(blasd, name):
     assert cause in result.err.split(name)[1]
 
 
-@pytest.mark.parametrize("name", ["x.npy", "x.safetensors"])
+@pytest.mark.parametrize("name", ["x.npy", "x.npz", "x.safetensors"])
 def test_a_file_cut_anywhere(blasd, name):
     whole = save(name, f32(3, 4)).read_bytes()
     for length in [*range(1, 13), *range(13, len(whole), 11)]:
@@ -249,6 +260,36 @@ def test_names_cannot_steer_the_terminal_or_break_json(blasd):
         text = result.out + result.err
         assert "\\x1b[2J\\x0a" in text
         assert text.replace("\n", "").replace("\t", "").isprintable()
+
+
+def test_invisible_characters_are_spelt_out(blasd):
+    hidden = [chr(c) for c in range(sys.maxunicode) if unicodedata.category(chr(c)) == "Cf"]
+    # The few that are drawn, such as Arabic's number signs.
+    hidden = [c for c in hidden if not re.search("SIGN|END OF|ABOVE|ABBREV|MARKER", unicodedata.name(c))]
+    hidden += ["\u2028", "\u2029", "\u3164", "\ufe0f", "\u034f"]
+    file = save_safetensors("m.safetensors", {f"a{c}": f32(np.nan) for c in hidden})
+    for command in ("check", "nrm2"):
+        result = blasd.run(command, file)
+        assert (result.out + result.err).isascii()
+        assert "a\\u{202e}" in result.out
+
+
+@pytest.mark.parametrize(
+    ("header", "cause"),
+    [
+        (lambda: b"[" + b"[]," * 5_000_000 + b"0]", "more than 1048576 values"),
+        (lambda: b"{%b}" % b",".join(b'"%d":{}' % i for i in range(1_000_000)), "dtype"),
+        (lambda: b'{"a": "' + b"x" * 16_000_000, "not valid JSON"),
+        (lambda: b"\n" * 16_000_000 + b"?", "line breaks"),
+        (lambda: b" " * 20_000_000, "the limit is"),
+    ],
+    ids=["lists", "keys", "string", "lines", "long"],
+)
+def test_a_hostile_header_is_refused_in_bounded_memory(blasd, header, cause):
+    Path("x.safetensors").write_bytes(safetensors_bytes(header()))
+    result, mebibytes = blasd.measured("check", "x.safetensors")
+    assert (result.status, cause in result.err, len(result.err) < 1000) == (2, True, True)
+    assert mebibytes < 256
 
 
 def test_a_file_name_that_is_not_utf8(blasd):

@@ -1,6 +1,7 @@
 """Files that other people made. They are not in the repository, so variables say where they are."""
 
 import os
+import shutil
 
 import numpy as np
 import pytest
@@ -26,6 +27,14 @@ def test_safetensors(blasd, samples):
     assert [t["amax"] for t in result["tensors"] if t["name"] == "norm1.bias"] == [0]
 
 
+def test_deflated_npz(blasd, samples):
+    tensors = blasd.json("check", samples / "mel_filters.npz")["tensors"]
+    assert {t["name"]: (t["nrm2"], t["zero"]) for t in tensors} == {
+        "mel_80": (pytest.approx(0.14555244864761707, 1e-12), 15689),
+        "mel_128": (pytest.approx(0.23506045450663124, 1e-12), 25334),
+    }
+
+
 def test_big_endian_fortran_npy(blasd, samples):
     file = samples / "example_c64_big_endian_fortran.npy"
     assert ulps(blasd.values("nrm2", file), [92.99462350050136], "f8") <= 4
@@ -41,11 +50,34 @@ def test_nan_and_inf(blasd, samples):
     assert (figures["nan"], figures["inf"], figures["zero"]) == (1, 2, 1)
 
 
-@pytest.mark.parametrize("command", ["normalize --all", "clip --max-norm 1"])
-def test_recipes_on_real_weights(blasd, command):
+@pytest.fixture
+def model():
     if "BLASD_MODEL" not in os.environ:
-        pytest.skip("BLASD_MODEL does not name a model.safetensors, such as all-MiniLM-L6-v2's")
-    model = os.environ["BLASD_MODEL"]
+        pytest.skip("BLASD_MODEL does not name a model.safetensors, such as GPT-2's")
+    return os.environ["BLASD_MODEL"]
+
+
+def test_check_agrees_with_numpy_and_finds_a_planted_nan(blasd, model):
+    tensors = load_safetensors(model)[0]
+    found = blasd.json("check", model)["tensors"]
+    assert {t["name"] for t in found} == {n for n, x in tensors.items() if x.dtype.kind == "f"}
+    for figures in found:
+        x = tensors[figures["name"]]
+        assert figures["nrm2"] == pytest.approx(np.linalg.norm(x.astype("f8")), 1e-11)
+        assert (figures["amax"], figures["zero"]) == (np.abs(x).max(), (x == 0).sum())
+
+    # The tensors come in the order of their data, so the file ends with the last.
+    last = tensors[found[-1]["name"]]
+    with open(shutil.copyfile(model, "planted.safetensors"), "r+b") as file:
+        file.seek(-3 * last.itemsize, os.SEEK_END)
+        file.write(np.array(np.nan, last.dtype).tobytes())
+    result = blasd.run("check", "planted.safetensors", "--json")
+    bad = [(t["name"], t["first_nonfinite"]) for t in result.json()["tensors"] if t["nan"]]
+    assert (result.status, bad) == (1, [(found[-1]["name"], last.size - 3)])
+
+
+@pytest.mark.parametrize("command", ["normalize --all", "clip --max-norm 1"])
+def test_recipes_on_real_weights(blasd, model, command):
     blasd.ok(*command.split(), model, "-o", "out.safetensors")
     before, after = load_safetensors(model)[0], load_safetensors("out.safetensors")[0]
     floats = {name: x for name, x in before.items() if x.dtype.kind == "f"}

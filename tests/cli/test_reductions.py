@@ -46,6 +46,14 @@ def test_whole_tensors(blasd, dtype):
     assert blasd.values("iamin", "x.npy") == [size.argmin() + 1]
 
 
+def test_results_keep_their_shape(blasd):
+    x = np.arange(24.0).reshape(2, 3, 4)
+    assert blasd.ok("asum", save("x.npy", x), "--axis", 1).out == "12\t15\t18\t21\n48\t51\t54\t57\n"
+    assert blasd.json("asum", "x.npy", "--axis", 2)["tensors"][0]["shape"] == [2, 3]
+    save("x.npy", x[:, :2, :2, None])
+    assert blasd.ok("asum", "x.npy", "--axis", 3).out == "0\t1\n4\t5\n\n12\t13\n16\t17\n"
+
+
 def test_more_answers_than_one_message_holds(blasd):
     x = random((600_000, 2))
     save("x.npy", x)
@@ -84,10 +92,10 @@ def test_a_quick_return_gets_a_warning(blasd, flags):
     ("flags", "words"),
     [
         ("--axis 2", ["INVALID_VALUE", "x.npy", "[2, 3]", "-2 to 1"]),
-        ("--axis -3", ["INVALID_VALUE", "axis is -3"]),
+        ("--axis -3", ["INVALID_VALUE", "--axis -3"]),
         ("--axis 0 -n 2", ["INVALID_VALUE", "either"]),
         ("--batch-count 2", ["INVALID_VALUE", "needs n"]),
-        ("--offset 7", ["INVALID_SIZE", "offset is 7"]),
+        ("--offset 7", ["INVALID_SIZE", "--offset 7: the offset is outside"]),
         ("-n 7", ["INVALID_SIZE", "x.npy"]),
         ("-n 1.5", ["INVALID_VALUE", "-n"]),
         ("-n 9223372036854775808", ["INVALID_VALUE", "-n"]),
@@ -170,7 +178,7 @@ def test_check_gives_figures_and_the_global_norm(blasd, model):
     }
     lines = blasd.ok("check", model).out.splitlines()
     assert " ".join(lines[2].split()) == "layer.1.w bf16 [1, 2] 12 12 0 0 1 0"
-    assert lines[-1] == "3 tensors, 5 elements, global nrm2 85"
+    assert lines[-2:] == ["3 tensors (and 1 skipped), 5 elements, global nrm2 85", "No NaN or Inf"]
 
 
 def test_check_points_at_the_first_bad_element(blasd):
@@ -180,12 +188,22 @@ def test_check_points_at_the_first_bad_element(blasd):
     result = blasd.run("check", file)
     assert result.status == 1
     assert "CHECK_NUMERICS_FAIL: m.safetensors: 1 NaN and 1 Inf in 1 tensor" in result.err
-    marked = [line for line in result.out.splitlines() if "<-" in line]
-    assert [(line.split()[0], line.split()[-1]) for line in marked] == [("bad", "6")]
+    (marked,) = (line for line in result.out.splitlines() if "<-" in line)
+    assert marked.startswith("bad ")
+    assert marked.endswith("first NaN at [2, 0], element 8; first Inf at [1, 2], element 6")
+    assert result.out.endswith("1 NaN and 1 Inf in 1 tensor: bad\n")
 
     result = blasd.run("check", file, "--json").json()
     assert result["nrm2"] == "NaN"
     assert result["tensors"][0]["nrm2"] == pytest.approx(3e38 * 2**0.5)
+
+
+def test_the_table_is_in_natural_order_and_aligned(blasd):
+    names = ["h.10", "h.2", "重み", "e\u0301"]
+    file = save_safetensors("m.safetensors", dict.fromkeys(names, np.zeros(1234, "f4")))
+    rows = blasd.ok("check", file).out.splitlines()[1:5]
+    assert [row.split("f32")[0] for row in rows] == ["e\u0301       ", "h.2     ", "h.10    ", "重み    "]
+    assert "1,234" in rows[0]
 
 
 def test_check_of_a_blas_batch_sees_only_its_elements(blasd):
@@ -236,11 +254,12 @@ def test_a_finding_is_in_the_files_terms(blasd, mode):
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        ("nrm2 --incx 0", "x.npy: --incx is 0"),
-        ("nrm2 -n 7", "x.npy: -n is 7"),
-        ("nrm2 -n 2 --batch_count 4", "x.npy: --batch-count is 4"),
-        ("check -n 1 --offset 6", "x.npy: --offset is 6, outside the tensor's 6"),
-        ("scal --alpha 2 -n 2 --stride 1 --batch-count 2 -o y.npy", "x.npy: --stride is 1"),
+        ("nrm2 --incx 0", "x.npy: --incx 0: a norm needs an incx of 1 or more"),
+        ("nrm2 -n 7", "x.npy: -n 7: the vectors do not fit in the tensor's 6"),
+        ("nrm2 -n 2 --batch_count 4", "x.npy: -n 2 --batch-count 4: the vectors do not fit"),
+        ("check -n 1 --offset 6", "x.npy: -n 1 --offset 6: the vectors do not fit"),
+        ("asum -n 1 --stride 0 --batch-count 10000000000", "vectors are past the limit"),
+        ("scal --alpha 2 -n 2 --stride 1 --batch-count 2 -o y.npy", "would be written twice"),
         ("scal --alpha 2 --alphai 1 -o y.npy", "x.npy: --alphai makes alpha complex"),
     ],
 )

@@ -109,6 +109,19 @@ def test_an_inner_axis_is_in_numpys_order(blasd):
     assert ulps(got["norm"], nrm2(x, axis=1).ravel(), "f4") <= 1
 
 
+def test_a_saved_value_keeps_its_shape(blasd):
+    x = random((5, 7, 2))
+    save("x.npy", x)
+    blasd.ok(*run(NORMALIZE[:2]), "--out", "inverse=inverse.npy")
+    assert ulps(load("inverse.npy"), 1 / nrm2(x, axis=2), "f4") <= 1
+
+
+def test_a_write_across_axes_is_refused(blasd):
+    save("x.npy", random((3, 3, 3)))
+    node = {"op": "copy", "x": "x.columns", "y": {"in": "x", "axis": 1}}
+    blasd.refuses(*run([node]), "--out", "x=x.npy", saying=["nodes[0]", "another axis"])
+
+
 def test_nothing_is_saved_when_the_graph_makes_a_nan(blasd):
     save("x.npy", f32([0, 0], [0, 2]))
     command = [*run(NORMALIZE), "--out", "norm=norm.npy", "x=x.npy"]
@@ -124,6 +137,20 @@ def test_no_output_appears_unless_all_can(blasd):
     blasd.refuses(*command, saying=["no/such.npy"])
 
 
+def test_outputs_are_put_back_if_a_later_one_cannot_take_its_place(blasd):
+    save("x.npy", random((100_000, 2)))
+    save("a.npy", f32(7))
+    command = run([*NORMALIZE, {**NORM, "name": "after"}], ["after"])
+    # More results than the pipe holds keep the program waiting, with every file ready to rename.
+    with blasd.start(*command, "--out", "inverse=a.npy", "norm=b.npy", "x=c.npy") as process:
+        process.stdout.readline()
+        Path("c.npy").mkdir()
+        assert "c.npy: cannot replace it" in process.communicate()[1]
+    assert process.returncode == 2
+    assert sorted(path.name for path in Path().iterdir()) == ["a.npy", "c.npy", "graph.json", "x.npy"]
+    assert_same(load("a.npy"), f32(7))
+
+
 def test_explain_runs_nothing(blasd):
     unused = {"name": "unused", "op": "asum", "x": "x"}
     command = [*run([*NORMALIZE, unused], ["norm"]), "--out", "x=unit.npy", "--explain"]
@@ -131,18 +158,21 @@ def test_explain_runs_nothing(blasd):
     plan = blasd.json(*command)
     assert (plan["reads"], plan["writes"], plan["dropped"]) == (24, 24, [3])
     assert [p["on_chip"] for p in plan["passes"] if p["reads"]] == [True]
-    assert "nrm2" in blasd.ok(*command).out
+    assert plan["names"] == ["norm", "inverse", "nodes[2]", "unused"]
+    text = blasd.ok(*command).out
+    assert all(words in text for words in ["nrm2 norm", "scal nodes[2]", "uses them: unused"])
     assert blasd.ok(*command, "--graphviz").out.startswith("digraph")
     assert blasd.json("info")["jobs_finished"] == jobs
     assert not Path("unit.npy").exists()
 
 
-def test_a_graph_as_editors_save_it(blasd):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_graph_as_editors_save_it(blasd, encoding):
     command = run([])
     text = (
         '\ufeff// Norms.\r\n{"outputs": "é",\r\n\t"nodes": {"x": "x", "op": "asum", "name": "é"}}'
     )
-    Path("graph.json").write_bytes(text.encode())
+    Path("graph.json").write_bytes(text.encode(encoding))
     assert outputs_of(blasd, *command) == {"é": [14]}
 
 
@@ -168,7 +198,7 @@ def test_the_examples_in_help_and_manual(blasd):
         ({"op": "nrm2", "x": ["x", 3]}, ["nodes[1].x[1]", "got 3"]),
         ({"op": "nrm2", "x": {"in": "x", "inc": 2}}, ["nodes[1].x.inc", "incx"]),
         ({"op": "nrm2", "x": {"in": "x", "n": 2**63}}, ["nodes[1].x.n", "integer"]),
-        ({"op": "nrm2", "x": {"in": "x", "axis": 2}}, ["nodes[1].x", "x.npy", "axis is 2"]),
+        ({"op": "nrm2", "x": {"in": "x", "axis": 2}}, ["nodes[1].x", "x.npy", "axes -2 to 1"]),
         ({"op": "nrm2", "x": {"in": "x", "n": 7}}, ["INVALID_SIZE", "nodes[1].x"]),
         ({"op": "nrm2", "x": "x", "name": "norm"}, ["nodes[1].name", "earlier node"]),
         ({"op": "nrm2", "x": "x", "name": "x"}, ["nodes[1].name", "no input"]),
@@ -182,7 +212,10 @@ def test_the_examples_in_help_and_manual(blasd):
 )
 def test_a_mistake_names_its_node_and_field(blasd, node, words):
     command = run([NORM, node, {"name": "later", "op": "asum", "x": "x"}], ["norm"])
-    blasd.refuses(*command, "--out", "x=x.npy", saying=["graph.json", *words])
+    # Each node on a line of its own, from line 2.
+    text = re.sub(r'(?<=}), (?={)|(?<="nodes": \[)', r"\g<0>\r\n", Path("graph.json").read_text())
+    Path("graph.json").write_bytes(text.encode())
+    blasd.refuses(*command, "--out", "x=x.npy", saying=["graph.json: line 3: nodes[1]", *words])
 
 
 @pytest.mark.parametrize(
@@ -190,12 +223,14 @@ def test_a_mistake_names_its_node_and_field(blasd, node, words):
     [
         (b'{"nodes": [\n{"op": "nrm2"\n "x": "x"}]}', ["line 3"]),
         (b'{"nodes": [\n{"op": "nrm2", "x": "x"},\n]}', ["line 3"]),
-        (b'{"nodes": {"op": "nrm2", "x": "x", "x": "y"}}', ['"x" is given twice']),
+        (b'{"nodes": {"op": "nrm2", "x": "x", "x": "y"}}', ['line 1: the key "x" is given twice']),
         (b'{"nodes": [], "output": []}', ["output: no such field", "outputs"]),
         (b'{"nodes": [], "outputs": ["x"]}', ["outputs[0]", "name of a value"]),
         (b"[]", ["an object with nodes"]),
         (b"", ["line 1"]),
-        ('{"nodes": []}'.encode("utf-16"), ["UTF-8"]),
+        (b'{"nodes":\n{"op": "nrm2", "x": {"in": "x",\n"n": 1.5\n}}}', ["line 3: nodes.x.n"]),
+        ('{"nodes":\n"é"}'.encode("cp1252"), ["line 2", "UTF-8"]),
+        ('{"nodes": []}'.encode("utf-16") + b"\0", ["UTF-16"]),
     ],
 )
 def test_a_mistake_in_the_text(blasd, text, words):
@@ -212,7 +247,7 @@ def test_a_mistake_in_the_text(blasd, text, words):
         ("--in y=missing.npy", ["missing.npy"]),
         ("--out y=y.npy", ["y=y.npy", "no input or node"]),
         ("--out x=y.txt", ["y.txt", "must end in"]),
-        ("--out x=y.npy norm=y.npy", ["twice"]),
+        ("--out x=y.npy norm=./y.npy", ["twice"]),
     ],
 )
 def test_a_mistake_in_the_flags(blasd, flags, words):
@@ -243,4 +278,4 @@ def test_a_value_is_saved_when_its_inf_was_in_the_data(blasd):
 @pytest.mark.parametrize("flags", [[], ["--explain"]], ids=str)
 def test_a_wrong_output_type_suggests_only_those_that_work(blasd, flags):
     command = run([NORM], [{"name": "norm", "type": "i32"}])
-    blasd.refuses(*command, *flags, saying=["outputs[0]", "need f32 or f64"])
+    blasd.refuses(*command, *flags, saying=["outputs[0].type", "expected f32 or f64"])

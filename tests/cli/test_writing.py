@@ -168,12 +168,14 @@ def test_a_target_that_cannot_be_written(blasd):
     blasd.refuses(*DOUBLE[:-1], "no/such.npy", saying=["no/such.npy", "No such file"])
 
 
+@pytest.mark.parametrize("target", ["out.npy", "out.npz", "out.safetensors.index.json"])
 @pytest.mark.parametrize("length", [100, 1_000_000])
-def test_a_full_disk(blasd, length):
+def test_a_full_disk(blasd, length, target):
     save("x.npy", random(length))
     blasd.refuses(
-        *DOUBLE,
-        saying=["out.npy", "cannot write"],
+        *DOUBLE[:-1],
+        target,
+        saying=["out", "cannot write"],
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200)),
     )
 
@@ -224,5 +226,5 @@ def test_clip_and_check_say_that_the_norm_overflowed(blasd):
 
 def test_clip_names_the_tensor_with_a_nan(blasd):
     file = save_safetensors("m.safetensors", {"a": f32(1, 2), "b": f32(1, 2, np.nan)})
-    words = ["first at tensor 'b', position 2 (counting from 0)", "global norm is NaN"]
+    words = ["tensor 'b': as read: 1 NaN", "first at position 2", "global norm is NaN"]
     blasd.refuses("clip", file, "--max-norm", 1, "-o", file, saying=words, status=1)

@@ -1,0 +1,20 @@
+#include "cli/formats/draft.h"
+
+#include "cli/formats/diagnostic.h"
+#include "cli/formats/format.h"
+
+namespace blasd::formats {
+
+absl::StatusOr<Draft> Draft::Create(const std::string& path, const Contents& contents) {
+  const absl::StatusOr<const Format*> format = FormatOf(path);
+  BLASD_RETURN_IF_ERROR(Within(path, format.ok() ? (*format)->CanHold(contents) : format.status()));
+  return (*format)->Create(path, contents);
+}
+
+absl::Status Draft::Sync() {
+  if (pack) BLASD_RETURN_IF_ERROR(pack());
+  for (const std::unique_ptr<PendingFile>& file : files) BLASD_RETURN_IF_ERROR(file->Sync());
+  return absl::OkStatus();
+}
+
+}  // namespace blasd::formats

@@ -1,0 +1,7 @@
+# Apart from the rest, so that reading a graph file needs no gRPC.
+add_library(blasd_operands operands.cc)
+target_link_libraries(blasd_operands PUBLIC blasd_formats blasd_graph)
+
+add_library(blasd_stream
+  numbers.cc partials.cc program.cc report.cc streamer.cc sweep_run.cc tile.cc tile_job.cc)
+target_link_libraries(blasd_stream PUBLIC blasd_client blasd_operands)

@@ -1,0 +1,59 @@
+// Runs a graph over data of any size, by sending it through the daemon in tiles. Data that fits in
+// one tile is simply one job.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "blasd/client.h"
+#include "cli/stream/numbers.h"
+#include "cli/stream/operands.h"
+#include "cli/stream/program.h"
+
+namespace blasd::stream {
+
+// Hears what fraction of a piece of work is done. An error ends the work and is returned from it.
+using Tick = std::function<absl::Status(double)>;
+
+struct Result {
+  std::vector<Numbers> outputs;  // As the graph lists them. Empty if the check failed.
+  std::vector<Finding> report;
+  std::vector<uint32_t> quick_returns;
+  std::optional<Finding> failed_check;  // In `fail` mode, the first that found NaN or Inf.
+};
+
+// Holds a few tiles on the host and in the daemon, whatever the size of the data. Not thread-safe.
+class Streamer {
+ public:
+  // Sizes the tiles by the memory that the daemon has left for this tenant.
+  static absl::StatusOr<Streamer> Open(const Client& client);
+
+  // The graph means what it would as one job, except that its outputs cannot have destinations or
+  // 16-bit types. Arrays that it writes end up in their targets; after an error or a failed check,
+  // those hold anything.
+  absl::StatusOr<Result> Run(const GraphSpec& graph, const Operands& operands,
+                             std::optional<CheckMode> check, const Tick& tick) const;
+
+  absl::Status Copy(const formats::StorePtr& from, const formats::StorePtr& to,
+                    const Tick& tick) const;
+
+  // Copies an array that has not yet gone to its target.
+  absl::Status MoveToTarget(Array& array, const Tick& tick) const;
+
+ private:
+  Streamer(Client client, int64_t tile_bytes, CheckMode default_check);
+
+  absl::Status ChooseTargets(const server::ValidJob& job, const Operands& operands,
+                             const Tick& tick) const;
+  absl::StatusOr<std::vector<Array*>> PrepareWrites(const Program& program, const Sweep& sweep,
+                                                    const Tick& tick) const;
+
+  Client client_;
+  int64_t tile_bytes_;
+  CheckMode default_check_;
+};
+
+}  // namespace blasd::stream

@@ -1,0 +1,51 @@
+// The part of a batch that one job works on, and how it gets to the daemon and back.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "blasd/client.h"
+#include "cli/formats/box.h"
+#include "cli/stream/operands.h"
+#include "server/graph/graph.h"
+
+namespace blasd::stream {
+
+// Some items of a grid, and the same positions in each.
+struct Tile {
+  int64_t first_item = 0;
+  int64_t items = 0;
+  int64_t first_position = 0;
+  int64_t positions = 0;
+};
+
+// The first tile of `grid` that has at most `bytes`. It has whole items unless that would mean
+// reading the store in short runs.
+Tile FirstTile(const View& view, const server::Grid& grid, int64_t bytes);
+
+// A tile in the daemon: packed into a buffer of its own, or where it is if the array is resident.
+class LoadedTile {
+ public:
+  static absl::StatusOr<LoadedTile> Load(const Client& client, const View& view,
+                                         const server::Grid& grid, const Tile& tile);
+
+  const Batch& batch() const { return batch_; }
+
+  // Puts the elements where they belong in `store`, unless the array is resident.
+  absl::Status Save(formats::Store& store) const;
+
+ private:
+  LoadedTile() = default;
+
+  Batch batch_;
+  std::optional<Buffer> buffer_;
+  std::vector<formats::Box> boxes_;
+};
+
+// The parts of a tile of one item of f64 or c128, as they are in `store`.
+absl::StatusOr<std::vector<double>> ReadWide(formats::Store& store, const View& view,
+                                             const server::Grid& grid, const Tile& tile);
+
+}  // namespace blasd::stream

@@ -1,0 +1,71 @@
+#include "cli/table.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <clocale>
+#include <cstdlib>
+#include <cwchar>
+#include <iostream>
+#include <string_view>
+
+#include "absl/strings/str_cat.h"
+#include "blasd/text.h"
+
+namespace blasd::cli {
+namespace {
+
+constexpr size_t kMaxWidth = 72;  // One absurd name must not pad every row.
+
+// The columns that printable UTF-8 takes on a terminal: two for an ideograph, none for an accent.
+size_t Width(const std::string& text) {
+  static const locale_t kUtf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  const locale_t previous = uselocale(kUtf8);
+  std::wstring wide(text.size(), 0);
+  const size_t length = std::mbstowcs(wide.data(), text.c_str(), wide.size());
+  const int width = length > wide.size() ? -1 : wcswidth(wide.data(), length);
+  uselocale(previous);
+  return width < 0 ? text.size() : width;
+}
+
+std::string Styled(const char* style, const std::string& text) {
+  const auto variable = [](const char* name) {
+    const char* value = std::getenv(name);
+    return std::string_view(value == nullptr ? "" : value);
+  };
+  const bool plain =
+      isatty(STDOUT_FILENO) == 0 || !variable("NO_COLOR").empty() || variable("TERM") == "dumb";
+  return plain ? text : absl::StrCat("\x1b[", style, "m", text, "\x1b[0m");
+}
+
+}  // namespace
+
+void PrintTable(const std::vector<TableRow>& rows, size_t text_columns) {
+  std::vector<size_t> widths(rows.front().cells.size());
+  for (const TableRow& row : rows) {
+    for (size_t i = 0; i < widths.size(); ++i) {
+      widths[i] = std::max(widths[i], std::min(Width(Printable(row.cells[i])), kMaxWidth));
+    }
+  }
+  for (const TableRow& row : rows) {
+    std::string line;
+    for (size_t i = 0; i < widths.size(); ++i) {
+      const std::string cell = Printable(row.cells[i]);
+      const std::string padding(widths[i] - std::min(widths[i], Width(cell)), ' ');
+      absl::StrAppend(&line, i == 0 ? "" : "  ",
+                      i < text_columns ? cell + padding : padding + cell);
+    }
+    if (!row.alarm.empty()) line = Alarming(absl::StrCat(line, "  <- ", row.alarm));
+    std::cout << (&row == &rows.front() ? Styled("1", line) : line) << '\n';
+  }
+}
+
+std::string Alarming(const std::string& text) { return Styled("1;31", text); }
+
+std::string WithCommas(int64_t count) {
+  std::string text = absl::StrCat(count);
+  for (int64_t at = std::ssize(text) - 3; at > 0; at -= 3) text.insert(at, 1, ',');
+  return text;
+}
+
+}  // namespace blasd::cli
