@@ -1,9 +1,11 @@
 #include "blasd/text.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "absl/strings/str_format.h"
 
@@ -37,6 +39,20 @@ std::optional<Character> FirstCharacter(std::string_view text) {
 
 bool IsControl(char32_t code) { return code < 0x20 || (code >= 0x7F && code < 0xA0); }
 
+// Those that take no room, or that reorder or break a line: Unicode's Default_Ignorable_Code_Point,
+// which has the bidirectional controls, with the other invisible formats and the line separators.
+bool IsInvisible(char32_t code) {
+  constexpr std::pair<char32_t, char32_t> kRanges[] = {
+      {0xAD, 0xAD},       {0x34F, 0x34F},    {0x61C, 0x61C},     {0x115F, 0x1160},
+      {0x17B4, 0x17B5},   {0x180B, 0x180F},  {0x200B, 0x200F},   {0x2028, 0x202E},
+      {0x2060, 0x206F},   {0x3164, 0x3164},  {0xFE00, 0xFE0F},   {0xFEFF, 0xFEFF},
+      {0xFFA0, 0xFFA0},   {0xFFF0, 0xFFFB},  {0x13430, 0x1343F}, {0x1BCA0, 0x1BCA3},
+      {0x1D173, 0x1D17A}, {0xE0000, 0xE0FFF}};
+  return code >= kRanges[0].first && std::ranges::any_of(kRanges, [code](const auto& range) {
+           return code >= range.first && code <= range.second;
+         });
+}
+
 }  // namespace
 
 bool IsUtf8(std::string_view text) {
@@ -52,13 +68,17 @@ std::string Printable(std::string_view text) {
   std::string printable;
   while (!text.empty()) {
     const std::optional<Character> character = FirstCharacter(text);
-    if (character && !IsControl(character->code)) {
-      printable += text.substr(0, character->bytes);
-      text.remove_prefix(character->bytes);
-    } else {
+    if (!character || IsControl(character->code)) {
       absl::StrAppendFormat(&printable, "\\x%02x", static_cast<uint8_t>(text.front()));
       text.remove_prefix(1);
+      continue;
     }
+    if (IsInvisible(character->code)) {
+      absl::StrAppendFormat(&printable, "\\u{%04x}", uint32_t{character->code});
+    } else {
+      printable += text.substr(0, character->bytes);
+    }
+    text.remove_prefix(character->bytes);
   }
   return printable;
 }
