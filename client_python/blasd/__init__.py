@@ -1,0 +1,59 @@
+"""Fused level-1 BLAS on arrays that live in a blasd daemon.
+
+blasd.nrm2(matrix, axis=1)          # One call, on any NumPy array or CPU tensor.
+
+with blasd.connect() as client:     # Or keep the data there, and send graphs.
+    x = client.upload(matrix)
+    g = blasd.Graph()
+    g.scal(x, 2.0)
+    norms = client.run(g, {"norms": g.nrm2(x.rows)})["norms"]
+"""
+
+from blasd._array import Array, Batch
+from blasd._client import Client, Info, connect, health
+from blasd._errors import Error
+from blasd._explanation import Explanation, Pass
+from blasd._graph import Census, Clipping, Graph, Normalizing
+from blasd._job import Job
+from blasd._prepared import PreparedGraph
+from blasd._report import Finding
+from blasd._result import Result, Stats
+from blasd._routines import Clipped, Figures, asum, check, clip, iamax, iamin, normalize, nrm2, scal
+from blasd._stream import Stream
+from blasd._value import Output, Value
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Array",
+    "Batch",
+    "Census",
+    "Client",
+    "Clipped",
+    "Clipping",
+    "Error",
+    "Explanation",
+    "Figures",
+    "Finding",
+    "Graph",
+    "Info",
+    "Job",
+    "Normalizing",
+    "Output",
+    "Pass",
+    "PreparedGraph",
+    "Result",
+    "Stats",
+    "Stream",
+    "Value",
+    "asum",
+    "check",
+    "clip",
+    "connect",
+    "health",
+    "iamax",
+    "iamin",
+    "normalize",
+    "nrm2",
+    "scal",
+]

@@ -1,0 +1,212 @@
+"""Arrays that live in a daemon, and the batches of vectors that a graph takes from them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NoReturn, Self
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from blasd._connection import Buffer
+from blasd._errors import Error, entry_point, invalid
+from blasd._exactly_once import send_once
+from blasd._host import DType, HostData, as_numpy, check_castable
+from blasd._layout import Index, Layout, Piece, Shape, as_shape, checked_axis
+from blasd.v1 import graph_pb2 as pb
+from blasd.v1 import service_pb2 as rpc
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Vectors in resident arrays, which it keeps alive."""
+
+    _pieces: tuple[tuple[Buffer, Piece], ...] = field(repr=False)
+    shape: Shape
+    """That of a reduction, which gives one number for each vector."""
+
+    def _encode(self) -> list[pb.Piece]:
+        return [
+            pb.Piece(buffer_id=buffer.id, offset=offset, n=n, inc=inc, stride=stride, count=items)
+            for buffer, (offset, n, inc, stride, items) in self._pieces
+        ]
+
+
+class Array:
+    """An array in a daemon, or a view of one.
+
+    Slices, `T` and `reshape` make views, as in NumPy. In a graph an array stands for one vector of
+    all its elements. The memory is freed by `free`, at the end of a `with` block, or with the last
+    view. Thread-safe. Transfers block, and come after the jobs that were submitted before them.
+    """
+
+    def __init__(self, buffer: Buffer, layout: Layout) -> None:
+        self._buffer = buffer
+        self._layout = layout
+
+    @property
+    def shape(self) -> Shape:
+        return self._layout.shape
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return self._layout.size
+
+    @property
+    def dtype(self) -> DType:
+        return self._buffer.dtype
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    @property
+    def name(self) -> str | None:
+        return self._buffer.name
+
+    @property
+    def T(self) -> "Array":  # noqa: N802
+        return Array(self._buffer, self._layout.transpose())
+
+    def reshape(self, shape: int | Iterable[int], *more: int) -> "Array":
+        return Array(self._buffer, self._layout.reshape(as_shape(shape) + more))
+
+    @entry_point
+    def __getitem__(self, key: Index) -> "Array":
+        return Array(self._buffer, self._layout.index(key))
+
+    @property
+    def rows(self) -> Batch:
+        """The vectors along the last axis."""
+        return self.along(-1)
+
+    @property
+    def columns(self) -> Batch:
+        """The vectors along the last axis but one."""
+        if self.ndim < 2:
+            raise invalid(f"an array of shape {self.shape} has no columns")
+        return self.along(-2)
+
+    def along(self, axis: int) -> Batch:
+        """The vectors along an axis. A reduction of them has the shape that NumPy's would."""
+        layout = self._layout if self.ndim else self._layout.reshape((1,))
+        axis = checked_axis(axis, len(layout.shape))
+        return self._batch(layout.along(axis), self.shape[:axis] + self.shape[axis + 1 :])
+
+    def strided(
+        self, n: int, *, inc: int = 1, offset: int = 0, stride: int | None = None, count: int = 1
+    ) -> Batch:
+        """BLAS's strided batch, with BLAS's rules for empty and negative sizes.
+
+        Element i of item b is element `offset + b*stride + i*inc` of this array, which must be a
+        whole one. `stride` defaults to `n*abs(inc)`.
+        """
+        if not self._is_whole:
+            raise invalid("strided() takes a whole array, not a view of one")
+        stride = n * abs(inc) if stride is None else stride
+        numbers = {"n": n, "inc": inc, "offset": offset, "stride": stride, "count": count}
+        for name, number in numbers.items():
+            if not -(2**63) <= number < 2**63:
+                raise Error("INVALID_SIZE", f"{name} is {number}, which does not fit in 64 bits")
+        return self._batch([Piece(offset, n, inc, stride, count)], (max(count, 0),))
+
+    @entry_point
+    def download(self) -> NDArray[Any]:
+        """A copy on the host."""
+        layout = self._layout
+        if layout.is_contiguous:
+            return self._buffer.read(layout.offset, self.size).reshape(self.shape)
+        if self.dtype.kind != "i":
+            with self.copy() as gathered:
+                return gathered.download()
+        strides = [axis.stride * self.dtype.itemsize for axis in layout.axes]
+        span = self._buffer.read(layout.offset, layout.span)
+        return np.lib.stride_tricks.as_strided(span, self.shape, strides).copy()
+
+    @entry_point
+    def copy(self) -> "Array":
+        """A contiguous copy in the same daemon."""
+        buffer = Buffer.create(self._buffer.connection, self.dtype, self.size)
+        copy = Array(buffer, Layout.dense(self.shape))
+        copy._copy_from(self)
+        return copy
+
+    @entry_point
+    def __setitem__(self, key: Index, data: "HostData | Array") -> None:
+        """Overwrites elements: all of them or, after an error, none."""
+        target = self[key]
+        if isinstance(data, Array):
+            target._copy_from(data)
+            return
+        array = as_numpy(data)
+        check_castable(array.dtype, self.dtype)
+        try:
+            array = np.broadcast_to(array, target.shape)
+        except ValueError:
+            raise invalid(f"data of shape {array.shape} does not fit {target.shape}") from None
+        if target._layout.is_contiguous:
+            self._buffer.write(target._layout.offset, array)
+            return
+        buffer = Buffer.upload(self._buffer.connection, array, self.dtype)
+        with Array(buffer, Layout.dense(target.shape)) as staged:
+            target._copy_from(staged)
+
+    def free(self) -> None:
+        """Ends the use of this array and its views. Jobs already submitted still finish.
+
+        A named array stays in the daemon until `Client.remove`.
+        """
+        self._buffer.free()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.free()
+
+    def __len__(self) -> int:
+        if not self.ndim:
+            raise TypeError("a 0-d array has no length")
+        return self.shape[0]
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("a resident array reaches the host only as a copy")
+        return np.asarray(self.download(), dtype)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a resident array cannot be pickled; share it by name, or download it")
+
+    def __repr__(self) -> str:
+        name = "" if self.name is None else f", name={self.name!r}"
+        return f"blasd.Array(shape={self.shape}, dtype={self.dtype}{name})"
+
+    @property
+    def _is_whole(self) -> bool:
+        return self.size == self._buffer.length and self._layout.is_contiguous
+
+    def _batch(self, pieces: Sequence[Piece], shape: Shape) -> Batch:
+        return Batch(tuple((self._buffer, piece) for piece in pieces), shape)
+
+    def _copy_from(self, source: "Array") -> None:
+        if (source.shape, source.dtype) != (self.shape, self.dtype):
+            raise invalid(f"{source!r} cannot be copied to {self!r}")
+        x, y = paired(source, self)
+        node = pb.Node(op=pb.OPERATION_COPY, x=x._encode(), y=y._encode())
+        graph = pb.Graph(nodes=[node], check=pb.CHECK_MODE_OFF)
+        request = rpc.RunJobRequest(job=pb.Job(graph=graph))
+        lease = self._buffer.connection.lease
+        status = send_once(lease, request, rpc.RunJobResponse, None).result.status
+        if status.code:
+            raise Error(status.name, status.message)
+
+
+def paired(x: Array, y: Array) -> tuple[Batch, Batch]:
+    """Batches that pair up the elements of two arrays of one shape."""
+    x_vector, y_vector = x._layout.vector(), y._layout.vector()
+    if x_vector and y_vector:
+        return x._batch([x_vector], ()), y._batch([y_vector], ())
+    return x.rows, y.rows

@@ -1,0 +1,82 @@
+"""Arrays on the host: their types, and their bytes in the order of the wire."""
+
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from blasd._dlpack import from_dlpack
+from blasd._errors import invalid
+from blasd.v1 import graph_pb2 as pb
+
+
+class Tensor(Protocol):
+    def __dlpack_device__(self) -> tuple[Any, int]: ...
+
+
+HostData = ArrayLike | Tensor
+"""A NumPy array, a CPU tensor with DLPack, or anything else that `numpy.asarray` takes."""
+
+DType = np.dtype[Any]
+
+DTYPES: dict[pb.DataType, DType] = {
+    pb.DATA_TYPE_F16: np.dtype("float16"),
+    pb.DATA_TYPE_BF16: np.dtype(ml_dtypes.bfloat16),
+    pb.DATA_TYPE_F32: np.dtype("float32"),
+    pb.DATA_TYPE_F64: np.dtype("float64"),
+    pb.DATA_TYPE_C64: np.dtype("complex64"),
+    pb.DATA_TYPE_C128: np.dtype("complex128"),
+    pb.DATA_TYPE_I32: np.dtype("int32"),
+    pb.DATA_TYPE_I64: np.dtype("int64"),
+}
+_DATA_TYPES = {dtype: data_type for data_type, dtype in DTYPES.items()}
+
+_CHUNK_BYTES = 1 << 20
+
+
+def data_type(dtype: DTypeLike) -> pb.DataType:
+    """The wire's name for a type of either byte order."""
+    found = _DATA_TYPES.get(np.dtype(dtype).newbyteorder("="))
+    if found is None:
+        names = ", ".join(map(str, DTYPES.values()))
+        raise invalid(f"the dtype is {np.dtype(dtype)}; it must be one of {names}")
+    return found
+
+
+def computing_type(dtype: DType) -> DType:
+    """The type that data is computed in: its own, or float64 for integers and the like."""
+    native = dtype.newbyteorder("=")
+    if (native.kind == "i" or native not in _DATA_TYPES) and np.can_cast(native, np.float64):
+        return np.dtype(np.float64)
+    return DTYPES[data_type(native)]
+
+
+def check_castable(source: DType, target: DType) -> None:
+    """Rounding is allowed. Losing an imaginary part or a fraction is not."""
+    widest = {"i": "int64", "c": "complex128"}.get(target.kind, "float64")
+    if not np.can_cast(source, widest, "same_kind"):
+        raise invalid(f"{source} data cannot be stored as {target}")
+
+
+def as_numpy(data: HostData) -> NDArray[Any]:
+    """`data` as a plain array, sharing its memory where it has any."""
+    if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
+        raise invalid("the array has masked elements; use its filled() or compressed()")
+    if hasattr(data, "__dlpack_device__") and not isinstance(data, np.ndarray):
+        return from_dlpack(data)
+    return np.asarray(data)
+
+
+def chunks(array: NDArray[Any], dtype: DType) -> Iterator[bytes]:
+    """The elements in C order, as `dtype`. Only a chunk at a time is copied."""
+    for chunk in np.nditer(
+        array,
+        flags=["external_loop", "buffered", "zerosize_ok"],
+        op_dtypes=[dtype],
+        order="C",
+        casting="unsafe",
+        buffersize=_CHUNK_BYTES // dtype.itemsize,
+    ):
+        yield np.asarray(chunk).tobytes()

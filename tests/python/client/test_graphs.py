@@ -1,0 +1,203 @@
+"""Building graphs, and what comes back for them."""
+
+import operator
+import traceback
+
+import numpy as np
+import pytest
+from arrays import assert_same
+from rig import refused
+
+import blasd
+
+MATRIX = np.array([[3, -4], [0, 0], [-12, 5]], "f4")
+
+
+@pytest.fixture
+def x(client):
+    return client.upload(MATRIX)
+
+
+@pytest.fixture
+def g():
+    return blasd.Graph()
+
+
+def test_the_main_job(client, x, g):
+    norm = g.nrm2(x.rows)
+    g.scal(x.rows, g.where(norm > 0, 1 / norm, 1))
+    outputs = {"norm": norm, "peak": g.iamax(x.rows), "at": g.argmax(x.rows)}
+    plan = client.explain(g, outputs)
+    result = client.submit(g, outputs).result()
+
+    assert_same(result["norm"], np.array([5, 0, 13], "f4"))
+    assert_same(result["peak"], np.array([2, 1, 1]))
+    assert_same(result["at"], np.array([1, 0, 0]))
+    np.testing.assert_allclose(x, [[0.6, -0.8], [0, 0], [-12 / 13, 5 / 13]], rtol=2e-7)
+    assert (plan.reads, plan.writes, result.stats.passes) == (x.nbytes, x.nbytes, 1)
+    assert str(plan).startswith("pass 0: ")
+    assert "3 items, reads 24 B, writes 24 B, 1 launch" in plan.to_graphviz()
+
+
+@pytest.mark.parametrize(
+    "name", ["add", "sub", "mul", "truediv", "lt", "le", "gt", "ge", "eq", "ne"]
+)
+def test_operators(client, g, name):
+    op, a, b = getattr(operator, name), np.array([1.0, 2, 3]), np.array([3.0, 2, -1])
+    value = g.load(client.upload(a))
+    two = np.float32(2)
+    result = client.run(
+        g, {"array": op(value, client.upload(b)), "right": op(value, 2), "left": op(two, value)}
+    )
+    np.testing.assert_array_equal(list(result.values()), [op(a, b), op(a, 2), op(2, a)])
+
+
+def test_functions_of_values(client, x, g):
+    norms = g.nrm2(x.rows)
+    outputs = {
+        "min": g.min(norms, 6),
+        "max": g.max(norms, 6),
+        "root": g.sqrt(norms * norms),
+        "neg": -norms,
+        "abs": abs(norms - 6),
+        "finite": g.isfinite(1 / norms),
+        "smallest": g.argmin(norms),
+        "next": g.argmax(norms) + 0.5,
+        "constant": g.scalar("c", 7),
+    }
+    assert {name: a.tolist() for name, a in client.run(g, outputs).items()} == {
+        "min": [5, 0, 6],
+        "max": [6, 6, 13],
+        "root": [5, 0, 13],
+        "neg": [-5, 0, -13],
+        "abs": [1, 6, 7],
+        "finite": [1, 0, 1],
+        "smallest": 1,
+        "next": 2.5,
+        "constant": 7,
+    }
+
+
+def test_two_operands(client, x, g):
+    query, y = client.upload(np.array([1, 2], "f4")), client.empty((3, 2), "f4")
+    z = client.upload([1j, 2])
+    g.copy(x, y)
+    g.axpy(g.amin(x.rows), query, y.rows)
+    outputs = {"rows": g.dot(x.rows, query), "all": g.dot(x, x), "dotc": g.dotc(z, z)}
+    result = client.run(g, outputs)
+    assert [a.tolist() for a in result.values()] == [[-5, 0, -2], 194, 5]
+    assert y.download().tolist() == [[6, 2], [0, 0], [-7, 15]]
+
+
+def test_lists_and_columns(client, x, g):
+    wide = client.upload([8.0, 15.0])
+    result = client.run(g, {"list": g.nrm2([x.rows, wide, x[0]]), "sums": g.asum(x.columns)})
+    assert_same(result["list"], np.array([5.0, 0, 13, 17, 5]))
+    assert result["sums"].tolist() == [15, 9]
+
+
+def test_output_types_and_stores(client, x, g):
+    norms, peaks = client.empty((3, 2), "f2"), client.empty(3, "i4")
+    g.store(g.nrm2(x.rows), norms[:, 1])
+    g.store(g.iamax(x.rows), peaks)
+    result = client.run(g, {"f8": g.nrm2(x).astype("f8"), "i4": g.argmax(x).astype("i4")})
+    assert_same(result["f8"], np.array(194**0.5))
+    assert_same(result["i4"], np.array(4, "i4"))
+    assert norms.download().tolist() == [[0, 5], [0, 0], [0, 13]]
+    assert peaks.download().tolist() == [2, 1, 1]
+
+
+@pytest.mark.parametrize("how", ["run", "submit", "stream"])
+def test_large_outputs_leave_nothing_behind(client, g, how):
+    host = np.arange(700_000.0).reshape(700, 1000, 1)
+    x = client.upload(host)
+    before = client.info().memory_used
+    send = client.stream().submit if how == "stream" else getattr(client, how)
+    answer = send(g, {"norms": g.nrm2(x.rows)})
+    assert_same((answer if how == "run" else answer.result())["norms"], host[..., 0])
+    assert client.info().memory_used == before
+
+
+def test_prepared_graph(client, x, g):
+    g.scal(x, g.scalar("alpha", 2))
+    prepared = client.prepare(g, {"sum": g.asum(x)})
+    y = client.upload(np.ones((3, 2), "f4"))
+    assert prepared.run()["sum"] == 48
+    assert prepared.submit({"alpha": 0.5}, {x: y}).result()["sum"] == 3
+    assert client.stream().submit_prepared(prepared, {"alpha": 3}).result()["sum"] == 144
+    with refused("INVALID_VALUE", "beta"):
+        prepared.run({"beta": 1})
+    with refused("INVALID_VALUE", "whole"):
+        prepared.run(arrays={x[0]: y[1]})
+
+
+def test_prepared_clip_refuses_a_negative_limit(client, x, g):
+    prepared = client.prepare(g, {"factor": g.clip(x.rows, 100).factor})
+    assert prepared.run({"max_norm": 194**0.5 / 2})["factor"] == 0.5
+    with refused("INVALID_VALUE", "max_norm"):
+        prepared.run({"max_norm": -1})
+
+
+def test_mistakes_are_named(client, x, g):
+    norms = g.nrm2(x.rows)
+    for words, mistake in {
+        "Client.upload": lambda: g.nrm2(MATRIX),
+        "got ndarray": lambda: g.scal(x.rows, np.ones(3)),
+        "(3,) and (2,)": lambda: norms + g.nrm2(x.columns),
+        "alpha has shape (3,)": lambda: g.scal(x, norms),
+        "another graph": lambda: blasd.Graph().sqrt(norms),
+        "output 'n' belongs": lambda: client.run(blasd.Graph(), {"n": norms}),
+        "must be a Value": lambda: client.run(g, {"n": g.scal(x, 1)}),
+        "must be a dict": lambda: client.run(g, norms),
+        "check is 'yes'": lambda: client.run(g, check="yes"),
+        "cannot be stored": lambda: g.store(norms, x[0]),
+    }.items():
+        with refused("INVALID_VALUE", words):
+            mistake()
+    with pytest.raises(TypeError, match="where"):
+        max(norms, 1)
+
+
+def test_a_refusal_points_to_the_line(client, x, g):
+    g.scal(x, 1j)
+    line = traceback.extract_stack()[-1].lineno - 1
+    with refused("INVALID_VALUE") as caught:
+        client.submit(g)
+    text = "".join(traceback.format_exception(caught.value))
+    assert "\nblasd.Error: INVALID_VALUE: nodes[0]" in text
+    assert f"nodes[0] is the scal at {__file__}:{line}\n" in text
+    assert "grpc" not in text
+
+
+def test_making_an_inf_warns_once_at_the_users_line(client, g):
+    g.scal(client.upload(np.array([np.nan, np.inf, 6e4], "f2")), 2)
+    job = client.submit(g)
+    with pytest.warns(RuntimeWarning, match="overflow encountered in scal") as caught:
+        job.result()
+    assert caught[0].filename == __file__
+    assert [(f.side, f.nan, f.inf) for f in job.result().report] == [
+        ("before", 1, 1),
+        ("after", 1, 2),
+    ]
+
+
+def test_only_what_the_job_made_warns(client):
+    with pytest.warns(RuntimeWarning, match="invalid value encountered in scal"):
+        blasd.scal([np.inf], 0)
+    with pytest.warns(RuntimeWarning, match="overflow encountered in nrm2"):
+        blasd.nrm2(np.full(2, 3e38, "f4"))
+    # Any warning fails a test.
+    assert np.isnan(blasd.nrm2([np.nan, np.inf]))
+    assert np.isinf(blasd.scal([np.inf, 1], 2)).sum() == 1
+
+
+def test_a_failed_check_has_its_report(client, g):
+    x = client.upload([[1.0, 2], [3, np.nan]])
+    g.scal(x.rows, 2)
+    job = client.submit(g, check="fail")
+    with refused("CHECK_NUMERICS_FAIL") as caught:
+        job.result()
+    assert job.report == caught.value.report
+    assert job.report[0].first_nonfinite == (1, 1)
+    assert x[0].download().tolist() == [1, 2]
+    assert client.submit(g, check="off").report == ()
