@@ -1,0 +1,140 @@
+"""However an array is cut into blocks, the answers are those for the whole."""
+
+import dataclasses
+import itertools
+import pickle
+
+import dask
+import dask.array as da
+import ml_dtypes
+import numpy as np
+import pytest
+from arrays import assert_same, ulps
+from rig import refused, serving
+
+import blasd
+import blasd.dask as bd
+from blasd.dask._block import Block
+
+pytestmark = pytest.mark.usefixtures("client")
+
+
+def random_chunks(rng, shape):
+    """Uneven, and some of them empty."""
+    cuts = ([0, *sorted(rng.integers(0, n + 1, rng.integers(3))), n] for n in shape)
+    return tuple(tuple(int(b - a) for a, b in itertools.pairwise(cut)) for cut in cuts)
+
+
+@pytest.mark.filterwarnings("ignore:normalize left")
+@pytest.mark.parametrize("seed", range(18))
+def test_blocks_agree_with_one_array(client, seed):
+    rng = np.random.default_rng(seed)
+    dtype = np.dtype(["f2", ml_dtypes.bfloat16, "f4", "f8", "c8", "c16"][seed % 6])
+    shape = tuple(rng.integers(1, 7, 1 + seed % 4 % 3))
+    # Few values, so that peaks tie.
+    host = rng.choice([0, 1, -2, 3, -3] + [np.nan, np.inf] * (seed % 5 == 0), shape).astype(dtype)
+    if dtype.kind == "c":
+        host.imag = rng.integers(-1, 2, shape)
+    x = bd.upload(da.from_array(host, random_chunks(rng, shape)))
+
+    assert_same(
+        bd.scal(x, 0.5).to_dask().compute().astype("c16"), blasd.scal(host, 0.5).astype("c16")
+    )
+    for axis in [None, rng.integers(-len(shape), len(shape))]:
+        assert_same(bd.iamax(x, axis), blasd.iamax(host, axis, client=client))
+        want = blasd.nrm2(host, axis, client=client)
+        got = bd.nrm2(x, axis)
+        assert got.dtype == want.dtype
+        assert ulps(got, want, want.dtype) <= 1
+        figures = dataclasses.astuple(blasd.check(host, axis, client=client))
+        np.testing.assert_allclose(dataclasses.astuple(bd.check(x, axis)), figures, rtol=1e-15)
+
+        close = {"rtol": 2 * float(ml_dtypes.finfo(dtype).eps)}
+        unit = bd.normalize(x, axis).to_dask().compute().astype("c16")
+        np.testing.assert_allclose(unit, blasd.normalize(host, axis).astype("c16"), **close)
+        if np.isfinite(want).all():
+            clipped = bd.clip(x, 2, axis).data.to_dask().compute().astype("c16")
+            np.testing.assert_allclose(
+                clipped, blasd.clip(host, 2, axis).data.astype("c16"), **close
+            )
+        else:
+            with refused("CHECK_NUMERICS_FAIL", "nothing was clipped"):
+                bd.clip(x, 2, axis)
+    assert x.to_dask().compute().tobytes() == host.tobytes()
+
+
+@pytest.mark.parametrize("scale", [2.0**1000, 2.0**-1000, 5e-324])
+def test_combining_neither_overflows_nor_underflows(scale):
+    x = da.full(200, scale, chunks=2)
+    assert ulps(bd.nrm2(x), np.sqrt(np.longdouble(200)) * scale, "f8") <= 1
+
+
+def test_a_float32_norm_may_pass_float32_on_the_way():
+    x = da.full(4, 3e38, dtype="f4", chunks=2)
+    assert bd.normalize(x).compute().tolist() == [0.5] * 4
+    with pytest.warns(RuntimeWarning, match="overflow encountered in nrm2"):
+        assert bd.nrm2(x) == np.inf
+
+
+def test_first_means_in_the_whole_array():
+    host = np.zeros((2, 4))
+    host[1, 0] = host[0, 3] = -7  # The later block has the earlier element.
+    assert bd.iamax(da.from_array(host, 2)) == 4
+    host[1, 1] = host[1, 2] = np.nan
+    host[0, 2] = np.inf
+    assert bd.iamax(da.from_array(host, 2)) == 6
+    assert bd.check(da.from_array(host, 2)).first_nonfinite == 2
+
+
+@pytest.mark.parametrize("dtype", ["c8", "c16"])
+def test_complex_magnitudes_that_overflow_still_rank(dtype):
+    big = float(np.finfo(dtype).max) * (1 + 1j)
+    host = np.array([[0.6 * big, 0.9 * big, 0.7 * big, 1], [big, 0, np.inf, 0]], dtype)
+    assert bd.iamax(da.from_array(host[0], 1)) == 2
+    assert bd.iamax(da.from_array(host, (2, 1)), axis=1).tolist() == [2, 3]
+
+
+def test_degenerate_arrays():
+    assert bd.nrm2(da.from_array(np.array(-3))) == 3
+    assert bd.scal(da.from_array(np.array(-3)), 0.5).compute() == -1.5
+    assert bd.iamax(da.zeros((0, 4), chunks=2)) == 0
+    assert bd.nrm2(da.zeros((0, 4), chunks=2), 0).tolist() == [0] * 4
+
+
+def test_warnings_reach_the_caller():
+    with pytest.warns(RuntimeWarning, match=r"overflow encountered in scal.* block \(1,\)"):
+        bd.scal(da.from_array(np.array([1, 6e4], "f2"), 1), 2)
+    for chunks in (1, (1, 2)):
+        with pytest.warns(RuntimeWarning, match="left 2 of 3 vectors"):
+            bd.normalize(da.from_array(np.array([[0, 0], [1, 2], [np.inf, 0]]), chunks))
+
+
+def test_bad_arguments():
+    x = da.ones(4, chunks=2)
+    for words, mistake in {
+        "got ndarray": lambda: bd.nrm2(np.ones(2)),
+        "compute_chunk_sizes": lambda: bd.upload(x[x > 0]),
+        "axis is 1": lambda: bd.iamax(x, 1),
+        "max_norm": lambda: bd.clip(x, -1),
+        "complex": lambda: bd.scal(x, 1j),
+    }.items():
+        with refused("INVALID_VALUE", words):
+            mistake()
+
+
+def test_a_full_pool_moves_blocks_to_the_host():
+    with serving("--memory", "8M") as daemon, dask.config.set({"blasd.server": daemon.address}):
+        x = bd.upload(da.arange(3 << 20, chunks=1 << 17, dtype="f8"))
+        assert_same(bd.scal(x, 2).to_dask().compute(), np.arange(3 << 20) * 2.0)
+        with refused("MEMORY_ERROR"):
+            bd.nrm2(da.ones(2 << 20, chunks=-1))
+
+
+def test_a_lost_block_travels_as_its_error():
+    with serving() as daemon, dask.config.set({"blasd.server": daemon.address}):
+        block = Block.upload(np.arange(3.0))
+        moved = pickle.loads(pickle.dumps(block))
+    assert moved.download().tolist() == [0, 1, 2]
+    lost = pickle.loads(pickle.dumps(block))
+    with refused("UNAVAILABLE"):
+        lost.download()
