@@ -142,7 +142,7 @@ class Array:
             target._copy_from(data)
             return
         array = as_numpy(data)
-        check_castable(array.dtype, self.dtype)
+        check_castable(array, self.dtype)
         try:
             array = np.broadcast_to(array, target.shape)
         except ValueError:

@@ -110,7 +110,7 @@ class Client:
         self._check_lasting(name)
         array = as_numpy(data)
         stored = DTYPES[data_type(array.dtype if dtype is None else dtype)]
-        check_castable(array.dtype, stored)
+        check_castable(array, stored)
         return _named(Buffer.upload(self._connection, array, stored), array.shape, name)
 
     @entry_point

@@ -26,7 +26,7 @@ class Connection:
     def __init__(self, lease: Lease, *, is_private: bool) -> None:
         self.lease = lease
         self.is_private = is_private
-        weakref.finalize(self, lease.abandon)
+        weakref.finalize(self, lease.abandon).atexit = False
         self._lock = threading.Lock()
         self._pending: set[concurrent.futures.Future[Any]] = set()
         self._waits: deque[Callable[[], None]] = deque()
@@ -86,6 +86,7 @@ class Buffer:
         self._finalizer = weakref.finalize(
             self, connection.lease.drop, request, rpc.FreeBufferResponse
         )
+        self._finalizer.atexit = False  # The user's own exit handlers may still need it.
         if name is not None:
             self._finalizer.detach()
 
@@ -138,7 +139,7 @@ class Buffer:
 
     def write(self, offset: int, array: NDArray[Any]) -> None:
         first = rpc.UploadRequest(range=self._range(offset, array.size))
-        rest = (rpc.UploadRequest(data=chunk) for chunk in chunks(array, self.dtype))
+        rest = (rpc.UploadRequest(data=chunk.tobytes()) for chunk in chunks(array, self.dtype))
         self.connection.lease.bulk.send(itertools.chain([first], rest), rpc.UploadResponse)
 
     def read(self, offset: int, length: int) -> NDArray[Any]:

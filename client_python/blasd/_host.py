@@ -53,11 +53,19 @@ def computing_type(dtype: DType) -> DType:
     return DTYPES[data_type(native)]
 
 
-def check_castable(source: DType, target: DType) -> None:
-    """Rounding is allowed. Losing an imaginary part or a fraction is not."""
+def check_castable(array: NDArray[Any], target: DType) -> None:
+    """Rounding is allowed. Losing an imaginary part or a fraction, or overflowing, is not."""
+    if np.can_cast(array.dtype, target):
+        return
     widest = {"i": "int64", "c": "complex128"}.get(target.kind, "float64")
-    if not np.can_cast(source, widest, "same_kind"):
-        raise invalid(f"{source} data cannot be stored as {target}")
+    if not np.can_cast(array.dtype, widest, "same_kind"):
+        raise invalid(f"{array.dtype} data cannot be stored as {target}")
+    for chunk in chunks(array, array.dtype.newbyteorder("=")):
+        with np.errstate(all="ignore"):
+            cast = chunk.astype(target)
+        lost = cast != chunk if target.kind == "i" else np.isfinite(cast) != np.isfinite(chunk)
+        if lost.any():
+            raise invalid(f"the data has {chunk[lost][0]}, which does not fit in {target}")
 
 
 def as_numpy(data: HostData) -> NDArray[Any]:
@@ -66,17 +74,20 @@ def as_numpy(data: HostData) -> NDArray[Any]:
         raise invalid("the array has masked elements; use its filled() or compressed()")
     if hasattr(data, "__dlpack_device__") and not isinstance(data, np.ndarray):
         return from_dlpack(data)
-    return np.asarray(data)
+    array = np.asarray(data)
+    if array.dtype == object and not isinstance(data, np.ndarray | list | tuple):
+        raise invalid(f"expected an array, but got {type(data).__name__}")
+    return array
 
 
-def chunks(array: NDArray[Any], dtype: DType) -> Iterator[bytes]:
-    """The elements in C order, as `dtype`. Only a chunk at a time is copied."""
-    for chunk in np.nditer(
+def chunks(array: NDArray[Any], dtype: DType) -> Iterator[NDArray[Any]]:
+    """The elements in C order, as `dtype`. Each chunk is valid until the next is taken."""
+    iterator = np.nditer(
         array,
         flags=["external_loop", "buffered", "zerosize_ok"],
         op_dtypes=[dtype],
         order="C",
         casting="unsafe",
         buffersize=_CHUNK_BYTES // dtype.itemsize,
-    ):
-        yield np.asarray(chunk).tobytes()
+    )
+    return map(np.asarray, iterator)

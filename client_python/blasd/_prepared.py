@@ -32,7 +32,7 @@ class PreparedGraph:
         self._connection = connection
         self._sent = sent
         release = rpc.ReleaseGraphRequest(lease_id=lease.id, graph_id=self._id)
-        weakref.finalize(self, lease.drop, release, rpc.ReleaseGraphResponse)
+        weakref.finalize(self, lease.drop, release, rpc.ReleaseGraphResponse).atexit = False
 
     @entry_point
     def run(

@@ -240,7 +240,7 @@ def _staged(
     in_order: bool = False,
 ) -> Iterator[_Staged]:
     """`in_order` is for positions, which need a view's elements as one vector."""
-    is_list = isinstance(x, list | tuple) and bool(x) and all(map(_is_array, x))
+    is_list = isinstance(x, list | tuple) and any(map(_is_array, x))
     parts: list[Any] = list(x) if is_list else [x]  # type: ignore[arg-type]
     if is_list and axis is not None:
         raise invalid(

@@ -93,6 +93,16 @@ def test_nothing_is_dropped_silently(client):
         blasd.nrm2(np.ma.array([3.0, 4.0], mask=[0, 1]))
     with refused("INVALID_VALUE", "complex128", "float32"):
         client.upload([1j], "float32")
+    for number, dtype in [(2**31, "int32"), (1e39, "float32"), (1e39, "bfloat16"), (1e39j, "c8")]:
+        with refused("INVALID_VALUE", str(number), "does not fit"):
+            client.upload([0, number], dtype)
+    assert client.upload([0.1, -np.inf], "f2").download().tolist() == [np.float16(0.1), -np.inf]
+
+
+def test_what_is_not_an_array_is_named(client):
+    for thing, name in [({}, "dict"), (iter([]), "iterator"), ([np.ones(2), None], "NoneType")]:
+        with refused("INVALID_VALUE", "expected an array", name):
+            blasd.clip(thing, 1)
 
 
 class Tensor:

@@ -128,6 +128,8 @@ def test_exit_frees_memory_without_waiting_and_keeps_named_writes(client, addres
     before = client.info().memory_used
     with held(x, address):
         output("""
+            import atexit
+            atexit.register(lambda: unnamed.download())  # It must still be there.
             client, g = blasd.connect(), blasd.Graph()
             unnamed = client.empty(1000)
             g.scal(client.open("held"), 2)
