@@ -18,6 +18,7 @@ find_package(absl REQUIRED)
 find_package(Threads REQUIRED)
 
 add_subdirectory(contract)
+add_subdirectory(tls)
 add_subdirectory(proto)
 add_subdirectory(client_cpp)
 

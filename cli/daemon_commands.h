@@ -1,18 +1,12 @@
-// The commands that are about a daemon rather than data: serve, health, info and selftest.
+// The commands that are about a daemon rather than data: serve, certs, health, info and selftest.
 #pragma once
-
-#include <optional>
 
 #include "absl/status/status.h"
 #include "cli/session.h"
-#include "server/daemon.h"
+#include "server/process.h"
+#include "tls/folders.h"
 
 namespace blasd::cli {
-
-struct ServeOptions {
-  server::DaemonOptions daemon;
-  std::optional<double> lease_seconds;
-};
 
 struct InquiryOptions {
   SessionOptions session;
@@ -20,8 +14,9 @@ struct InquiryOptions {
 };
 
 // Returns after SIGINT or SIGTERM. With no address, it listens on the default socket.
-absl::Status Serve(const ServeOptions& options);
+absl::Status Serve(server::ProcessOptions options);
 
+absl::Status Certs(const tls::FolderRequest& request);
 absl::Status Health(const InquiryOptions& options);
 absl::Status Info(const InquiryOptions& options);
 absl::Status SelfTest(const SessionOptions& options);

@@ -1,27 +1,93 @@
 #include "cli/daemon_flags.h"
 
+#include <cmath>
+#include <string>
+
+#include "absl/strings/str_cat.h"
 #include "cli/daemon_commands.h"
 #include "cli/session_flags.h"
 
 namespace blasd::cli {
 namespace {
 
-void AddServe(CommandLine& line) {
-  auto [flags, options] = line.Add<ServeOptions>("serve", "Run the daemon until SIGINT or SIGTERM",
-                                                 "--backend gpu --memory 8GiB", Serve);
-  server::DaemonOptions& daemon = options.daemon;
-  flags.Repeated("--listen", daemon.listen, "unix:PATH", "Repeats; else the default socket");
-  AddBackend(flags, daemon.backend.choice, "auto takes the CPU only when there is no GPU");
-  flags.Size("--memory", daemon.memory_limit, "The pool; else most of the device");
+void AddSeconds(Flags flags, const char* name, absl::Duration& target, const char* help) {
+  const auto parse = [&target](const std::string& text) {
+    double seconds = 0;
+    if (!absl::SimpleAtod(text, &seconds) || !std::isfinite(seconds) || seconds <= 0) return false;
+    target = absl::Seconds(seconds);
+    return true;
+  };
   flags
-      .Number<double>("--lease-timeout", options.lease_seconds,
-                      "Free a silent client's buffers after this; else 300")
+      .Value(name, "a positive number of seconds",
+             absl::StrCat(help, "; else ", absl::ToInt64Seconds(target)), parse)
       .Called("SECONDS");
-  flags.Switch("--plain-launches", daemon.backend.plain_launches, "Do not use HIP graphs");
+}
+
+void AddAccess(Flags flags, server::DaemonOptions& daemon) {
+  flags
+      .Repeated("--listen", daemon.listen, "ADDRESS",
+                "unix:PATH or HOST:PORT; repeats; else the default socket")
+      .SplitAtCommas();
+  flags.Text("--certs", daemon.certs, "DIR", "The server's certificates, for TCP with mutual TLS");
+  flags.Switch("--insecure", daemon.insecure, "Serve TCP to anyone, without TLS");
+}
+
+void AddTenantLimits(Flags flags, server::TenantLimits& limits) {
+  flags.Size("--tenant-memory", limits.device_memory, "One tenant's share of the pool; else all");
+  flags.Size("--tenant-host-memory", limits.host_memory,
+             "For one tenant's plans, queued jobs and results; else 4GiB");
+  flags.Size("--work-per-job", limits.work_per_job, "Bytes that one job may move; else 1TiB");
+}
+
+void AddTelemetry(Flags flags, server::ProcessOptions& options) {
+  server::DaemonOptions& daemon = options.daemon;
+  flags.Text("--metrics", daemon.metrics, "HOST:PORT", "Serve /metrics and /healthz over HTTP");
+  flags.Text("--health-listen", daemon.health_listen, "HOST:PORT",
+             "Serve gRPC health alone, without TLS");
+  using enum server::LogFormat;
+  flags.Choice<server::LogFormat>("--log-format", options.log.format,
+                                  {{"text", kText}, {"json", kJson}}, "Else text");
+  using enum server::LogLevel;
+  flags.Choice<server::LogLevel>("--log-level", options.log.level,
+                                 {{"info", kInfo}, {"warning", kWarning}, {"error", kError}},
+                                 "Else info");
   flags.Number<int>("--log-layer", daemon.log_layer,
                     "Sum of 1 trace, 2 bench, 4 profile; else $ROCBLAS_LAYER");
   flags.Number<int>("--check-numerics", daemon.check_numerics,
                     "Sum of 1 log all, 2 log bad, 4 fail; else $ROCBLAS_CHECK_NUMERICS");
+}
+
+void AddServe(CommandLine& line) {
+  auto [flags, options] = line.Add<server::ProcessOptions>(
+      "serve", "Run the daemon until SIGINT or SIGTERM",
+      "--listen 0.0.0.0:7471 --certs certs/server --memory 8GiB", Serve);
+  flags.AllFromEnvironment();
+  server::DaemonOptions& daemon = options.daemon;
+  AddAccess(flags, daemon);
+  AddBackend(flags, daemon.backend.choice, "auto takes the CPU only when there is no GPU");
+  flags.Switch("--plain-launches", daemon.backend.plain_launches, "Do not use HIP graphs");
+  flags.Size("--memory", daemon.memory_limit, "The pool; else most of the device");
+  AddTenantLimits(flags, daemon.tenant_limits);
+  AddSeconds(flags, "--lease-timeout", daemon.lease_timeout,
+             "Free a silent client's buffers after this");
+  AddSeconds(flags, "--health-timeout", *daemon.health_timeout,
+             "Take a device that is silent this long for hung");
+  AddSeconds(flags, "--drain-timeout", options.drain_timeout,
+             "Give accepted jobs this long after a signal");
+  AddTelemetry(flags, options);
+}
+
+void AddCerts(CommandLine& line) {
+  auto [flags, request] = line.Add<tls::FolderRequest>(
+      "certs", "Make or renew a CA, and certificates for a server and its clients",
+      "certs --host gpu1.example.com --client alice bob", Certs);
+  flags.Text("DIR", request.root, "", "Gets ca/, server/ and a folder for each client").Required();
+  flags.List("--host", request.hosts, "NAME", "The daemon's names and addresses; else localhost")
+      .SplitAtCommas();
+  flags.List("--client", request.clients, "NAME", "Tenants that get a folder").SplitAtCommas();
+  flags.List("--revoke", request.revoke, "NAME", "Shut out these clients' present certificates")
+      .SplitAtCommas();
+  flags.Number<int>("--days", request.days, "How long new certificates last; else 365");
 }
 
 void AddInquiries(CommandLine& line) {
@@ -44,6 +110,7 @@ void AddInquiries(CommandLine& line) {
 
 void AddDaemonCommands(CommandLine& line) {
   AddServe(line);
+  AddCerts(line);
   AddInquiries(line);
 }
 

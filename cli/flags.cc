@@ -4,16 +4,29 @@
 #include <iostream>
 #include <sstream>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "blasd/error.h"
 
 namespace blasd::cli {
 
 Flag Flag::Required() { return Flag(option_->required()); }
 Flag Flag::Excludes(const std::string& flag) { return Flag(option_->excludes(flag)); }
-Flag Flag::FromEnvironment(const std::string& variable) { return Flag(option_->envname(variable)); }
+Flag Flag::SplitAtCommas() { return Flag(option_->delimiter(',')); }
 Flag Flag::Called(const std::string& type) { return Flag(option_->type_name(type)); }
 Flag Flag::Under(const std::string& heading) { return Flag(option_->group(heading)); }
+
+void Flags::AllFromEnvironment() {
+  // Only once the command is chosen: CLI11 would read, and refuse, these for every other one too.
+  app_->preparse_callback([app = app_](size_t /*arguments*/) {
+    for (CLI::Option* option : app->get_options()) {
+      if (option == app->get_help_ptr()) continue;
+      const std::string name = absl::StrReplaceAll(option->get_lnames().front(), {{"-", "_"}});
+      option->envname("BLASD_" + absl::AsciiStrToUpper(name));
+    }
+  });
+}
 
 Flag Flags::Value(const std::string& names, const std::string& type, const std::string& help,
                   std::function<bool(const std::string&)> parse) {
@@ -44,20 +57,20 @@ Flag Flags::List(const std::string& names, std::vector<std::string>& target,
   return Flag(app_->add_option(names, target, help)).Called(type);
 }
 
-Flag Flags::Size(const std::string& names, std::optional<int64_t>& target,
+Flag Flags::Size(const std::string& names, std::function<void(int64_t)> take,
                  const std::string& help) {
-  const auto parse = [&target](std::string text) {
+  const auto parse = [take = std::move(take)](std::string text) {
     try {
       CLI::AsSizeValue(/*kb_is_1000=*/false)(text);  // Rewrites the text as a count of bytes.
     } catch (const CLI::ValidationError&) {
       return false;
     }
     int64_t bytes = 0;
-    if (!absl::SimpleAtoi(text, &bytes)) return false;
-    target = bytes;
+    if (!absl::SimpleAtoi(text, &bytes) || bytes <= 0) return false;
+    take(bytes);
     return true;
   };
-  return Value(names, "a size such as 8GiB", help, parse).Called("SIZE");
+  return Value(names, "a positive size such as 8GiB", help, parse).Called("SIZE");
 }
 
 CommandLine::CommandLine(const std::string& summary, const std::string& version)

@@ -31,8 +31,8 @@ class Flag {
 
   Flag Required();
   Flag Excludes(const std::string& flag);
-  // Where the value comes from when the flag is absent.
-  Flag FromEnvironment(const std::string& variable);
+  // Lets one value hold several, as in a,b.
+  Flag SplitAtCommas();
   // What --help calls the value, and the heading that it lists the flag under.
   Flag Called(const std::string& type);
   Flag Under(const std::string& heading);
@@ -47,6 +47,9 @@ class Flags {
  public:
   explicit Flags(CLI::App* app) : app_(app) {}
 
+  // Each of the command's flags, such as --foo-bar, comes from $BLASD_FOO_BAR when it is absent.
+  void AllFromEnvironment();
+
   // `parse` returns whether the text is a `type`.
   Flag Value(const std::string& names, const std::string& type, const std::string& help,
              std::function<bool(const std::string&)> parse);
@@ -60,8 +63,12 @@ class Flags {
   // Each occurrence takes every value up to the next flag.
   Flag List(const std::string& names, std::vector<std::string>& target, const std::string& type,
             const std::string& help);
-  // Bytes, as in 4096, 512MiB or 8G.
-  Flag Size(const std::string& names, std::optional<int64_t>& target, const std::string& help);
+  // Bytes, as in 4096, 512MiB or 8G. Zero is refused.
+  Flag Size(const std::string& names, std::function<void(int64_t)> take, const std::string& help);
+  template <typename Target>
+  Flag Size(const std::string& names, Target& target, const std::string& help) {
+    return Size(names, std::function([&target](int64_t bytes) { target = bytes; }), help);
+  }
 
   // CLI11's own conversions read 010 as octal, and round a decimal twice.
   template <typename T, typename Target>

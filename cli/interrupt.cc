@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <csignal>
 #include <thread>
 
 #include "cli/formats/pending_file.h"
@@ -55,18 +56,6 @@ void DieIfInterrupted() {
 void ReportWriteFailures() {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-}
-
-StopSignal::StopSignal() {
-  sigemptyset(&signals_);
-  sigaddset(&signals_, SIGINT);
-  sigaddset(&signals_, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
-}
-
-void StopSignal::Wait() const {
-  int signal = 0;
-  sigwait(&signals_, &signal);
 }
 
 }  // namespace blasd::cli

@@ -1,8 +1,6 @@
-// What signals do to the program. CleanUpOnInterrupt and StopSignal must come before any thread
-// starts, since threads inherit the signal mask.
+// What signals do to the program. CleanUpOnInterrupt must come before any thread starts,
+// since threads inherit the signal mask.
 #pragma once
-
-#include <csignal>
 
 #include "absl/status/status.h"
 
@@ -19,15 +17,5 @@ void DieIfInterrupted();
 
 // Makes a closed pipe or a file-size limit an ordinary error, which removes unfinished files too.
 void ReportWriteFailures();
-
-// Holds back SIGINT and SIGTERM from its construction on, so that none is lost before Wait.
-class StopSignal {
- public:
-  StopSignal();
-  void Wait() const;
-
- private:
-  sigset_t signals_{};
-};
 
 }  // namespace blasd::cli

@@ -29,7 +29,7 @@ absl::StatusOr<Session> Session::Open(const SessionOptions& options) {
 }
 
 absl::StatusOr<Session> Session::OpenLasting(const SessionOptions& options) {
-  BLASD_ASSIGN_OR_RETURN(Client client, Client::Connect(options.server));
+  BLASD_ASSIGN_OR_RETURN(Client client, Client::Connect(options.server, {.certs = options.certs}));
   BLASD_RETURN_IF_ERROR(WarnOfOtherBackend(client, options.backend));
   return Session(nullptr, std::move(client));
 }

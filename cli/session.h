@@ -12,6 +12,7 @@ namespace blasd::cli {
 
 struct SessionOptions {
   std::string server;  // Empty: $BLASD_SERVER, or else a default socket.
+  std::string certs;   // Empty: $BLASD_CERTS.
   server::BackendChoice backend = server::BackendChoice::kAuto;  // If there is no daemon.
 };
 

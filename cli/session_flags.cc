@@ -11,6 +11,8 @@ Flag AddBackend(Flags flags, server::BackendChoice& choice, const char* help) {
 void AddServer(Flags flags, SessionOptions& session) {
   flags.Text("--server", session.server, "ADDRESS",
              "The daemon; else $BLASD_SERVER, else a default socket");
+  flags.Text("--certs", session.certs, "DIR",
+             "A client's certificates, for TCP; else $BLASD_CERTS");
 }
 
 void AddSession(Flags flags, SessionOptions& session) {

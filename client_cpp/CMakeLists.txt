@@ -16,4 +16,4 @@ target_include_directories(blasd_client
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(blasd_client
   PUBLIC blasd_contract
-  PRIVATE blasd_wire absl::synchronization Threads::Threads)
+  PRIVATE blasd_tls blasd_wire absl::synchronization Threads::Threads)

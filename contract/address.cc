@@ -4,11 +4,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "blasd/error.h"
@@ -26,12 +29,7 @@ std::string DefaultAddress() {
 
 absl::StatusOr<std::string> SocketPath(const std::string& address) {
   absl::string_view path = address;
-  const bool is_unix = absl::ConsumePrefix(&path, "unix:");
-  if (!is_unix && absl::StrContains(address, ':')) {
-    return Fail(Error::kNotImplemented, "the address \"", Printable(address),
-                "\" needs TCP, which this version does not have; use unix:PATH");
-  }
-  if (!is_unix || path.empty() || absl::StrContains(path, '\0')) {
+  if (!absl::ConsumePrefix(&path, "unix:") || path.empty() || absl::StrContains(path, '\0')) {
     return Fail(Error::kInvalidValue, "the address is \"", Printable(address),
                 "\"; it must be unix:PATH");
   }
@@ -41,6 +39,26 @@ absl::StatusOr<std::string> SocketPath(const std::string& address) {
                 " bytes; a socket's can have ", kMaxPathBytes);
   }
   return std::string(path);
+}
+
+absl::StatusOr<HostPort> SplitHostPort(const std::string& address) {
+  const size_t colon = address.rfind(':');
+  std::string host = address.substr(0, colon);
+  const std::string digits = colon == std::string::npos ? "" : address.substr(colon + 1);
+  const bool bracketed = host.starts_with('[') && host.ends_with(']');
+  if (bracketed) host = host.substr(1, host.size() - 2);
+  const auto belongs = [bracketed](char c) {
+    return absl::ascii_isalnum(c) || c == '.' || c == '-' || c == '_' || (bracketed && c == ':');
+  };
+  int port = 0;
+  if (!host.empty() && std::ranges::all_of(host, belongs) &&
+      std::ranges::all_of(digits, absl::ascii_isdigit) && absl::SimpleAtoi(digits, &port) &&
+      port >= 1 && port <= 65535) {
+    return HostPort{host, port};
+  }
+  return Fail(Error::kInvalidValue, "the address \"", Printable(address),
+              "\" is not HOST:PORT, as in gpu1:7471 or [::1]:7471",
+              IsUnix(address) ? "" : "; a socket is unix:PATH");
 }
 
 sockaddr_un SocketAddress(const std::string& path) {

@@ -1,17 +1,20 @@
 #include "server/daemon.h"
 
-#include <functional>
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
-#include "absl/synchronization/mutex.h"
+#include "blasd/address.h"
 #include "blasd/error.h"
 #include "server/engine/engine.h"
 #include "server/engine/known_answers.h"
+#include "server/health/monitor.h"
+#include "server/health/shared_device.h"
 #include "server/rpc/listener.h"
 #include "server/rpc/rpc_server.h"
 #include "server/telemetry/call_log.h"
-#include "server/telemetry/log_file.h"
+#include "server/telemetry/http_server.h"
+#include "server/telemetry/log.h"
 
 namespace blasd::server {
 namespace {
@@ -35,15 +38,149 @@ absl::Status CheckOptions(const DaemonOptions& options) {
   return absl::OkStatus();
 }
 
+std::vector<std::string> TcpAddresses(const DaemonOptions& options) {
+  std::vector<std::string> ports;
+  std::ranges::remove_copy_if(options.listen, std::back_inserter(ports), IsUnix);
+  return ports;
+}
+
+// Null if there is no TCP, or it is insecure.
+absl::StatusOr<std::unique_ptr<MutualTls>> OpenTls(const DaemonOptions& options) {
+  const std::vector<std::string> ports = TcpAddresses(options);
+  for (const std::string& port : ports) BLASD_RETURN_IF_ERROR(SplitHostPort(port).status());
+  if (ports.empty() || (options.insecure && options.certs.empty())) return nullptr;
+  if (options.insecure) {
+    return Fail(Error::kInvalidValue, "--insecure cannot go with --certs or $BLASD_CERTS");
+  }
+  if (options.certs.empty()) {
+    return Fail(Error::kInvalidValue, "listening at ", ports.front(),
+                " needs --certs, which `blasd certs` makes, or else --insecure to serve anyone");
+  }
+  return MutualTls::Open(options.certs);
+}
+
 }  // namespace
 
-// Each uses those above it, and is destroyed before them.
-struct Daemon::Parts {
-  std::unique_ptr<CallLog> log;
-  std::unique_ptr<Backend> backend;
-  std::unique_ptr<Engine> engine;
-  std::unique_ptr<RpcServer> rpc;
-  std::vector<std::unique_ptr<Listener>> listeners;
+class Daemon::Parts {
+ public:
+  ~Parts() {
+    health_.End();
+    if (engine_ != nullptr) engine_->Stop();
+  }
+
+  // Comes first, so that a second daemon is refused before it touches the device.
+  absl::Status Claim(const DaemonOptions& options) {
+    BLASD_ASSIGN_OR_RETURN(tls_, OpenTls(options));
+    for (const std::string& address : options.listen) {
+      if (IsUnix(address)) {
+        BLASD_ASSIGN_OR_RETURN(listeners_.emplace_back(), Listener::Claim(address));
+      } else {
+        BLASD_RETURN_IF_ERROR(CheckPortIsFree(address));
+      }
+    }
+    for (const std::string& port : {options.metrics, options.health_listen}) {
+      if (!port.empty()) BLASD_RETURN_IF_ERROR(CheckPortIsFree(port));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status OpenDevice(const DaemonOptions& options, BackendOpener open_backend) {
+    BLASD_ASSIGN_OR_RETURN(log_, CallLog::Open(options.log_layer, options.check_numerics));
+    BLASD_ASSIGN_OR_RETURN(backend_, open_backend());
+    Backend* for_clients = backend_.get();
+    if (options.health_timeout) {
+      for_clients = &shared_.emplace(*backend_).for_clients();
+      BLASD_RETURN_IF_ERROR(known_answers_.emplace(shared_->for_checks()).Check());
+    } else {
+      BLASD_RETURN_IF_ERROR(KnownAnswers(*backend_).Check());
+    }
+
+    const int64_t default_limit = backend_->info().free_bytes / 100 * kDefaultMemoryPercent;
+    EngineOptions engine = {.memory_limit = options.memory_limit.value_or(default_limit),
+                            .lease_timeout = options.lease_timeout,
+                            .tenant_limits = options.tenant_limits};
+    engine.on_fault = [this, then = options.on_fault](const absl::Status& fault) {
+      health_.End();
+      Log(LogLevel::kError, "device fault", {{"error", std::string(fault.message())}});
+      then(fault);
+    };
+    if (!options.metrics.empty()) {
+      engine.on_job_end = std::bind_front(&Metrics::RecordJob, &metrics_.emplace());
+    }
+    engine_ = std::make_unique<Engine>(*for_clients, *log_, std::move(engine));
+    if (options.health_timeout) {
+      monitor_.emplace(MonitorOptions{.check = [this] { return known_answers_->Check(); },
+                                      .timeout = *options.health_timeout,
+                                      .report = std::bind_front(&Parts::TakeVerdict, this)});
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Serve(const DaemonOptions& options) {
+    BLASD_ASSIGN_OR_RETURN(rpc_,
+                           RpcServer::Start(*engine_, health_, TcpAddresses(options), tls_.get()));
+    for (const std::unique_ptr<Listener>& listener : listeners_) {
+      BLASD_RETURN_IF_ERROR(listener->Start(std::bind_front(&RpcServer::Adopt, rpc_.get())));
+    }
+    if (!options.health_listen.empty()) {
+      BLASD_ASSIGN_OR_RETURN(probe_rpc_,
+                             RpcServer::StartHealthAlone(health_, options.health_listen));
+    }
+    if (options.metrics.empty()) return absl::OkStatus();
+    const auto metrics = [this] { return Page{.text = metrics_->Render(Read())}; };
+    const auto healthz = [this] {
+      return health_.serving() ? Page{200, "SERVING\n"} : Page{503, "NOT_SERVING\n"};
+    };
+    BLASD_ASSIGN_OR_RETURN(
+        http_, HttpServer::Start(options.metrics, {{"/metrics", metrics}, {"/healthz", healthz}}));
+    return absl::OkStatus();
+  }
+
+  Readings Read() const {
+    const EngineLoad load = engine_->Load();
+    return {.info = engine_->Info(),
+            .serving = health_.serving(),
+            .queued_jobs = load.queued_jobs,
+            .running_jobs = load.running_jobs,
+            .leases = load.leases,
+            .named_buffers = load.named_buffers,
+            .bytes_uploaded = load.bytes_uploaded,
+            .bytes_downloaded = load.bytes_downloaded,
+            .certificate_expiry = tls_ != nullptr ? tls_->expiry() : absl::InfiniteFuture()};
+  }
+
+  bool Drain(absl::Time deadline) {
+    health_.End();
+    return engine_->Drain(deadline);
+  }
+
+  RpcServer& rpc() const { return *rpc_; }
+
+ private:
+  // A wrong answer is a fault like any other. A slow one may only mean a long job, and can pass.
+  void TakeVerdict(const absl::Status& verdict) {
+    if (ErrorOf(verdict) == Error::kInternalError) {
+      engine_->ReportFault(verdict);
+    } else if (health_.Set(verdict.ok())) {
+      if (verdict.ok()) return Log(LogLevel::kInfo, "the device answers again");
+      Log(LogLevel::kError, "not serving", {{"error", std::string(verdict.message())}});
+    }
+  }
+
+  // Each uses those above it, and is destroyed before them.
+  HealthStatus health_;
+  std::optional<Metrics> metrics_;
+  std::unique_ptr<MutualTls> tls_;
+  std::unique_ptr<CallLog> log_;
+  std::unique_ptr<Backend> backend_;
+  std::optional<SharedDevice> shared_;
+  std::optional<KnownAnswers> known_answers_;
+  std::unique_ptr<Engine> engine_;
+  std::optional<HealthMonitor> monitor_;
+  std::unique_ptr<HttpServer> http_;
+  std::unique_ptr<RpcServer> probe_rpc_;
+  std::unique_ptr<RpcServer> rpc_;
+  std::vector<std::unique_ptr<Listener>> listeners_;
 };
 
 absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& options) {
@@ -53,51 +190,23 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& optio
 absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& options,
                                                       BackendOpener open_backend) {
   BLASD_RETURN_IF_ERROR(CheckOptions(options));
-#ifdef NDEBUG
-  // Debian builds Abseil with this debugging aid on. It sends every lock, gRPC's too, through one
-  // global table, and makes each cost three times as much.
-  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
-#endif
   auto parts = std::make_unique<Parts>();
-  // First, so that a second daemon is refused before it touches the device.
-  for (const std::string& address : options.listen) {
-    BLASD_ASSIGN_OR_RETURN(parts->listeners.emplace_back(), Listener::Claim(address));
-  }
-  BLASD_ASSIGN_OR_RETURN(parts->log, CallLog::Open(options.log_layer, options.check_numerics));
-  BLASD_ASSIGN_OR_RETURN(parts->backend, open_backend());
-  BLASD_RETURN_IF_ERROR(KnownAnswers(*parts->backend).Check());
-
-  const int64_t default_limit = parts->backend->info().free_bytes / 100 * kDefaultMemoryPercent;
-  // A fault comes from a client's work, so the server exists by then.
-  const auto on_fault = [&rpc = parts->rpc](const absl::Status& fault) {
-    rpc->ReportNotServing();
-    Notice(absl::StrCat(fault.message(), "; no job can run until the daemon is restarted"));
-  };
-  parts->engine = std::make_unique<Engine>(
-      *parts->backend, *parts->log,
-      EngineOptions{.memory_limit = options.memory_limit.value_or(default_limit),
-                    .lease_timeout = options.lease_timeout,
-                    .tenant_limits = options.tenant_limits,
-                    .on_fault = on_fault});
-
-  BLASD_ASSIGN_OR_RETURN(parts->rpc, RpcServer::Start(*parts->engine));
-  for (const std::unique_ptr<Listener>& listener : parts->listeners) {
-    BLASD_RETURN_IF_ERROR(listener->Start(std::bind_front(&RpcServer::Adopt, parts->rpc.get())));
-  }
+  BLASD_RETURN_IF_ERROR(parts->Claim(options));
+  BLASD_RETURN_IF_ERROR(parts->OpenDevice(options, open_backend));
+  BLASD_RETURN_IF_ERROR(parts->Serve(options));
   return std::unique_ptr<Daemon>(new Daemon(std::move(parts)));
 }
 
 Daemon::Daemon(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
-Daemon::~Daemon() {
-  parts_->rpc->ReportNotServing();
-  parts_->engine->Stop();
-  parts_->listeners.clear();
-  parts_->rpc->Stop();
-}
+Daemon::~Daemon() = default;
 
 std::shared_ptr<grpc::Channel> Daemon::InProcessChannel() {
-  return parts_->rpc->InProcessChannel();
+  return parts_->rpc().InProcessChannel();
 }
+
+Readings Daemon::Read() const { return parts_->Read(); }
+
+bool Daemon::Drain(absl::Time deadline) { return parts_->Drain(deadline); }
 
 }  // namespace blasd::server

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -12,6 +13,7 @@
 #include "absl/time/time.h"
 #include "server/backend/open.h"
 #include "server/engine/tenant_limits.h"
+#include "server/telemetry/metrics.h"
 
 namespace grpc {
 class Channel;
@@ -20,8 +22,15 @@ class Channel;
 namespace blasd::server {
 
 struct DaemonOptions {
-  // "unix:PATH" addresses. With none, only this process is served.
+  // "unix:PATH" and "HOST:PORT" addresses. With none, only this process is served.
   std::vector<std::string> listen;
+  // TCP needs one of these, and sockets use neither.
+  std::string certs;
+  bool insecure = false;
+  // HOST:PORT, for /metrics and /healthz, and for gRPC health without TLS. Empty: off.
+  std::string metrics;
+  std::string health_listen;
+
   BackendOptions backend;
   std::optional<int64_t> memory_limit;  // Left out: most of the device's free memory.
   absl::Duration lease_timeout = absl::Seconds(300);
@@ -29,6 +38,11 @@ struct DaemonOptions {
   // rocBLAS's bit masks. Left out: $ROCBLAS_LAYER and $ROCBLAS_CHECK_NUMERICS.
   std::optional<int> log_layer;
   std::optional<int> check_numerics;
+
+  // How long the known-answer job may take. Left out, it runs only at the start.
+  std::optional<absl::Duration> health_timeout;
+  // Called once, on any thread, after the jobs and health have been told of a device fault.
+  std::function<void(const absl::Status&)> on_fault = [](const absl::Status&) {};
 };
 
 // Serves from Start until it is destroyed. The destructor tells health watchers, lets running jobs
@@ -46,8 +60,14 @@ class Daemon {
   // A channel for Client::Connect that needs no socket. Its clients must go before the daemon.
   std::shared_ptr<grpc::Channel> InProcessChannel();
 
+  Readings Read() const;
+
+  // Turns health to NOT_SERVING, refuses new jobs, and lets accepted ones finish until `deadline`.
+  // False if some are running even then.
+  bool Drain(absl::Time deadline);
+
  private:
-  struct Parts;
+  class Parts;
   explicit Daemon(std::unique_ptr<Parts> parts);
 
   std::unique_ptr<Parts> parts_;

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <system_error>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
@@ -14,6 +15,8 @@
 #include "blasd/text.h"
 #include "client_cpp/src/stubs.h"
 #include "grpc/health/v1/health.grpc.pb.h"
+#include "proto/wire/runtime.h"
+#include "tls/credentials.h"
 
 namespace blasd {
 namespace {
@@ -33,36 +36,60 @@ absl::StatusOr<bool> Answers(const std::string& address) {
   return IsListening(path);
 }
 
-// The socket of the daemon that FindDaemon gives, or a plainer error than gRPC's would be.
-absl::StatusOr<std::string> FindSocket(const std::string& address) {
-  BLASD_ASSIGN_OR_RETURN(const std::optional<std::string> found, FindDaemon(address));
-  if (!found) {
-    return absl::UnavailableError(absl::StrCat("no daemon listens at ", Printable(DefaultAddress()),
-                                               " or ", kSystemAddress,
-                                               "; start one with `blasd serve`"));
-  }
-  BLASD_ASSIGN_OR_RETURN(const bool answers, Answers(*found));
-  if (!answers) return absl::UnavailableError("no daemon listens at " + Printable(*found));
-  return SocketPath(*found);
+std::string Variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
 }
 
-std::shared_ptr<grpc::Channel> OpenChannel(const std::string& path) {
-  grpc::ChannelArguments arguments;
+ChannelOpener Opener(std::string target, std::shared_ptr<grpc::ChannelCredentials> credentials,
+                     grpc::ChannelArguments arguments) {
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  // $http_proxy is meant for the web, and gRPC would apply it even to 127.0.0.1.
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  // A job that is to be retried waits for the connection, so that must come back promptly.
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
+  return [target = std::move(target), credentials = std::move(credentials), arguments] {
+    return grpc::CreateCustomChannel(target, credentials, arguments);
+  };
+}
+
+absl::StatusOr<ChannelOpener> DialSocket(const std::string& address) {
+  BLASD_ASSIGN_OR_RETURN(const bool answers, Answers(address));
+  if (!answers) return absl::UnavailableError("no daemon listens at " + Printable(address));
+  BLASD_ASSIGN_OR_RETURN(const std::string path, SocketPath(address));
   // gRPC reads its target as a URI, where two slashes would start a host's name.
   std::string escaped = absl::StrReplaceAll(path, {{"%", "%25"}, {"?", "%3F"}, {"#", "%23"}});
   while (escaped.starts_with("//")) escaped.erase(0, 1);
-  return grpc::CreateCustomChannel("unix:" + escaped, grpc::InsecureChannelCredentials(),
-                                   arguments);
+  return Opener("unix:" + escaped, grpc::InsecureChannelCredentials(), {});
+}
+
+absl::StatusOr<ChannelOpener> DialTcp(const std::string& address, const std::string& certs) {
+  BLASD_RETURN_IF_ERROR(SplitHostPort(address).status());
+  grpc::ChannelArguments arguments;
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, wire::kKeepaliveMs);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);  // No limit, for a long wait.
+  const std::string target = "dns:///" + address;
+  if (certs.empty()) return Opener(target, grpc::InsecureChannelCredentials(), arguments);
+
+  BLASD_ASSIGN_OR_RETURN(const tls::Credentials own,
+                         tls::LoadCredentials(certs, tls::Role::kClient));
+  const grpc::SslCredentialsOptions pem = {.pem_root_certs = own.authority,
+                                           .pem_private_key = own.key,
+                                           .pem_cert_chain = own.certificate};
+  return Opener(target, grpc::SslCredentials(pem), arguments);
+}
+
+std::string CertsOf(const ConnectOptions& options) {
+  return options.certs.empty() ? Variable("BLASD_CERTS") : options.certs;
 }
 
 }  // namespace
 
 absl::StatusOr<std::optional<std::string>> FindDaemon(const std::string& address) {
   if (!address.empty()) return std::optional(address);
-  if (const char* named = std::getenv("BLASD_SERVER"); named != nullptr && *named != '\0') {
-    return std::optional<std::string>(named);
+  if (const std::string named = Variable("BLASD_SERVER"); !named.empty()) {
+    return std::optional(named);
   }
   for (const std::string& candidate : {DefaultAddress(), std::string(kSystemAddress)}) {
     BLASD_ASSIGN_OR_RETURN(const bool answers, Answers(candidate));
@@ -71,9 +98,26 @@ absl::StatusOr<std::optional<std::string>> FindDaemon(const std::string& address
   return std::nullopt;
 }
 
-absl::StatusOr<ChannelOpener> Dial(const std::string& address, const ConnectOptions& /*options*/) {
-  BLASD_ASSIGN_OR_RETURN(const std::string path, FindSocket(address));
-  return [path] { return OpenChannel(path); };
+absl::StatusOr<ChannelOpener> Dial(const std::string& address, const ConnectOptions& options) {
+  BLASD_ASSIGN_OR_RETURN(const std::optional<std::string> found, FindDaemon(address));
+  if (!found) {
+    return absl::UnavailableError(absl::StrCat("no daemon listens at ", Printable(DefaultAddress()),
+                                               " or ", kSystemAddress,
+                                               "; start one with `blasd serve`"));
+  }
+  wire::KeepGrpcRunning();
+  return IsUnix(*found) ? DialSocket(*found) : DialTcp(*found, CertsOf(options));
+}
+
+absl::Status ExplainFirstCall(const absl::Status& status, const std::string& address,
+                              const ConnectOptions& options) {
+  const std::string named = address.empty() ? Variable("BLASD_SERVER") : address;
+  if (!absl::IsUnavailable(status) || named.empty() || IsUnix(named)) return status;
+  return absl::UnavailableError(
+      absl::StrCat("cannot use the daemon at ", named, " (", status.message(), "); if it runs, ",
+                   CertsOf(options).empty()
+                       ? "it may need a client's certificates, from --certs or $BLASD_CERTS"
+                       : "check that it has the same CA, and a certificate for that host name"));
 }
 
 absl::Status CheckHealth(const std::string& address, absl::Duration timeout,
@@ -81,11 +125,12 @@ absl::Status CheckHealth(const std::string& address, absl::Duration timeout,
   namespace health = grpc::health::v1;
   BLASD_ASSIGN_OR_RETURN(const ChannelOpener open_channel, Dial(address, options));
   health::Health::Stub stub(open_channel());
-  BLASD_ASSIGN_OR_RETURN(const auto response, Call(stub, &health::Health::Stub::Check,
-                                                   health::HealthCheckRequest(), timeout));
-  if (response.status() == health::HealthCheckResponse::SERVING) return absl::OkStatus();
+  const auto response =
+      Call(stub, &health::Health::Stub::Check, health::HealthCheckRequest(), timeout);
+  if (!response.ok()) return ExplainFirstCall(response.status(), address, options);
+  if (response->status() == health::HealthCheckResponse::SERVING) return absl::OkStatus();
   return absl::UnavailableError(absl::StrCat(
-      "the daemon is ", health::HealthCheckResponse::ServingStatus_Name(response.status())));
+      "the daemon is ", health::HealthCheckResponse::ServingStatus_Name(response->status())));
 }
 
 }  // namespace blasd

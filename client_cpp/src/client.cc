@@ -12,8 +12,9 @@ Client::Client(std::shared_ptr<Connection> connection) : connection_(std::move(c
 
 absl::StatusOr<Client> Client::Connect(const std::string& address, const ConnectOptions& options) {
   BLASD_ASSIGN_OR_RETURN(const ChannelOpener open_channel, Dial(address, options));
-  BLASD_ASSIGN_OR_RETURN(auto connection, Connection::Open(open_channel, options));
-  return Client(std::move(connection));
+  auto connection = Connection::Open(open_channel, options);
+  if (!connection.ok()) return ExplainFirstCall(connection.status(), address, options);
+  return Client(*std::move(connection));
 }
 
 absl::StatusOr<Client> Client::Connect(const std::shared_ptr<grpc::Channel>& channel) {

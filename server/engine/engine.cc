@@ -10,7 +10,7 @@
 #include "blasd/error.h"
 #include "blasd/limits.h"
 #include "server/plan/plan.h"
-#include "server/telemetry/log_file.h"
+#include "server/telemetry/log.h"
 
 namespace blasd::server {
 namespace {
@@ -162,8 +162,7 @@ void Engine::Age(absl::Duration step) {
     tenant->requests().Age(step, 2 * retry_window());
   }
   if (lapsed > 0 && options_.keeps_time) {
-    Notice(absl::StrCat(lapsed, lapsed == 1 ? " lease was" : " leases were", " not renewed for ",
-                        absl::FormatDuration(options_.lease_timeout), ", and lapsed"));
+    Log(LogLevel::kWarning, "leases lapsed, and what they held is freed", {{"leases", lapsed}});
   }
 }
 

@@ -1,4 +1,14 @@
 find_package(gRPC CONFIG REQUIRED)
 
-add_library(blasd_rpc call.cc caller.cc job_stream.cc listener.cc rpc_server.cc service.cc transfers.cc)
-target_link_libraries(blasd_rpc PUBLIC blasd_engine PRIVATE blasd_wire gRPC::grpc++_reflection)
+add_library(blasd_rpc
+  call.cc
+  caller.cc
+  health_status.cc
+  job_stream.cc
+  listener.cc
+  mutual_tls.cc
+  rpc_server.cc
+  service.cc
+  transfers.cc)
+target_link_libraries(blasd_rpc
+  PUBLIC blasd_engine blasd_tls PRIVATE blasd_wire gRPC::grpc++_reflection)

@@ -1,6 +1,7 @@
 #include "server/rpc/listener.h"
 
 #include <fcntl.h>
+#include <netdb.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -99,6 +100,32 @@ void Listener::Accept(const std::function<void(int)>& adopt) {
       closing_.WaitForNotificationWithTimeout(absl::Milliseconds(50));
     }
   }
+}
+
+absl::Status CheckPortIsFree(const std::string& address) {
+  BLASD_ASSIGN_OR_RETURN(const HostPort place, SplitHostPort(address));
+  const addrinfo hints = {.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (const int error =
+          getaddrinfo(place.host.c_str(), std::to_string(place.port).c_str(), &hints, &found)) {
+    return Fail(Error::kInvalidValue, "cannot listen at ", address, ": ", gai_strerror(error));
+  }
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
+  // localhost stands for ::1 also where IPv6 is off, so one usable address is enough.
+  absl::Status status = absl::UnknownError("");
+  for (const addrinfo* next = found; next != nullptr; next = next->ai_next) {
+    const Descriptor probe(socket(next->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    const int yes = 1;  // The connections of a daemon that has ended do not count.
+    setsockopt(probe.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes));
+    if (bind(probe.get(), next->ai_addr, next->ai_addrlen) == 0) {
+      status = absl::OkStatus();
+    } else if (errno == EADDRINUSE) {
+      return absl::AlreadyExistsError("another daemon or program already listens at " + address);
+    } else if (!status.ok()) {
+      status = FileError("listen at", address);
+    }
+  }
+  return status;
 }
 
 }  // namespace blasd::server

@@ -1,4 +1,4 @@
-// A Unix socket that only its owner can open.
+// Claims addresses: a Unix socket that only its owner can open, or a TCP port.
 #pragma once
 
 #include <functional>
@@ -50,5 +50,9 @@ class Listener {
   absl::Notification closing_;
   std::thread acceptor_;
 };
+
+// Fails unless every address that HOST:PORT stands for is free. gRPC would be content with one of
+// a name's addresses, and so share the name with another daemon.
+absl::Status CheckPortIsFree(const std::string& address);
 
 }  // namespace blasd::server

@@ -1,18 +1,32 @@
 #include "server/rpc/rpc_server.h"
 
+#include <grpc/support/log.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/resource_quota.h>
+#include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 #include <grpcpp/server_posix.h>
+#include <grpcpp/version_info.h>
 
 #include <chrono>
 #include <utility>
 
+#include "absl/strings/str_join.h"
 #include "grpc/health/v1/health.pb.h"
 #include "proto/wire/graph.h"
 #include "proto/wire/runtime.h"
 #include "server/rpc/service.h"
+#include "server/telemetry/log.h"
+
+// gRPC has logged through Abseil since 1.65.
+#define BLASD_GRPC_LOGS_THROUGH_ABSL (GRPC_CPP_VERSION_MAJOR > 1 || GRPC_CPP_VERSION_MINOR >= 65)
+#if BLASD_GRPC_LOGS_THROUGH_ABSL
+#include "absl/log/globals.h"
+#include "absl/log/initialize.h"
+#include "absl/log/log_sink_registry.h"
+#endif
 
 namespace blasd::server {
 namespace {
@@ -20,30 +34,82 @@ namespace {
 // Enough for the last answers to go out. Open streams and health watches never end by themselves.
 constexpr std::chrono::milliseconds kShutdownGrace(500);
 
-}  // namespace
+// gRPC buffers some of each call before a handler, and so a tenant's limits, can see it. This is
+// twice what a tenant may keep waiting, so that those calls never hold up its others.
+constexpr int kMaxCallsPerConnection = 2 * TenantLimits().waiting_calls;
 
-absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(Engine& engine) {
+// What strangers can hold on the port for probes. Health itself needs no thread.
+constexpr int kProbeThreads = 8;
+constexpr int kProbeMemoryBytes = 64 << 20;
+constexpr int kProbeMessageBytes = 4 << 10;
+
+// Must come before a builder is made.
+void PrepareGrpc() {
   wire::KeepGrpcRunning();
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   // gRPC's health service has no descriptors, and a client that uses reflection needs them.
   google::protobuf::LinkMessageReflection<grpc::health::v1::HealthCheckRequest>();
+}
 
+void AddPorts(grpc::ServerBuilder& builder, const std::vector<std::string>& ports,
+              const std::shared_ptr<grpc::ServerCredentials>& credentials) {
+  for (const std::string& port : ports) builder.AddListeningPort(port, credentials);
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);  // Or a second daemon would share it.
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, wire::kKeepaliveMs);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 2 * wire::kKeepaliveMs);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
+                             wire::kMinPingIntervalMs);
+}
+
+absl::StatusOr<std::unique_ptr<RpcServer>> Build(grpc::ServerBuilder& builder,
+                                                 std::unique_ptr<grpc::Service> service,
+                                                 HealthStatus& health,
+                                                 const std::vector<std::string>& ports) {
+  std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
+  if (server == nullptr) {
+    return absl::UnavailableError("gRPC could not serve " + absl::StrJoin(ports, ", "));
+  }
+  health.Attach(*server->GetHealthCheckService());
+  return std::make_unique<RpcServer>(std::move(service), std::move(server));
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(Engine& engine, HealthStatus& health,
+                                                            const std::vector<std::string>& ports,
+                                                            const MutualTls* tls) {
+  PrepareGrpc();
   std::unique_ptr<grpc::Service> service = MakeService(engine);
   // Threads are not capped: streams and waits each hold one, and would starve the other calls.
   grpc::ServerBuilder builder;
   builder.SetMaxReceiveMessageSize(wire::kMaxRequestBytes);
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxCallsPerConnection);
   builder.RegisterService(service.get());
-  std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
-  if (server == nullptr) return absl::UnavailableError("gRPC could not start its server");
-  server->GetHealthCheckService()->SetServingStatus(v1::BlasService::service_full_name(), true);
-  return std::make_unique<RpcServer>(std::move(service), std::move(server));
+  if (!ports.empty()) {
+    AddPorts(builder, ports,
+             tls != nullptr ? tls->Secure(builder) : grpc::InsecureServerCredentials());
+  }
+  return Build(builder, std::move(service), health, ports);
+}
+
+absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::StartHealthAlone(HealthStatus& health,
+                                                                       const std::string& port) {
+  PrepareGrpc();
+  grpc::ServerBuilder builder;
+  builder.SetMaxReceiveMessageSize(kProbeMessageBytes);
+  builder.SetResourceQuota(
+      grpc::ResourceQuota().SetMaxThreads(kProbeThreads).Resize(kProbeMemoryBytes));
+  AddPorts(builder, {port}, grpc::InsecureServerCredentials());
+  return Build(builder, nullptr, health, {port});
 }
 
 RpcServer::RpcServer(std::unique_ptr<grpc::Service> service, std::unique_ptr<grpc::Server> server)
     : service_(std::move(service)), server_(std::move(server)) {}
 
-RpcServer::~RpcServer() { Stop(); }
+RpcServer::~RpcServer() { server_->Shutdown(std::chrono::system_clock::now() + kShutdownGrace); }
 
 void RpcServer::Adopt(int connection) { grpc::AddInsecureChannelFromFd(server_.get(), connection); }
 
@@ -51,8 +117,21 @@ std::shared_ptr<grpc::Channel> RpcServer::InProcessChannel() {
   return server_->InProcessChannel(grpc::ChannelArguments());
 }
 
-void RpcServer::ReportNotServing() { server_->GetHealthCheckService()->Shutdown(); }
-
-void RpcServer::Stop() { server_->Shutdown(std::chrono::system_clock::now() + kShutdownGrace); }
+void AdoptGrpcLog() {
+#if BLASD_GRPC_LOGS_THROUGH_ABSL
+  struct Sink : absl::LogSink {
+    void Send(const absl::LogEntry& entry) override {
+      Log(LogLevel::kWarning, "grpc", {{"detail", std::string(entry.text_message())}});
+    }
+  };
+  absl::InitializeLog();
+  absl::SetStderrThreshold(absl::LogSeverityAtLeast::kFatal);
+  absl::AddLogSink(new Sink);
+#else
+  gpr_set_log_function([](gpr_log_func_args* entry) {
+    Log(LogLevel::kWarning, "grpc", {{"detail", entry->message}});
+  });
+#endif
+}
 
 }  // namespace blasd::server

@@ -1,10 +1,14 @@
-// The gRPC server: blasd's service, standard health and reflection.
+// A gRPC server with standard health and reflection, and usually blasd's service.
 #pragma once
 
 #include <memory>
+#include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "server/engine/engine.h"
+#include "server/rpc/health_status.h"
+#include "server/rpc/mutual_tls.h"
 
 namespace grpc {
 class Channel;
@@ -14,29 +18,31 @@ class Service;
 
 namespace blasd::server {
 
-// It opens no port: connections are handed to it. Thread-safe. `engine` must outlive it.
+// Thread-safe. The engine must outlive it, and the health must be ended before it goes.
 class RpcServer {
  public:
-  // Health starts as SERVING.
-  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(Engine& engine);
+  // `ports` are HOST:PORT addresses. Without `tls`, anyone who reaches them is served.
+  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(Engine& engine, HealthStatus& health,
+                                                          const std::vector<std::string>& ports,
+                                                          const MutualTls* tls);
+  // For probes that have no certificate.
+  static absl::StatusOr<std::unique_ptr<RpcServer>> StartHealthAlone(HealthStatus& health,
+                                                                     const std::string& port);
 
   RpcServer(std::unique_ptr<grpc::Service> service, std::unique_ptr<grpc::Server> server);
-  // Stops.
+  // Gives calls in flight a moment to finish, cancels the rest, and waits for their handlers.
   ~RpcServer();
 
   // Serves a connected, non-blocking socket, and closes it in the end.
   void Adopt(int connection);
   std::shared_ptr<grpc::Channel> InProcessChannel();
 
-  // Turns health to NOT_SERVING for good, and tells its watchers.
-  void ReportNotServing();
-
-  // Gives calls in flight a moment to finish, cancels the rest, and waits for their handlers.
-  void Stop();
-
  private:
   const std::unique_ptr<grpc::Service> service_;
   const std::unique_ptr<grpc::Server> server_;
 };
+
+// Sends gRPC's own messages, such as those about refused handshakes, to the daemon's log.
+void AdoptGrpcLog();
 
 }  // namespace blasd::server

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "blasd/error.h"
 #include "blasd/text.h"
+#include "server/telemetry/log.h"
 
 namespace blasd::server {
 namespace {
@@ -90,7 +91,8 @@ void CallLog::RecordChecks(std::span<const Finding> report) const {
   for (const Finding& finding : report) {
     const bool bad = finding.nan > 0 || finding.inf > 0;
     if ((check_numerics_ & (bad ? kLogEveryCheck | kLogBadChecks : kLogEveryCheck)) != 0) {
-      Notice("check_numerics: " + Describe(finding));
+      Log(bad ? LogLevel::kWarning : LogLevel::kInfo, "check_numerics",
+          {{"finding", Describe(finding)}});
     }
   }
 }

@@ -20,6 +20,4 @@ void LogFile::Write(std::string line) const {
   std::fwrite(line.data(), 1, line.size(), file_ != nullptr ? file_.get() : stderr);
 }
 
-void Notice(const std::string& message) { LogFile().Write("blasd: " + message); }
-
 }  // namespace blasd::server

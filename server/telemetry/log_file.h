@@ -29,7 +29,4 @@ class LogFile {
   std::unique_ptr<std::FILE, Close> file_;
 };
 
-// Tells the operator, on stderr.
-void Notice(const std::string& message);
-
 }  // namespace blasd::server

@@ -10,7 +10,7 @@ from arrays import assert_same, f32, load, save
 from program import BACKEND, DEADLINE, Daemon, Program
 
 COMMANDS = "nrm2 asum iamax iamin check scal normalize clip run put get ls rm"
-COMMANDS += " serve health info selftest bench"
+COMMANDS += " serve certs health info selftest bench"
 
 
 def test_the_default_socket_from_start_to_stop(alone):
@@ -127,7 +127,8 @@ def test_help_has_an_example_and_the_manual_every_flag(blasd, command):
     usage = blasd.ok(command, "--help").out
     assert f"Example:\n  blasd {command}" in usage
     if command != "bench":  # Its flags are rocblas-bench's.
-        manual = (Path(__file__).parents[2] / "docs/cli.md").read_text(encoding="utf-8")
+        page = "operating.md" if command in ("serve", "certs") else "cli.md"
+        manual = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
         assert [
             flag for flag in re.findall(r"^  (--[\w-]+)", usage, re.M) if flag not in manual
         ] == []
@@ -149,5 +150,5 @@ def test_serve_says_when_it_is_ready(alone):
     client = Program(alone.runtime, BLASD_SERVER=first)
     with Daemon(client, "--listen", first, "--listen", second) as daemon:
         device = client.json("info")["device"]
-    line = f"blasd: serving on the {BACKEND} ({device}) at {first}, {second}\n"
-    assert daemon.log.read_text() == line
+    fields = f'msg="serving" listen="{first},{second}" backend="{BACKEND}" device="{device}"'
+    assert fields in daemon.log.read_text()

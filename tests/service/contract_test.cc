@@ -103,7 +103,7 @@ TEST(Text, ShortenKeepsCharactersWhole) {
 
 TEST(Address, IsAUnixPathThatFitsASocket) {
   EXPECT_EQ(Must(SocketPath("unix:a/b:c")), "a/b:c");
-  EXPECT_TRUE(Is(SocketPath("host:7471").status(), Error::kNotImplemented, "unix:PATH"));
+  EXPECT_TRUE(Is(SocketPath("host:7471").status(), Error::kInvalidValue, "unix:PATH"));
   EXPECT_TRUE(Is(SocketPath("a/b").status(), Error::kInvalidValue, "unix:PATH"));
   EXPECT_TRUE(Is(SocketPath("unix:").status(), Error::kInvalidValue));
   EXPECT_TRUE(

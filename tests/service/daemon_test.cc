@@ -69,7 +69,7 @@ TEST_F(LifeTest, EveryAddressIsServedWhateverItsCharacters) {
 TEST_F(LifeTest, BadOptionsAreRefusedAndLeaveNoSocket) {
   server::DaemonOptions tcp = Options();
   tcp.listen.emplace_back("localhost:7471");
-  EXPECT_TRUE(Is(Start(tcp), Error::kNotImplemented, "unix:PATH"));
+  EXPECT_TRUE(Is(Start(tcp), Error::kInvalidValue, "--insecure"));
   EXPECT_TRUE(Is(Start({.listen = {address()}, .memory_limit = 0}), Error::kInvalidValue));
   EXPECT_TRUE(Is(Start({.listen = {address()}, .lease_timeout = absl::ZeroDuration()}),
                  Error::kInvalidValue));

@@ -16,8 +16,19 @@ inline constexpr const char* kSystemAddress = "unix:/run/blasd/blasd.sock";
 // This user's own daemon: $XDG_RUNTIME_DIR/blasd/blasd.sock, else /tmp/blasd-UID/blasd.sock.
 std::string DefaultAddress();
 
-// The PATH of "unix:PATH". HOST:PORT is NOT_IMPLEMENTED, and anything else INVALID_VALUE.
+// An address is "unix:PATH", or else "HOST:PORT" for TCP.
+inline bool IsUnix(const std::string& address) { return address.starts_with("unix:"); }
+
+// The PATH of "unix:PATH". Anything else is INVALID_VALUE.
 absl::StatusOr<std::string> SocketPath(const std::string& address);
+
+struct HostPort {
+  std::string host;  // An IPv6 address comes without its brackets.
+  int port = 0;
+};
+
+// Anything but "HOST:PORT" is INVALID_VALUE.
+absl::StatusOr<HostPort> SplitHostPort(const std::string& address);
 
 // For bind and connect. `path` came from SocketPath, so it fits.
 sockaddr_un SocketAddress(const std::string& path);

@@ -1,0 +1,76 @@
+#include "server/health/shared_device.h"
+
+namespace blasd::server {
+
+class SharedDevice::View final : public Backend {
+ public:
+  View(SharedDevice& shared, bool takes_turns)
+      : shared_(shared), device_(shared.device_), takes_turns_(takes_turns), info_(device_.info()) {
+    if (takes_turns) info_.streams = 1;
+  }
+
+  const DeviceInfo& info() const override { return info_; }
+  absl::StatusOr<Slab> Reserve(int64_t bytes) override { return device_.Reserve(bytes); }
+  absl::Status Write(std::byte* device, std::span<const std::byte> host) override {
+    return device_.Write(device, host);
+  }
+  absl::Status Read(const std::byte* device, std::span<std::byte> host) override {
+    return device_.Read(device, host);
+  }
+  absl::Status Copy(const std::byte* from, std::byte* to, int64_t bytes) override {
+    return device_.Copy(from, to, bytes);
+  }
+  absl::Status Clear(std::byte* device, int64_t bytes) override {
+    return device_.Clear(device, bytes);
+  }
+
+  void Start(int stream, Run run, DoneCallback done) override {
+    if (takes_turns_) stream = turn_ = (turn_ + 1) % device_.info().streams;
+    shared_.StartOrHold(stream, std::move(run), std::move(done));
+  }
+
+ private:
+  SharedDevice& shared_;
+  Backend& device_;
+  const bool takes_turns_;
+  DeviceInfo info_;
+  int turn_ = 0;  // With one stream, calls to Start cannot overlap.
+};
+
+SharedDevice::SharedDevice(Backend& device)
+    : device_(device),
+      streams_(device.info().streams),
+      for_clients_(std::make_unique<View>(*this, /*takes_turns=*/false)),
+      for_checks_(std::make_unique<View>(*this, /*takes_turns=*/true)) {}
+
+SharedDevice::~SharedDevice() = default;
+
+void SharedDevice::StartOrHold(int stream, Run run, Backend::DoneCallback done) {
+  {
+    Stream& state = streams_[stream];
+    const absl::MutexLock lock(&state.mutex);
+    if (std::exchange(state.busy, true)) {
+      run.attended = false;  // Another thread will start it.
+      state.next.emplace(std::move(run), std::move(done));
+      return;
+    }
+  }
+  Start(stream, std::move(run), std::move(done));
+}
+
+void SharedDevice::Start(int stream, Run run, Backend::DoneCallback done) {
+  auto then = [this, stream, done = std::move(done)](absl::StatusOr<RunResult> result) {
+    decltype(Stream::next) next;
+    {
+      Stream& state = streams_[stream];
+      const absl::MutexLock lock(&state.mutex);
+      next.swap(state.next);
+      state.busy = next.has_value();
+    }
+    if (next) Start(stream, std::move(next->first), std::move(next->second));
+    done(std::move(result));
+  };
+  device_.Start(stream, std::move(run), std::move(then));
+}
+
+}  // namespace blasd::server

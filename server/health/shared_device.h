@@ -1,0 +1,47 @@
+// Lets the health check run on the very streams that clients' jobs use, between those jobs.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/base/thread_annotations.h"
+#include "absl/synchronization/mutex.h"
+#include "server/backend/backend.h"
+
+namespace blasd::server {
+
+// Two views of one device, each of which may be driven as if it were alone. A run that finds the
+// other view's on its stream starts as soon as that is done. So the check needs no place in the
+// clients' queue or pool, and a stream that hangs holds it up.
+class SharedDevice {
+ public:
+  // `device` must outlive this.
+  explicit SharedDevice(Backend& device);
+  ~SharedDevice();
+
+  // Has all the streams.
+  Backend& for_clients() { return *for_clients_; }
+  // Has one stream, which is each of the device's in turn.
+  Backend& for_checks() { return *for_checks_; }
+
+ private:
+  class View;
+
+  struct Stream {
+    absl::Mutex mutex;
+    bool busy ABSL_GUARDED_BY(mutex) = false;
+    std::optional<std::pair<Run, Backend::DoneCallback>> next ABSL_GUARDED_BY(mutex);
+  };
+
+  void StartOrHold(int stream, Run run, Backend::DoneCallback done);
+  void Start(int stream, Run run, Backend::DoneCallback done);
+
+  Backend& device_;
+  std::vector<Stream> streams_;
+  const std::unique_ptr<Backend> for_clients_;
+  const std::unique_ptr<Backend> for_checks_;
+};
+
+}  // namespace blasd::server

@@ -1,0 +1,30 @@
+// The daemon's log: a line on stderr for each event, as key=value pairs or as a JSON object.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <variant>
+
+namespace blasd::server {
+
+enum class LogFormat : uint8_t { kText, kJson };
+enum class LogLevel : uint8_t { kInfo, kWarning, kError };
+
+struct LogOptions {
+  LogFormat format = LogFormat::kText;
+  LogLevel level = LogLevel::kInfo;  // The least that is written.
+};
+
+// For the whole process. Call it before any thread logs.
+void ConfigureLog(const LogOptions& options);
+
+struct LogField {
+  const char* key;
+  std::variant<std::string, int64_t> value;  // Any bytes; they are escaped.
+};
+
+// `event` is a fixed phrase, so that it can be searched for. Thread-safe.
+void Log(LogLevel level, const char* event, std::initializer_list<LogField> fields = {});
+
+}  // namespace blasd::server

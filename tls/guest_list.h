@@ -1,0 +1,43 @@
+// Which of the certificates that the CA has signed may still be used.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+
+#include "absl/base/thread_annotations.h"
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/time/time.h"
+
+namespace blasd::tls {
+
+// A handshake checks a certificate once, and a connection can last for months. This is quick enough
+// to ask at every call. Thread-safe.
+class GuestList {
+ public:
+  // Reads the revocation list in a server's `folder`, if it has one.
+  static absl::StatusOr<std::unique_ptr<GuestList>> Open(const std::string& folder);
+  explicit GuestList(std::string path) : path_(std::move(path)) {}
+
+  // Reads the list again. After an error the old one stays in force.
+  absl::Status Refresh() ABSL_LOCKS_EXCLUDED(mutex_);
+
+  // UNAUTHENTICATED if the certificate is revoked, has expired or has no common name.
+  absl::Status Admit(const std::string& pem) ABSL_LOCKS_EXCLUDED(mutex_);
+
+ private:
+  struct Guest {
+    std::string name;
+    std::string serial;
+    absl::Time expiry;
+  };
+
+  const std::string path_;
+  absl::Mutex mutex_;
+  std::set<std::string> revoked_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, Guest> parsed_ ABSL_GUARDED_BY(mutex_);  // By PEM text.
+};
+
+}  // namespace blasd::tls
