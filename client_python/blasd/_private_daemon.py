@@ -19,10 +19,10 @@ exec "$@"
 """
 
 # `blasd serve` reads its flags from the environment too, and these would open it to others.
-_NOT_INHERITED = {"BLASD_LISTEN", "BLASD_CERTS", "BLASD_METRICS", "BLASD_HEALTH_LISTEN"}
+_NOT_INHERITED = {"BLASD_CERTS", "BLASD_INSECURE", "BLASD_METRICS", "BLASD_HEALTH_LISTEN"}
 
-# Its only client cannot go without it, but may well sit in a debugger, or be suspended.
-_LEASE_SECONDS = 365 * 24 * 3600
+# Its only client may sit in a debugger for long, and once that has gone no job matters.
+_FLAGS = [f"--lease-timeout={365 * 24 * 3600}", "--drain-timeout=1"]
 _START_SECONDS = 120
 _STOP_SECONDS = 10
 
@@ -35,7 +35,7 @@ class _Daemon:
         # TMPDIR can be too deep for a socket's path.
         folder = tempfile.mkdtemp(prefix="blasd-private-", dir="/tmp")
         self.address = f"unix:{folder}/blasd.sock"
-        serve = [program, "serve", "--listen", self.address, f"--lease-timeout={_LEASE_SECONDS}"]
+        serve = [program, "serve", "--listen", self.address, *_FLAGS]
         with tempfile.TemporaryFile() as log:
             self._process = subprocess.Popen(
                 ["/bin/sh", "-c", _TETHER, folder, *serve],

@@ -42,6 +42,9 @@ def _alone(monkeypatch):
         monkeypatch.setenv("XDG_RUNTIME_DIR", runtime)
         monkeypatch.setenv("PATH", f"{PROGRAM.parent}:/usr/bin:/bin")
         monkeypatch.setenv("BLASD_BACKEND", BACKEND)
+        # These are meant for other daemons, and would stop the private one.
+        monkeypatch.setenv("BLASD_CERTS", f"{runtime}/none")
+        monkeypatch.setenv("BLASD_LISTEN", f"unix:{runtime}/none/blasd.sock")
         yield
 
 
