@@ -17,6 +17,7 @@
 #include "proto/wire/result.h"
 #include "proto/wire/scan.h"
 #include "server/graph/validate.h"
+#include "server/graph/value_rules.h"
 #include "server/plan/plan.h"
 
 namespace blasd::server {

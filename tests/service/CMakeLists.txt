@@ -1,14 +1,16 @@
 find_package(gRPC CONFIG REQUIRED)
 
-# The parts, each alone, with no device.
+# The parts, each alone, with no GPU.
 add_executable(service_parts_test
   blas_call_test.cc
   contract_test.cc
   coverage_test.cc
+  engine_test.cc
   pool_test.cc
   scheduler_test.cc
   wire_test.cc)
-target_link_libraries(service_parts_test PRIVATE blasd_engine blasd_wire GTest::gmock_main)
+target_link_libraries(service_parts_test PRIVATE
+  blasd_backend blasd_client blasd_engine blasd_wire request_fuzzer_code GTest::gmock_main)
 add_test(NAME service_parts COMMAND service_parts_test)
 
 # Whole daemons, through their sockets.
@@ -17,10 +19,14 @@ add_executable(service_test
   buffer_test.cc
   daemon_fixture.cc
   daemon_test.cc
+  exactly_once_test.cc
+  flaky_link.cc
   gated_backend.cc
   graph_test.cc
   job_test.cc
+  limits_test.cc
   log_test.cc
+  named_buffer_test.cc
   protocol_test.cc)
 target_link_libraries(service_test PRIVATE
   blasd_client blasd_daemon blasd_engine blasd_wire GTest::gmock_main)

@@ -1,6 +1,8 @@
 #include <google/protobuf/text_format.h>
 
+#include <array>
 #include <limits>
+#include <random>
 #include <string>
 
 #include "absl/strings/ascii.h"
@@ -8,7 +10,10 @@
 #include "blasd/text.h"
 #include "proto/wire/graph.h"
 #include "proto/wire/result.h"
+#include "proto/wire/scan.h"
 #include "tests/service/status_matchers.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);
 
 namespace blasd::wire {
 namespace {
@@ -117,6 +122,38 @@ TEST(Wire, TheMostPiecesFitInARequest) {
   ASSERT_OK(Encode({.nodes = {{.x = Batch(2, piece)}}}, std::nullopt, one));
   ASSERT_OK(Encode({.nodes = {{.x = Batch(3, piece)}}}, std::nullopt, two));
   EXPECT_LT((two.ByteSizeLong() - one.ByteSizeLong()) * kMaxPieces, size_t{kMaxRequestBytes});
+}
+
+TEST(Wire, TheChargeForARequestCoversItsParsedSize) {
+  v1::RunJobRequest nodes;
+  v1::NameBufferRequest extents;
+  for (int i = 0; i < 100'000; ++i) {
+    nodes.mutable_job()->mutable_graph()->add_nodes();
+    extents.mutable_shape()->add_extents(1);
+  }
+  for (const google::protobuf::Message* message :
+       std::array<google::protobuf::Message*, 2>{&nodes, &extents}) {
+    EXPECT_GE(Must(MemoryToServe(message->SerializeAsString(), *message->GetDescriptor())),
+              static_cast<int64_t>(message->SpaceUsedLong()));
+  }
+}
+
+TEST(Wire, ARequestOfCountlessEmptyPartsIsRefusedUnparsed) {
+  std::string bytes;
+  for (int64_t i = 0; i <= 2 * kMaxPieces; ++i) bytes.append("\x0a\x00", 2);
+  EXPECT_TRUE(Is(MemoryToServe(bytes, *v1::Graph::descriptor()).status(), Error::kInvalidSize));
+  EXPECT_TRUE(
+      Is(MemoryToServe("\x0a\x05x", *v1::Graph::descriptor()).status(), Error::kInvalidValue));
+}
+
+// The fuzzer aborts on what it finds.
+TEST(Wire, RandomRequestsArePlannedOrRefusedByName) {
+  std::mt19937 random(1);
+  for (int i = 0; i < 20'000; ++i) {
+    std::vector<uint8_t> bytes(random() % 40);
+    for (uint8_t& byte : bytes) byte = random() % (random() % 2 == 0 ? 16 : 256);
+    ASSERT_EQ(LLVMFuzzerTestOneInput(bytes.data(), bytes.size()), 0);
+  }
 }
 
 TEST(Wire, ALongMessageIsCutBetweenCharacters) {

@@ -215,7 +215,9 @@ class Life {
     // A prepared graph runs twice, the second time from its remembered operands. Half of them are
     // left for the lease's end.
     for (int run = 0; run < (graph_id != 0 ? 2 : 1); ++run) Send(tenant, lease, model, source);
-    if (graph_id != 0 && Below(2) == 0) EXPECT_OK(lease.ReleaseGraph(graph_id));
+    if (graph_id != 0 && Below(2) == 0) {
+      EXPECT_OK(lease.ReleaseGraph(graph_id));
+    }
   }
 
   void Send(int tenant, const Lease& lease, const ModelJob& model, const JobSource& source) {
@@ -312,8 +314,9 @@ class Life {
     for (int step = 0; step < 2; ++step) {
       for (User& user : users_) {
         for (const auto& lease : user.leases) {
-          if (lease.get() != &silent || step == 0)
+          if (lease.get() != &silent || step == 0) {
             EXPECT_OK(user.tenant->FindLease(lease->id()).status());
+          }
         }
       }
       engine_.Age(kLeaseTimeout);
@@ -364,8 +367,12 @@ class Life {
     for (User& user : users_) {
       for (const auto& buffer : user.buffers) {
         if (!buffer->alive) continue;
-        if (!broken_) EXPECT_EQ(Download(user, buffer->id), buffer->elements);
-        if (buffer->lease == 0) EXPECT_OK(user.tenant->buffers().Remove(buffer->name));
+        if (!broken_) {
+          EXPECT_EQ(Download(user, buffer->id), buffer->elements);
+        }
+        if (buffer->lease == 0) {
+          EXPECT_OK(user.tenant->buffers().Remove(buffer->name));
+        }
       }
       for (const auto& lease : user.leases) EXPECT_OK(user.tenant->CloseLease(lease->id()));
     }

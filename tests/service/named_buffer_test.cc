@@ -1,0 +1,103 @@
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "blasd/limits.h"
+#include "tests/service/daemon_fixture.h"
+
+namespace blasd {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::IsEmpty;
+using NamedBufferTest = DaemonTest;
+using Shape = std::vector<int64_t>;
+
+TEST_F(NamedBufferTest, StaysWithItsShapeAfterItsClientUntilItIsRemoved) {
+  ASSERT_OK(Must(Must(Client::Connect(address())).Upload(std::vector<float>{1, 2, 3, 4}))
+                .Keep("tablé/1", Shape{2, 1, 2}));
+  const Buffer table = Must(client().Open("tablé/1"));
+  EXPECT_THAT(table.shape(), ElementsAre(2, 1, 2));
+  EXPECT_THAT(Read(table), ElementsAre(1, 2, 3, 4));
+  EXPECT_THAT(Must(client().List()),
+              ElementsAre(NamedBuffer{"tablé/1", table.id(), DType::kF32, 4, {2, 1, 2}}));
+
+  ASSERT_OK(client().Remove("tablé/1"));
+  EXPECT_EQ(Info().memory_used, 0);
+  EXPECT_TRUE(Is(table.Download<float>().status(), Error::kInvalidPointer, "removed"));
+  EXPECT_TRUE(Is(client().Open("tablé/1").status(), Error::kInvalidPointer, "tablé/1"));
+  EXPECT_TRUE(Is(client().Remove("tablé/1"), Error::kInvalidPointer));
+}
+
+TEST_F(NamedBufferTest, IsReplacedWholeOrNotAtAll) {
+  Buffer old = Floats({1});
+  ASSERT_OK(old.Keep("x"));
+  ASSERT_OK(old.Keep("x"));
+  EXPECT_FALSE(
+      client().Upload(DType::kF32, 9, [](auto) { return absl::DataLossError("cut"); }).ok());
+  EXPECT_TRUE(Is(Floats({2}).Keep("x", Shape{2}), Error::kInvalidValue, "shape is [2]"));
+  EXPECT_THAT(Read(Must(client().Open("x"))), ElementsAre(1));
+
+  gate_->Hold();
+  Job job = Must(client().Submit(ScaleAndMeasure(old.All(), 5)));
+  ASSERT_OK(Floats({3, 4}).Keep("x"));
+  gate_->Release();
+  EXPECT_THAT(Must(job.Wait().Reals("norms")), ElementsAre(5));
+  EXPECT_THAT(Read(Must(client().Open("x"))), ElementsAre(3, 4));
+  EXPECT_TRUE(Is(old.Download<float>().status(), Error::kInvalidPointer, "replaced"));
+  EXPECT_EQ(Info().buffers, 1);
+}
+
+TEST_F(NamedBufferTest, BadNamesAndShapesAreRefused) {
+  Buffer x = Floats({1});
+  for (const char* name : {"", "a\nb", "\x1b[2J", "\xff"})
+    EXPECT_TRUE(Is(x.Keep(name), Error::kInvalidValue));
+  EXPECT_TRUE(Is(x.Keep(std::string(kMaxNameBytes + 1, 'a')), Error::kInvalidSize));
+  EXPECT_TRUE(Is(x.Keep("x", Shape(kMaxDimensions + 1, 1)), Error::kInvalidSize));
+  EXPECT_TRUE(Is(x.Keep("x", Shape{-1, -1}), Error::kInvalidValue));
+  EXPECT_TRUE(
+      Is(Floats({}).Keep("x", Shape{int64_t{1} << 32, int64_t{1} << 32}), Error::kInvalidValue));
+  EXPECT_THAT(Must(client().List()), IsEmpty());
+
+  EXPECT_OK(Floats({}).Keep("empty", Shape{3, 0}));
+  ASSERT_OK(x.Keep(std::string(kMaxNameBytes, 'a'), Shape{}));
+  EXPECT_THAT(Must(client().Open(x.name())).shape(), IsEmpty());
+  EXPECT_TRUE(Is(x.Keep("another"), Error::kInvalidPointer, "given a name"));
+}
+
+TEST_F(NamedBufferTest, ALongListComesWholeAndInOrder) {
+  for (int i = 0; i < 1100; ++i)
+    ASSERT_OK(Must(client().Zeros(DType::kF32, 0)).Keep(std::to_string(i)));
+  const std::vector<NamedBuffer> list = Must(client().List());
+  EXPECT_EQ(list.size(), 1100U);
+  EXPECT_TRUE(std::ranges::is_sorted(list, {}, &NamedBuffer::name));
+}
+
+TEST_F(NamedBufferTest, WritesToItOutliveTheirClientAndSoDoThoseTheyDependOn) {
+  Buffer total = Floats({1});
+  ASSERT_OK(total.Keep("total"));
+  gate_->Hold();
+  {
+    const Client leaving = Must(Client::Connect(address()));
+    const Buffer step = Must(leaving.Upload(std::vector<float>{1}));
+    for (const double alpha : {2, 3}) Must(leaving.Submit(ScaleAndMeasure(step.All(), alpha)));
+    Graph add;
+    add.Axpy(1.0, step.All(), total.All());
+    Must(leaving.Submit(add.spec()));
+  }
+  gate_->Release();
+  EXPECT_THAT(Read(total), ElementsAre(7));
+}
+
+TEST_F(NamedBufferTest, APreparedGraphThatHasRunHoldsNoBufferThatIsGone) {
+  Buffer x = Floats({1});
+  ASSERT_OK(x.Keep("x"));
+  const PreparedGraph graph = Must(client().Prepare(ScaleAndMeasure(x.All(), 2)));
+  for (const double norm : {2, 4}) EXPECT_THAT(Must(graph.Run().Reals("norms")), ElementsAre(norm));
+  ASSERT_OK(client().Remove("x"));
+  EXPECT_EQ(Info().memory_used, 0);
+  EXPECT_TRUE(Is(graph.Run().status, Error::kInvalidPointer));
+}
+
+}  // namespace
+}  // namespace blasd
