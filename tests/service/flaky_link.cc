@@ -13,7 +13,7 @@ namespace blasd {
 namespace {
 
 // Calls bind or connect.
-bool Attach(decltype(bind)* attach, int socket, const std::string& path) {
+bool Attach(decltype(connect)* attach, int socket, const std::string& path) {
   const sockaddr_un name = SocketAddress(path);
   return attach(socket, reinterpret_cast<const sockaddr*>(&name), sizeof(name)) == 0;
 }
