@@ -62,12 +62,23 @@ size_t HostBytes(const GraphSpec& spec) {
   return bytes;
 }
 
-// Each step of a pass also works on a number for every item, even where that moves no buffer.
-int64_t CountWork(const Explanation& explanation) {
-  int64_t work = explanation.reads + explanation.writes;
-  for (const PassSummary& pass : explanation.passes) {
-    work += pass.items * std::ssize(pass.steps) * int64_t{sizeof(double)};
+// The bytes of operands and values that the nodes go through, as if nothing were fused. A vector
+// that is repeated counts each time, since it takes time even from the cache.
+int64_t CountWork(const Graph& graph) {
+  std::vector<int64_t> batch_bytes(graph.batches.size());
+  for (size_t i = 0; i < graph.batches.size(); ++i) {
+    for (const Grid& grid : graph.batches[i])
+      batch_bytes[i] += grid.n * grid.count * SizeOf(grid.type);
   }
+  constexpr int64_t kValueBytes = sizeof(double);
+  int64_t work = 0;
+  for (const Node& node : graph.nodes) {
+    for (const int batch : {node.x, node.y}) work += batch != kNoBatch ? batch_bytes[batch] : 0;
+    for (const Argument& argument : node.arguments) work += argument.shape.count * kValueBytes;
+    work += node.shape.count * kValueBytes;
+  }
+  for (const GraphOutput& output : graph.outputs)
+    work += graph.nodes[output.node].shape.count * kValueBytes;
   return work;
 }
 
@@ -175,14 +186,16 @@ absl::StatusOr<Admitted> Admission::PlanFor(Tenant& tenant, Graph graph) const {
   if (auto cached = tenant.plans().Find(graph)) {
     return Admitted{.planned = std::move(cached), .plan_reused = true};
   }
+  const int64_t work = CountWork(graph);
+  if (work > max_work_) {
+    return Fail(Error::kInvalidSize, "the graph's nodes would go through ", work,
+                " bytes, past the limit of ", max_work_, " for one job");
+  }
   auto planned = std::make_shared<PlannedGraph>();
+  planned->work = work;
   planned->plan = MakePlan(graph);
   planned->graph = std::move(graph);
   planned->result_bytes = ResultBytes(planned->plan);
-  if (const int64_t work = CountWork(planned->plan.explanation); work > max_work_) {
-    return Fail(Error::kInvalidSize, "the graph would move ", work, " bytes, past the limit of ",
-                max_work_, " for one job");
-  }
   const std::vector<std::byte>& image = planned->plan.program.image;
   BLASD_ASSIGN_OR_RETURN(planned->host_memory,
                          tenant.TakeHostMemory(HostBytes(planned->graph) + image.size()));

@@ -12,8 +12,9 @@ struct TenantLimits {
   std::optional<int64_t> device_memory;
   // Bytes of requests being served, plans, queued jobs, results and names.
   int64_t host_memory = int64_t{4} << 30;
-  // Bytes that one job may move, which bounds how long it can hold a stream.
-  int64_t work_per_job = int64_t{1} << 40;
+  // Bytes of operands and values that one job's nodes go through. It bounds how long a job can
+  // hold a stream.
+  int64_t work_per_job = int64_t{4} << 40;
 
   int64_t leases = 1 << 14;
   int64_t buffers = 1 << 20;

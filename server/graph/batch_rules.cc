@@ -13,11 +13,11 @@ namespace {
 absl::Status TooCostly() {
   return Fail(Error::kInvalidValue,
               "its pieces interleave with unrelated steps, and it would take too long to prove "
-              "that they share no element; give them nodes of their own");
+              "that they share no element; give them nodes or jobs of their own");
 }
 
-absl::Status RefuseRepeats(const Grids& written) {
-  switch (FindCollision(written)) {
+absl::Status RefuseRepeats(const Grids& written, int64_t& budget) {
+  switch (FindCollision(written, {}, budget)) {
     case Collision::kNone:
       return absl::OkStatus();
     case Collision::kTooCostly:
@@ -78,14 +78,14 @@ absl::Status PairUp(Grids& x, Grids& y) {
   return absl::OkStatus();
 }
 
-absl::Status CheckWrite(const Grids& written, const Grids* source) {
-  BLASD_RETURN_IF_ERROR(RefuseRepeats(written));
+absl::Status CheckWrite(const Grids& written, const Grids* source, int64_t& budget) {
+  BLASD_RETURN_IF_ERROR(RefuseRepeats(written, budget));
   if (source == nullptr) return absl::OkStatus();
   Grids others;
   for (size_t i = 0; i < written.size(); ++i) {
     if ((*source)[i] != written[i]) others.push_back((*source)[i]);
   }
-  const Collision collision = FindCollision(written, others);
+  const Collision collision = FindCollision(written, others, budget);
   if (collision == Collision::kTooCostly) return TooCostly();
   if (collision == Collision::kFound) {
     return Fail(Error::kInvalidValue,

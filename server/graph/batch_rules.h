@@ -16,6 +16,7 @@ absl::Status PairUp(Grids& x, Grids& y);
 
 // Refuses a batch that has an element twice. If `source` is given, it is paired with `written`,
 // and each of its grids must be the same as its partner or share no element with `written`.
-absl::Status CheckWrite(const Grids& written, const Grids* source = nullptr);
+// `budget` is FindCollision's.
+absl::Status CheckWrite(const Grids& written, const Grids* source, int64_t& budget);
 
 }  // namespace blasd::server

@@ -9,14 +9,11 @@
 #include <utility>
 #include <vector>
 
-#include "blasd/limits.h"
 #include "server/graph/rectangles.h"
 
 namespace blasd::server {
 namespace {
 
-// Enough for the most pieces that a node can have, at under a second.
-constexpr int64_t kMaxStripes = 2 * kMaxPieces;
 // Wider than any buffer, and small enough that sums of a few do not overflow.
 constexpr int64_t kMaxWidth = int64_t{1} << 56;
 
@@ -146,7 +143,8 @@ Extent ExtentOf(const Grid& grid) {
           grid.start + std::max<int64_t>(along, 0) + std::max<int64_t>(across, 0) + 1};
 }
 
-Collision FindCollision(std::span<const Grid> written, std::span<const Grid> read) {
+Collision FindCollision(std::span<const Grid> written, std::span<const Grid> read,
+                        int64_t& budget) {
   std::vector<Lattice> lattices;
   for (const Grid& grid : written) {
     if (grid.n == 0) continue;
@@ -158,7 +156,6 @@ Collision FindCollision(std::span<const Grid> written, std::span<const Grid> rea
   }
   std::ranges::sort(lattices, {}, &Lattice::extent);
 
-  int64_t budget = kMaxStripes;
   for (auto first = lattices.begin(); first != lattices.end();) {
     auto last = first;
     for (int64_t end = first->extent.end;

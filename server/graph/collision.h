@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 
+#include "blasd/limits.h"
 #include "server/graph/graph.h"
 
 namespace blasd::server {
@@ -22,9 +23,18 @@ Extent ExtentOf(const Grid& grid);
 
 enum class Collision : uint8_t { kNone, kFound, kTooCostly };
 
+// What one graph may spend on proofs. It is enough for the most pieces that a graph can have, and
+// takes about a second.
+inline constexpr int64_t kProofBudget = 2 * kMaxPieces;
+
 // Whether any element of `written` is in it twice, or is also in `read`. Takes O(p log p) time in
-// the number of grids, and gives up where that is not enough: when long grids interleave with
-// unrelated steps.
-Collision FindCollision(std::span<const Grid> written, std::span<const Grid> read = {});
+// the number of grids, and gives up where that is not enough: when long grids that interleave with
+// unrelated steps use up `budget`.
+Collision FindCollision(std::span<const Grid> written, std::span<const Grid> read, int64_t& budget);
+
+inline Collision FindCollision(std::span<const Grid> written, std::span<const Grid> read = {}) {
+  int64_t budget = kProofBudget;
+  return FindCollision(written, read, budget);
+}
 
 }  // namespace blasd::server

@@ -173,10 +173,11 @@ class Validator {
     if (IsPaired(spec.op)) {
       BLASD_ASSIGN_OR_RETURN(Grids y, ReadBatch(spec.y, ".y", node, type));
       BLASD_RETURN_IF_ERROR(PairUp(x, y));
-      if (IsWrite(spec.op)) BLASD_RETURN_IF_ERROR(Within(".y", CheckWrite(y, &x)));
+      if (IsWrite(spec.op)) BLASD_RETURN_IF_ERROR(Within(".y", CheckWrite(y, &x, proof_budget_)));
       node.y = Intern(std::move(y));
     }
-    if (spec.op == Op::kScal) BLASD_RETURN_IF_ERROR(Within(".x", CheckWrite(x)));
+    if (spec.op == Op::kScal)
+      BLASD_RETURN_IF_ERROR(Within(".x", CheckWrite(x, nullptr, proof_budget_)));
 
     node.shape = {CountItems(x), ReductionType(spec.op, type)};
     if (spec.op == Op::kLoad) {
@@ -288,6 +289,7 @@ class Validator {
   std::vector<int64_t> largest_;  // For each node, a bound on a position or count that it yields.
   Grids destinations_;
   size_t pieces_ = 0;
+  int64_t proof_budget_ = kProofBudget;
 };
 
 }  // namespace

@@ -149,5 +149,21 @@ TEST_F(Validation, RebindingKeepsShapesAndAliasing) {
   }
 }
 
+TEST(ProofBudget, IsSharedByTheNodesOfAGraph) {
+  Shelf shelf;
+  const BufferId x = shelf.Add(int64_t{1} << 50).buffer;
+  const auto scal = [x](int64_t n) {
+    return NodeSpec{.op = Op::kScal,
+                    .x = {{.buffer = x, .n = n, .inc = 2 * 7'000'003LL},
+                          {.buffer = x, .offset = 1, .n = n, .inc = 2 * 9'000'011LL}},
+                    .operands = {Constant{2.0}}};
+  };
+  const auto valid = [&](std::vector<NodeSpec> nodes) {
+    return Validate({.nodes = std::move(nodes)}, CheckMode::kOff, shelf).ok();
+  };
+  EXPECT_TRUE(valid({scal(4000)}));
+  EXPECT_FALSE(valid(std::vector(kMaxNodes, scal(4000))));
+}
+
 }  // namespace
 }  // namespace blasd::server
