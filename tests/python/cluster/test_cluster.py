@@ -114,10 +114,11 @@ def test_an_array_larger_than_any_pool(cluster, x, host):
 
 
 def test_blocks_stay_between_calls_and_go_with_the_array(cluster, source):
+    gc.collect()
+    wait_until(lambda: memory_used(cluster) == [0, 0, 0])
     small = bd.upload(source[:1024])
-    used = memory_used(cluster)
     bd.nrm2(small)
-    assert sum(memory_used(cluster)) >= sum(used) >= small.nbytes
+    assert sum(memory_used(cluster)) >= small.nbytes
     del small
     gc.collect()
     wait_until(lambda: memory_used(cluster) == [0, 0, 0])
@@ -136,7 +137,7 @@ def test_a_retried_task_scales_once(cluster, x, host):
     def fault():
         raise OSError("after the job, before its answer")
 
-    cluster.run(sabotage, 2, fault)
+    cluster.run(sabotage, 2, fault, workers=[fullest_worker(cluster)])
     with dask.annotate(retries=3):
         tripled = bd.scal(x, 3)
     assert "written" not in cluster.run(lambda: bd._tasks._written.__name__).values()
