@@ -17,6 +17,10 @@ namespace {
 // Over all of a job's operands. The planner starts to give a lane a second tile at 128 MiB.
 constexpr int64_t kLargeBytes = 160 << 20;
 
+constexpr int64_t kCount = 7;
+
+Piece Rows(int64_t n) { return {.n = n, .stride = n, .count = kCount}; }
+
 using Build = absl::FunctionRef<void(Graph&, const std::vector<Piece>&)>;
 
 // Each run of `period` elements, `times` over.
@@ -112,18 +116,31 @@ absl::Status CheckRepeated(const Client& client, DType type, const Piece& layout
 }  // namespace
 
 std::vector<Piece> LayoutsToRepeat(DType type, Effort effort, Random& random) {
-  constexpr int64_t kCount = 7;
-  const auto rows = [](int64_t n) { return Piece{.n = n, .stride = n, .count = kCount}; };
-  if (effort == Effort::kLight) return std::vector(type == DType::kF64 ? 1 : 0, rows(4001));
+  if (effort == Effort::kLight) return std::vector(type == DType::kF64 ? 1 : 0, Rows(4001));
   const auto length = [&](int low, int high) {
     return (int64_t{1} << random.Between(low, high)) + random.Between(-1, 1);
   };
   const std::vector<Piece> layouts = {
-      rows(length(8, 12)),
-      rows(length(14, 17)),
+      Rows(length(8, 12)),
+      Rows(length(14, 17)),
       {.n = length(8, 16), .inc = kCount, .stride = 1, .count = kCount}};
   // Between them, the two efforts give each type two of the three.
   return {layouts[(static_cast<size_t>(type) + static_cast<size_t>(effort)) % layouts.size()]};
+}
+
+std::vector<Piece> ShortRowsToRepeat(DType type, Effort effort, Random& /*random*/) {
+  const Piece for_four_lanes = Rows(288 / SizeOf(type) + 1);
+  if (effort == Effort::kLight) return std::vector(type == DType::kF64 ? 1 : 0, for_four_lanes);
+  if (effort != Effort::kFull) return {for_four_lanes};
+  return {for_four_lanes, Rows(64 / SizeOf(type) + 1)};
+}
+
+absl::Status LargeRead(const Client& client, DType type, const Piece& layout, Random& random) {
+  const auto build = [](Graph& graph, const std::vector<Piece>& x) {
+    graph.Output("nrm2", graph.Nrm2(x[0]));
+    graph.Output("iamax", graph.Iamax(x[0]) + 1);
+  };
+  return CheckRepeated(client, type, layout, 1, build, random);
 }
 
 absl::Status LargeFusion(const Client& client, DType type, const Piece& layout, Random& random) {

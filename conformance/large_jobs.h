@@ -12,6 +12,11 @@ namespace blasd::conformance {
 // The small jobs' layouts: a few packed rows or columns.
 std::vector<Piece> LayoutsToRepeat(DType type, Effort effort, Random& random);
 
+// Rows that one lane takes, or a few, and so many that a block takes several units at a time.
+std::vector<Piece> ShortRowsToRepeat(DType type, Effort effort, Random& random);
+
+// Reductions alone.
+absl::Status LargeRead(const Client& client, DType type, const Piece& layout, Random& random);
 // A scal and every reduction.
 absl::Status LargeFusion(const Client& client, DType type, const Piece& layout, Random& random);
 // A reduction that feeds the scaling of its own item.

@@ -258,7 +258,7 @@ std::vector<Piece> ManyItems(DType /*type*/, Effort effort, Random& random) {
   return layouts;
 }
 
-constexpr std::array<Sweep, 17> kSweeps = {{
+constexpr std::array<Sweep, 18> kSweeps = {{
     {"reductions", Reductions},
     {"extreme_ranges", Ranges},
     {"ties_and_nans", Peaks},
@@ -273,6 +273,7 @@ constexpr std::array<Sweep, 17> kSweeps = {{
     {"values", Values, FewLayouts},
     {"many_items_fused", Fusions, ManyItems},
     {"many_items_recipes", Recipes, ManyItems},
+    {"large_short_rows", LargeRead, ShortRowsToRepeat},
     {"large_fused", LargeFusion, LayoutsToRepeat},
     {"large_feedback", LargeFeedback, LayoutsToRepeat},
     {"large_paired", LargePair, LayoutsToRepeat},

@@ -21,6 +21,10 @@ struct Format {
   static constexpr Bits kMagnitude = kSign - 1;
   static constexpr Bits kMinNormal = Bits{1} << kFractionBits;
   static constexpr Bits kInfinity = kSign - kMinNormal;
+
+  static BLASD_SHARED bool IsNormal(Bits bits) {
+    return static_cast<Bits>((bits & kMagnitude) - kMinNormal) < kInfinity - kMinNormal;
+  }
 };
 
 template <typename Real>

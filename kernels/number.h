@@ -146,10 +146,10 @@ BLASD_SHARED Number LoadNumber(const std::byte* address, DType type) {
 // Rounds `number` once and stores it. Returns the class of what was stored.
 BLASD_SHARED Census StoreNumber(Number number, std::byte* address, DType type) {
   Census census;
-  if (type == DType::kI32) {
-    *reinterpret_cast<int32_t*>(address) = static_cast<int32_t>(number.re);
-  } else if (type == DType::kI64) {
+  if (type == DType::kI64) {
     *reinterpret_cast<int64_t*>(address) = static_cast<int64_t>(number.re);
+  } else if (type == DType::kI32) {
+    *reinterpret_cast<int32_t*>(address) = static_cast<int32_t>(number.re);
   } else {
     VisitType(type, [&](auto tag) {
       using E = Element<decltype(tag)::value>;
@@ -158,7 +158,7 @@ BLASD_SHARED Census StoreNumber(Number number, std::byte* address, DType type) {
       const Bits im = E::kComplex ? E::Narrow(ToWorking<E>(number.im)) : 0;
       reinterpret_cast<Bits*>(address)[0] = re;
       if (E::kComplex) reinterpret_cast<Bits*>(address)[1] = im;
-      census.Add<E>(0, re, im);
+      if (E::kComplex || !E::IsNormal(re)) census.Add<E>(0, re, im);
     });
   }
   return census;

@@ -108,6 +108,11 @@ struct Squares<double> {
 
 BLASD_SHARED bool SeeksSmallest(Op op) { return op == Op::kIamin || op == Op::kAmin; }
 
+template <typename Ranked>
+BLASD_SHARED bool Outranks(const Ranked& a, const Ranked& b) {
+  return a.rank == b.rank ? a.position < b.position : a.rank > b.rank;
+}
+
 // The first element of the highest rank.
 //
 // An element's key is the bits of its magnitude, with room above the finite ones: a complex sum
@@ -143,7 +148,7 @@ struct Extreme {
   }
 
   BLASD_SHARED void Merge(const Extreme& other) {
-    if (other.rank > rank || (other.rank == rank && other.position < position)) *this = other;
+    if (Outranks(other, *this)) *this = other;
   }
 
   BLASD_SHARED Number Result(Op op) const {

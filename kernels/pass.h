@@ -41,6 +41,11 @@ inline constexpr int kLaneTileBytes = kVectorsPerLane * kVectorBytes;
 // Whether a vector of this type that every item is multiplied with may be kept as a query.
 constexpr bool CanBeQuery(DType type) { return !IsWide(type) && !IsComplex(type); }
 
+// The vectors that such a query is cut into. The last holds only zeros.
+constexpr int64_t QueryRuns(DType type, int64_t n) {
+  return RoundUpToVector(n * SizeOf(type)) / kVectorBytes + 1;
+}
+
 // Where a step finds a number, or puts one.
 struct Ref {
   enum class Kind : uint8_t { kNone, kScalar, kWord, kMemory };
@@ -100,6 +105,8 @@ struct Strand {
   int64_t offset = 0;
   int64_t inc = 0;
   int64_t stride = 0;
+
+  bool operator==(const Strand&) const = default;
 };
 
 // A piece of the pass's batch, and the geometry chosen for it.
@@ -123,6 +130,11 @@ struct Segment {
   uint8_t spread_shift = 0;  // which are 2^spread_shift threads apart.
   uint8_t wave_shift = 0;    // Each 2^wave_shift of them take a contiguous stretch of the span.
   uint8_t finish_lane_shift = 0;
+  uint8_t vectors = 0;        // Of a lane's tile that a short item can reach,
+  uint8_t whole_vectors = 0;  // and that every lane has before the item ends.
+  bool gathers = false;       // A lane has a short item to itself, and loads it element by element.
+
+  bool operator==(const Segment&) const = default;
 };
 static_assert(sizeof(Segment) <= 128, "A piece may cost a job 128 bytes of scratch.");
 
@@ -147,6 +159,7 @@ struct Sweep {
   // The steps to run on every tile. The rest wait for an item's reductions. Where a write needs
   // one of those, each item is a single tile, and this covers all the steps.
   int32_t tile_steps = 0;
+  int32_t merges = 0;         // Of the rest, which start with them.
   int32_t partial_words = 0;  // The reductions' words come first.
   // A NaN or Inf found in one stage stops all later ones. Only `fail` mode has more than one.
   int32_t stage = 0;
@@ -167,6 +180,19 @@ struct Progress {
   uint32_t blocks_ended;
 };
 
+struct RunTable;
+
+// How a GPU run's table travels. Its bytes up to `in_end` go to the device, and those from
+// `out_begin` to `out_end` come back.
+struct Route {
+  RunTable* on_host;
+  RunTable* on_device;
+  int32_t in_end;
+  int32_t out_begin;
+  int32_t out_end;
+  uint32_t delivered;  // Set in the host's copy, if a kernel brought them, once they are all there.
+};
+
 // What one run gives its kernels. On a GPU, a zeroed Progress for each launch follows it.
 struct RunTable {
   const std::byte* image;
@@ -174,6 +200,7 @@ struct RunTable {
   const Number* scalars;
   Tally* tallies;
   uint64_t alarm;  // ~stage of the first NaN or Inf, or zero.
+  Route route;
 
   BLASD_SHARED Progress& progress(int launch) {
     return reinterpret_cast<Progress*>(this + 1)[launch];

@@ -21,6 +21,12 @@ inline constexpr int64_t kAlignment = 256;
 // A larger image is uploaded once, rather than with each run.
 inline constexpr int64_t kMaxInlineImageBytes = 64 << 10;
 
+// The most that a small program has. A GPU takes on about so many units at once, and one block
+// moves about so many bytes over the bus in the time that a copy engine takes to start.
+inline constexpr int64_t kMaxSmallUnits = 512;
+inline constexpr int64_t kMaxSmallImageBytes = 12 << 10;
+inline constexpr int64_t kMaxSmallReplyBytes = 64 << 10;
+
 // One numerics check's figures. All zeros means that nothing was seen.
 struct Tally {
   uint64_t nan;
@@ -33,7 +39,8 @@ struct Tally {
 
 enum class KernelKind : uint8_t {
   kRead,    // Runs a pass that only reads one operand, and perhaps a query.
-  kWrite,   // One that also writes it.
+  kShort,   // The same without a query, where all the items are short.
+  kWrite,   // One that reads and writes an operand.
   kWide,    // The same, where each lane has to hold two tiles on chip.
   kPaired,  // One over two operands.
 };
@@ -58,6 +65,8 @@ struct Program {
   std::vector<std::byte> image;  // A Sweep for each launch, then their steps and pieces (pass.h).
   int64_t tallies = 0;
   int64_t reply_bytes = 0;
+  // Its time is mostly that of starting it and seeing it end. It may go ahead of other runs.
+  bool small = false;
 };
 
 }  // namespace blasd::kernels

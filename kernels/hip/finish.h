@@ -17,7 +17,8 @@ BLASD_DEVICE Partial MergeSpans(const uint64_t* partials, int spans, int words,
   // As many loads at once as there are registers for, since this is all latency.
   constexpr int kAtOnce = kWordsOf < Partial >> 2 ? 4 : 16 / kWordsOf<Partial>;
   Partial total;
-  for (int span = group.lane(); span < spans;) {
+  int span = group.lane();
+  do {
     Partial loaded[kAtOnce];
     BLASD_UNROLL
     for (Partial& partial : loaded) {
@@ -26,7 +27,7 @@ BLASD_DEVICE Partial MergeSpans(const uint64_t* partials, int spans, int words,
     }
     BLASD_UNROLL
     for (const Partial& partial : loaded) total.Merge(partial);
-  }
+  } while (span < spans);
   return total;
 }
 
@@ -37,13 +38,13 @@ BLASD_DEVICE void GatherSpans(const Block& block, const Seat& seat, const Group&
   const int words = state.sweep.partial_words;
   const uint64_t* partials =
       state.partials + (state.segment.first_partial + seat.item * state.spans_to_gather) * words;
+  const int spans = seat.taken ? state.spans_to_gather : 0;
   for (int i = state.sweep.tile_steps; i < state.sweep.steps; ++i) {
     const StepHeader& step = state.steps[i].header;
     if (step.kind != StepKind::kMerge) continue;
     VisitPartial<Element<kType>>(step.op, [&](auto empty) {
-      WriteWords(
-          MergeSpans<decltype(empty)>(partials + step.word, state.spans_to_gather, words, group),
-          block.words(step.word), kBlockThreads);
+      WriteWords(MergeSpans<decltype(empty)>(partials + step.word, spans, words, group),
+                 block.words(step.word), kBlockThreads);
     });
   }
 }

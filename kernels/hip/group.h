@@ -45,19 +45,26 @@ class Group {
     return spread_shift_ == 0 ? thread() >> lane_shift_ : thread() & ((1 << spread_shift_) - 1);
   }
 
-  // Gives every lane the merge of all the lanes' partial results, in a fixed order. Every thread of
-  // the block must call it. It may overwrite the thread's own `words` of shared memory.
+  // Gives every lane the merge of the partial results of the lanes in its wave, in a fixed order.
+  // Every thread of the block must call it.
   template <typename Partial>
-  BLASD_DEVICE Partial MergeAll(Partial partial, uint64_t* words) const {
-    const int end = 1 << (spread_shift_ + lane_shift_);
-    int step = 1 << spread_shift_;
-    for (; step < Least(end, kWaveLanes); step *= 2) {
+  BLASD_DEVICE Partial MergeInWave(Partial partial) const {
+    for (int step = 1 << spread_shift_; step < Least(threads(), kWaveLanes); step *= 2) {
       auto parts = BitCast<UnitsOf<uint32_t, Partial>>(partial);
       BLASD_UNROLL
       for (uint32_t& part : parts.units) part = ShuffleXor<kWaveLanes>(part, step);
       partial.Merge(BitCast<Partial>(parts));
     }
-    if (step == end) return partial;
+    return partial;
+  }
+
+  // The same over all its lanes. It may overwrite the thread's own `words` of shared memory.
+  template <typename Partial>
+  BLASD_DEVICE Partial MergeAll(Partial partial, uint64_t* words) const {
+    partial = MergeInWave(partial);
+    const int end = threads();
+    const int step = Greatest(1 << spread_shift_, kWaveLanes);
+    if (step >= end) return partial;
 
     WriteWords(partial, words, kBlockThreads);
     __syncthreads();
@@ -72,6 +79,8 @@ class Group {
 
  private:
   static BLASD_DEVICE int thread() { return static_cast<int>(threadIdx.x); }
+  // From the first lane of a group to where one after its last would be.
+  BLASD_DEVICE int threads() const { return 1 << (spread_shift_ + lane_shift_); }
 
   int lane_shift_;
   int spread_shift_;

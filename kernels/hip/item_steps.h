@@ -52,18 +52,25 @@ BLASD_DEVICE void RunCompute(const Block& block, const BoundStep& step, const Se
   }
 }
 
+// For a step that is not a merge.
+BLASD_DEVICE void RunValueStep(const Block& block, BoundStep& step, const Seat& seat) {
+  if (step.header.kind == StepKind::kCompute) {
+    RunCompute(block, step, seat);
+  } else if (seat.leads) {
+    RunEmit(block, step, seat);
+  }
+}
+
 // Every thread of the block must call it.
 template <DType kType>
 BLASD_DEVICE void RunItemStep(const Block& block, BoundStep& step, const Seat& seat,
                               const Group& group) {
   const StepHeader& header = step.header;
-  if (header.kind == StepKind::kCompute) {
-    RunCompute(block, step, seat);
-  } else if (header.kind == StepKind::kMerge) {
+  if (header.kind == StepKind::kMerge) {
     MergeLanes<kType>(block, header, group,
                       [&](auto total) { SetResult(block, header, total.Result(header.op)); });
-  } else if (seat.leads) {
-    RunEmit(block, step, seat);
+  } else {
+    RunValueStep(block, step, seat);
   }
 }
 

@@ -17,4 +17,9 @@ Kernel KernelFor(const Launch& launch);
 // The dynamic shared memory to launch it with.
 uint32_t SharedBytesFor(const Launch& launch);
 
+// One block of each moves a table along its Route: the first takes the host's copy, and the second
+// the device's.
+Kernel Fetcher();
+Kernel Deliverer();
+
 }  // namespace blasd::kernels

@@ -1,8 +1,10 @@
 #include <array>
 
 #include "kernels/hip/block.h"
+#include "kernels/hip/courier.h"
 #include "kernels/hip/device.h"
 #include "kernels/hip/kernels.h"
+#include "kernels/hip/short_sweep.h"
 #include "kernels/hip/sweep.h"
 #include "kernels/hip/units.h"
 
@@ -11,21 +13,29 @@ namespace blasd::kernels {
 // The fewest with which a kernel's common paths do not spill. Reads need all the warps that they
 // can get to keep enough bytes in flight, yet one spill in the loop costs 8% (H200).
 constexpr int RegistersFor(KernelKind kind) {
-  if (kind == KernelKind::kRead) return 64;
+  if (kind == KernelKind::kRead || kind == KernelKind::kShort) return 64;
   return kind == KernelKind::kWrite ? 80 : 128;
 }
 
 template <DType kType, KernelKind kKind>
 __global__ void BLASD_LAUNCH_BOUNDS(kBlockThreads, RegistersFor(kKind))
     SweepKernel(RunTable* table, int launch) {
-  RunBlock<UnitSweeper<kType, kKind>>(table, launch);
+  if constexpr (kKind == KernelKind::kShort) {
+    RunBlock<ShortSweeper<kType>>(table, launch);
+  } else {
+    RunBlock<UnitSweeper<kType, kKind>>(table, launch);
+  }
 }
+
+__global__ void FetchKernel(RunTable* table, int /*launch*/) { Fetch(table); }
+__global__ void DeliverKernel(RunTable* table, int /*launch*/) { Deliver(table); }
 
 namespace {
 
 template <DType kType>
 Kernel KernelOfType(KernelKind kind) {
   if (kind == KernelKind::kRead) return SweepKernel<kType, KernelKind::kRead>;
+  if (kind == KernelKind::kShort) return SweepKernel<kType, KernelKind::kShort>;
   if (kind == KernelKind::kWrite) return SweepKernel<kType, KernelKind::kWrite>;
   if (kind == KernelKind::kWide) return SweepKernel<kType, KernelKind::kWide>;
   return SweepKernel<kType, KernelKind::kPaired>;
@@ -42,5 +52,8 @@ Kernel KernelFor(const Launch& launch) {
 }
 
 uint32_t SharedBytesFor(const Launch& launch) { return sizeof(BlockState) + launch.shared_bytes; }
+
+Kernel Fetcher() { return FetchKernel; }
+Kernel Deliverer() { return DeliverKernel; }
 
 }  // namespace blasd::kernels

@@ -9,38 +9,50 @@
 
 #include "kernels/element.h"
 #include "kernels/hip/device.h"
+#include "kernels/hip/sums.h"
 #include "kernels/hip/tile.h"
 #include "kernels/partial.h"
 
 namespace blasd::kernels {
 
-template <DType kType>
+// Of the magnitudes of a tile's parts, or of the high halves of 64-bit ones.
+struct Bounds {
+  uint32_t smallest;  // It may be too low, which only costs time.
+  uint32_t largest;
+};
+
+template <typename T>
 class Magnitudes {
  public:
-  using T = Tile<kType>;
-  using E = Element<kType>;
+  using E = typename T::E;
   using Peak = Extreme<typename E::Real>;
 
-  BLASD_DEVICE Magnitudes(const T& tile, const Reach<kType>& reach) : tile_(tile), reach_(reach) {
+  static BLASD_DEVICE Bounds BoundsOf(const T& tile) {
     // As signed and as unsigned integers, the extremes are those of the two signs.
-    uint32_t unsigned_min = At(0);
-    uint32_t unsigned_max = At(0);
-    uint32_t signed_min = At(0);
-    uint32_t signed_max = At(0);
+    uint32_t unsigned_min = At(tile, 0);
+    uint32_t unsigned_max = At(tile, 0);
+    uint32_t signed_min = At(tile, 0);
+    uint32_t signed_max = At(tile, 0);
     BLASD_UNROLL
     for (int i = 1; i < kWords; ++i) {
-      unsigned_min = Parts::Min(unsigned_min, At(i));
-      unsigned_max = Parts::Max(unsigned_max, At(i));
-      signed_min = Parts::SignedMin(signed_min, At(i));
-      signed_max = Parts::SignedMax(signed_max, At(i));
+      if (tile.EndsAt(i, kWords)) break;
+      unsigned_min = Parts::Min(unsigned_min, At(tile, i));
+      unsigned_max = Parts::Max(unsigned_max, At(tile, i));
+      signed_min = Parts::SignedMin(signed_min, At(tile, i));
+      signed_max = Parts::SignedMax(signed_max, At(tile, i));
     }
-    smallest_ = LeastPart(Parts::Min(unsigned_min & kMagnitudes, signed_min & kMagnitudes));
-    largest_ = Parts::Max(unsigned_max & kMagnitudes, signed_max & kMagnitudes);
-    if constexpr (T::kPacked) largest_ = Greatest(largest_ & 0xffff, largest_ >> 16);
+    const uint32_t largest = Parts::Max(unsigned_max & kMagnitudes, signed_max & kMagnitudes);
+    return {LeastPart(Parts::Min(unsigned_min & kMagnitudes, signed_min & kMagnitudes)),
+            T::kPacked ? Greatest(largest & 0xffff, largest >> 16) : largest};
   }
 
-  // Of a 64-bit part, with its low half zeroed.
-  BLASD_DEVICE uint64_t largest() const { return uint64_t{largest_} << kDroppedBits; }
+  BLASD_DEVICE Magnitudes(const T& tile, const Reach<T::kType>& reach, Bounds bounds)
+      : tile_(tile), reach_(reach), smallest_(bounds.smallest), largest_(bounds.largest) {}
+
+  BLASD_DEVICE auto SumOfSquares() const {
+    return SumSquares(tile_, uint64_t{largest_} << kDroppedBits);
+  }
+  BLASD_DEVICE auto Sum() const { return SumMagnitudes(tile_); }
 
   // Whether no part is zero, subnormal, infinite or NaN, so that a census would count nothing.
   BLASD_DEVICE bool AllNormal() const { return smallest_ >= kMinNormal && largest_ < kInfinity; }
@@ -49,7 +61,7 @@ class Magnitudes {
     Census census;
     if (BoundsAreFiniteElements()) {
       CountSmall(census);
-      census.zero -= T::kElements - (reach_.end() - reach_.begin());
+      census.zero -= tile_.elements() - (reach_.end() - reach_.begin());
     } else {
       ForEachElement([&](int k) {
         census.Add<E>(k, tile_.bits(k * E::kParts), E::kComplex ? tile_.bits(2 * k + 1) : 0);
@@ -89,8 +101,8 @@ class Magnitudes {
   static constexpr uint32_t kOnes = T::kPacked ? 0x10001 : 1;  // A one in each part of a word.
   static constexpr uint32_t kMagnitudes = (kSign - 1) * kOnes;
 
-  BLASD_DEVICE uint32_t At(int word) const {
-    return tile_.word(kDroppedBits == 0 ? word : 2 * word + 1);
+  static BLASD_DEVICE uint32_t At(const T& tile, int word) {
+    return tile.word(kDroppedBits == 0 ? word : 2 * word + 1);
   }
 
   static BLASD_DEVICE uint32_t LeastPart(uint32_t word) {
@@ -110,8 +122,8 @@ class Magnitudes {
     BLASD_UNROLL
     for (int k = 0; k < T::kElements; ++k) {
       // With a way out at every element, clang makes a loop of it, and the tile leaves registers.
-      if (k % Greatest(T::kRun, 2) == 0 && k >= end) return;
-      if (k < end && (k >= T::kRun || k >= begin)) use(k);
+      if (k % Greatest(T::kRun, 2) == 0 && (k >= end || tile_.EndsAt(k, T::kElements))) return;
+      if (reach_.Holds(k, begin, end)) use(k);
     }
   }
 
@@ -125,22 +137,25 @@ class Magnitudes {
     uint32_t differs = 0;
     BLASD_UNROLL
     for (int i = first; i < first + 16; ++i) {
-      differs = 2 * differs + Parts::Min((At(i) ^ largest_ * kOnes) & kMagnitudes, kOnes);
+      if (tile_.EndsAt(i, kWords)) break;
+      differs += Parts::Min((At(tile_, i) ^ largest_ * kOnes) & kMagnitudes, kOnes)
+                 << (first + 15 - i);
     }
     return differs ^ 0xffff * kOnes;
   }
 
   BLASD_DEVICE int FirstLargest() const {
     if constexpr (!T::kPacked) {
-      int first = 0;
+      uint32_t found = 0;
       BLASD_UNROLL
-      for (int k = T::kElements - 1; k >= 0; --k) {
-        if (std::fabs(tile_.part(k)) == T::Widen(largest_)) first = k;
+      for (int k = 0; k < T::kElements; ++k) {
+        if (tile_.EndsAt(k, T::kElements)) break;
+        if (std::fabs(tile_.part(k)) == T::Widen(largest_)) found += 1U << (31 - k);
       }
-      return first;
+      return __clz(static_cast<int>(found));
     }
     const uint32_t early = FindLargest(0);
-    const uint32_t late = FindLargest(kWords - 16);
+    const uint32_t late = tile_.elements() > T::kElements / 2 ? FindLargest(kWords - 16) : 0;
     const uint32_t found = early != 0 ? early : late;
     const int word = __clz(static_cast<int>(found | found << 16));
     return (early != 0 ? 0 : 32) + 2 * word + static_cast<int>(~found >> (15 - word) & 1);
@@ -148,25 +163,30 @@ class Magnitudes {
 
   // Zeros are common and subnormals are not, so the latter are first only looked for.
   BLASD_DEVICE void CountSmall(Census& census) const {
+    const uint32_t ones = Opaque(kOnes);  // Or each minimum becomes a test and two moves.
     uint32_t nonzero = 0;
     uint32_t below = ~uint32_t{0};  // Twice the smallest magnitude but zero, less one.
     BLASD_UNROLL
     for (int i = 0; i < kWords; ++i) {
-      const uint32_t twice = Parts::Add(At(i), At(i));
-      nonzero += Parts::Min(twice, kOnes);
+      if (tile_.EndsAt(i, kWords)) break;
+      const uint32_t twice = Parts::Add(At(tile_, i), At(tile_, i));
+      nonzero += Parts::Min(twice, ones);
       below = Parts::Min(below, Parts::Add(twice, ~uint32_t{0}));
     }
-    census.zero = T::kElements - SumOfParts(nonzero);
+    census.zero = tile_.elements() - SumOfParts(nonzero);
     if (LeastPart(below) >= 2 * kMinNormal - 1) return;
     uint32_t normal = 0;
     BLASD_UNROLL
-    for (int i = 0; i < kWords; ++i) normal += Parts::Min(At(i) & kInfinity * kOnes, kOnes);
+    for (int i = 0; i < kWords; ++i) {
+      if (tile_.EndsAt(i, kWords)) break;
+      normal += Parts::Min(At(tile_, i) & kInfinity * kOnes, kOnes);
+    }
     census.subnormal = SumOfParts(nonzero) - SumOfParts(normal);
   }
 
   const T& tile_;
-  const Reach<kType>& reach_;
-  uint32_t smallest_;  // Of the tile's parts, padding included.
+  const Reach<T::kType>& reach_;
+  uint32_t smallest_;
   uint32_t largest_;
 };
 

@@ -14,24 +14,30 @@
 
 namespace blasd::kernels {
 
-template <DType kType>
+// `Totals` is one of totals.h.
+template <DType kType, typename Totals>
 class Measure {
  public:
   BLASD_DEVICE Measure(const Block& block, BoundStep& step, const Reach<kType>& reach,
-                       bool first_tile)
+                       Totals totals)
       : block_(block),
         step_(step),
         asked_(step.header.reductions),
         reach_(reach),
-        first_tile_(first_tile) {}
+        totals_(totals) {}
 
   BLASD_DEVICE void Of(const Tile<kType>& tile, const Seat& seat) const {
-    const Magnitudes<kType> magnitudes(tile, reach_);
+    using M = Magnitudes<Tile<kType>>;
+    OfMagnitudes(M(tile, reach_, M::BoundsOf(tile)), seat);
+  }
+
+  template <typename M>
+  BLASD_DEVICE void OfMagnitudes(const M& magnitudes, const Seat& seat) const {
     if (Asked(kCensusBits)) Classify(magnitudes, seat);
     if (Asked(kPeakBits)) AddToEither(Op::kIamax, Op::kAmax, magnitudes.FindExtreme(Op::kIamax));
-    if (Asked(BitsOf(Op::kNrm2))) Add(Op::kNrm2, SumSquares(tile, magnitudes.largest()));
+    if (Asked(BitsOf(Op::kNrm2))) Add(Op::kNrm2, magnitudes.SumOfSquares());
     if (!Asked(BitsOf(Op::kAsum) | kTroughBits)) return;
-    if (Asked(BitsOf(Op::kAsum))) Add(Op::kAsum, SumMagnitudes(tile));
+    if (Asked(BitsOf(Op::kAsum))) Add(Op::kAsum, magnitudes.Sum());
     if (Asked(kTroughBits)) AddToEither(Op::kIamin, Op::kAmin, magnitudes.FindExtreme(Op::kIamin));
   }
 
@@ -79,18 +85,9 @@ class Measure {
 
   BLASD_DEVICE bool Asked(uint32_t bits) const { return (asked_ & bits) != 0; }
 
-  // Each lane keeps its own partial result from tile to tile.
   template <typename Partial>
-  BLASD_DEVICE void Add(Op op, Partial partial) const {
-    uint64_t* words = block_.words(step_.header.words[ReductionIndex(op)]);
-    if (!first_tile_) partial.Merge(ReadWords<Partial>(words, kBlockThreads));
-    WriteWords(partial, words, kBlockThreads);
-  }
-
-  // A lane's tiles come in order, so a later one has to rank higher.
-  BLASD_DEVICE void Add(Op op, const Extreme<Real>& extreme) const {
-    uint64_t* words = block_.words(step_.header.words[ReductionIndex(op)]);
-    if (first_tile_ || extreme.rank > words[0]) WriteWords(extreme, words, kBlockThreads);
+  BLASD_DEVICE void Add(Op op, const Partial& partial) const {
+    totals_.Add(op, partial, block_.words(step_.header.words[ReductionIndex(op)]));
   }
 
   template <typename Partial>
@@ -99,15 +96,17 @@ class Measure {
     if (Asked(BitsOf(b))) Add(b, partial);
   }
 
-  BLASD_DEVICE void Classify(const Magnitudes<kType>& magnitudes, const Seat& seat) const {
-    if (magnitudes.AllNormal() && !Asked(kCountBits)) return;
-    const Census census = magnitudes.TakeCensus();
-    if (Asked(kCheckBit)) {
-      block_.Count(step_, census, [&] {
+  template <typename M>
+  BLASD_DEVICE void Classify(const M& magnitudes, const Seat& seat) const {
+    Census census;
+    if (!magnitudes.AllNormal()) {
+      census = magnitudes.TakeCensus();
+      const auto locate = [&] {
         const Segment& segment = block_.segment();
         return segment.first_element + seat.item * segment.n +
                reach_.Position(census.first_nonfinite);
-      });
+      };
+      if (Asked(kCheckBit)) block_.Count(step_, census, locate);
     }
     if (!Asked(kCountBits)) return;
     BLASD_UNROLL
@@ -125,7 +124,7 @@ class Measure {
   BoundStep& step_;
   uint32_t asked_;
   const Reach<kType>& reach_;
-  bool first_tile_;
+  Totals totals_;
 };
 
 }  // namespace blasd::kernels

@@ -27,7 +27,7 @@ class Query {
   BLASD_DEVICE explicit Query(const Block& block)
       : block_(block),
         n_(static_cast<int>(block.segment().n)),
-        runs_((n_ + 2 * kRun - 1) >> kRunShift),
+        runs_(static_cast<int>(QueryRuns(kType, n_))),
         pairs_(reinterpret_cast<Pair*>(block.words_of_block(block.sweep().query_word))) {}
 
   // Every thread of the block must call it. With `checks`, the block also does the query's check on

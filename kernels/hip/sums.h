@@ -10,17 +10,21 @@
 
 namespace blasd::kernels {
 
-// The sum of `kTerms` terms, where add(i, sum) is sum plus term i.
-template <typename Real, int kTerms, typename Add>
-BLASD_DEVICE SumOf<Real> SumTerms(Add add) {
+// The sum of the `kTerms` terms of a whole tile, where add(i, sum) is sum plus term i.
+template <int kTerms, typename T, typename Add, typename Real = typename T::Real>
+BLASD_DEVICE SumOf<Real> SumTerms(const T& tile, Add add) {
   // Plain sums use two chains too, so that one addition need not wait for the last.
   constexpr int kChain = sizeof(Real) == 8 ? CompensatedSum::kChain : kTerms / 2;
   SumOf<Real> total;
   BLASD_UNROLL
   for (int start = 0; start < kTerms; start += kChain) {
+    if (tile.EndsAt(start, kTerms)) break;
     SumOf<Real> chain;
     BLASD_UNROLL
-    for (int i = start; i < start + kChain; ++i) chain.sum = add(i, chain.sum);
+    for (int i = start; i < start + kChain; ++i) {
+      if (i > start && tile.EndsAt(i, kTerms)) break;
+      chain.sum = add(i, chain.sum);
+    }
     if (start > 0) chain.Merge(total);
     total = chain;
   }
@@ -30,10 +34,10 @@ BLASD_DEVICE SumOf<Real> SumTerms(Add add) {
 // A 16-bit element's square is exact in f32, unless it leaves the range. Conversions to f64 are too
 // slow for so many elements, and a chain of eight stays within the 4 ulp that their norms may be
 // off.
-template <DType kType>
-BLASD_DEVICE Squares<float> SumShortSquares(const Tile<kType>& tile) {
+template <typename T>
+BLASD_DEVICE Squares<float> SumPackedSquares(const T& tile) {
   constexpr int kChain = 8;
-  return {SumTerms<float, Tile<kType>::kParts / kChain>([&](int chain, double sum) {
+  return {SumTerms<T::kParts / kChain>(tile, [&](int chain, double sum) {
     float squares = 0;
     BLASD_UNROLL
     for (int i = chain * kChain; i < (chain + 1) * kChain; ++i) {
@@ -44,16 +48,16 @@ BLASD_DEVICE Squares<float> SumShortSquares(const Tile<kType>& tile) {
 }
 
 // `largest` is the bits of the tile's largest magnitude.
-template <DType kType, typename Real = typename Tile<kType>::Real>
-BLASD_DEVICE Squares<Real> SumSquares(const Tile<kType>& tile, uint64_t largest) {
-  if constexpr (Tile<kType>::kPacked) {
-    const float peak = Tile<kType>::Widen(largest);
+template <typename T, typename Real = typename T::Real>
+BLASD_DEVICE Squares<Real> SumSquares(const T& tile, uint64_t largest) {
+  if constexpr (T::kPacked) {
+    const float peak = T::Widen(largest);
     const bool in_range = peak < 0x1p60F && (peak > 0x1p-40F || peak == 0);
-    if (kType == DType::kF16 || in_range) return SumShortSquares(tile);
+    if (T::kType == DType::kF16 || in_range) return SumPackedSquares(tile);
   }
   Squares<Real> out;
   if constexpr (sizeof(Real) == 8) out.scale = out.ScaleFor(largest);
-  out.squares = SumTerms<Real, Tile<kType>::kParts>([&](int i, double sum) {
+  out.squares = SumTerms<T::kParts>(tile, [&](int i, double sum) {
     double x = tile.part(i);
     if constexpr (sizeof(Real) == 8) x *= out.scale;
     return std::fma(x, x, sum);
@@ -61,10 +65,10 @@ BLASD_DEVICE Squares<Real> SumSquares(const Tile<kType>& tile, uint64_t largest)
   return out;
 }
 
-template <DType kType, typename Real = typename Tile<kType>::Real>
-BLASD_DEVICE SumOf<Real> SumMagnitudes(const Tile<kType>& tile) {
-  return SumTerms<Real, Tile<kType>::kParts>(
-      [&](int i, double sum) { return sum + std::fabs(tile.part(i)); });
+template <typename T>
+BLASD_DEVICE SumOf<typename T::Real> SumMagnitudes(const T& tile) {
+  return SumTerms<T::kParts>(tile,
+                             [&](int i, double sum) { return sum + std::fabs(tile.part(i)); });
 }
 
 // Over the elements, of one part of x times one part of y.
@@ -72,7 +76,7 @@ template <DType kType, typename Real = typename Tile<kType>::Real>
 BLASD_DEVICE SumOf<Real> SumProducts(const Tile<kType>& x, int x_part, const Tile<kType>& y,
                                      int y_part) {
   constexpr int kParts = Element<kType>::kParts;
-  return SumTerms<Real, Tile<kType>::kElements>([&](int k, double sum) {
+  return SumTerms<Tile<kType>::kElements>(x, [&](int k, double sum) {
     return std::fma(double{x.part(k * kParts + x_part)}, double{y.part(k * kParts + y_part)}, sum);
   });
 }

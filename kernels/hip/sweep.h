@@ -11,6 +11,7 @@
 #include "kernels/hip/measure.h"
 #include "kernels/hip/query.h"
 #include "kernels/hip/tile.h"
+#include "kernels/hip/totals.h"
 #include "kernels/pass.h"
 #include "kernels/write.h"
 
@@ -30,6 +31,24 @@ class UnitSweeper {
       if (unit < sweep.units) Query<kType>(block).Stage(/*checks=*/unit == 0);
     }
   }
+
+  // Runs the unit, and gives the next.
+  static BLASD_DEVICE uint32_t Take(const Block& block, uint32_t unit) {
+    UnitSweeper(block, unit).Run();
+    return unit + 1;
+  }
+
+ private:
+  using T = Tile<kType>;
+  using E = Element<kType>;
+
+  static constexpr bool kPaired = kKind == KernelKind::kPaired;
+  static constexpr bool kWide = kKind == KernelKind::kWide;
+
+  struct Operand {
+    T tile;
+    uintptr_t address;  // Of the tile's element 0.
+  };
 
   BLASD_DEVICE UnitSweeper(const Block& block, uint32_t unit)
       : block_(block),
@@ -55,18 +74,6 @@ class UnitSweeper {
       }
     }
   }
-
- private:
-  using T = Tile<kType>;
-  using E = Element<kType>;
-
-  static constexpr bool kPaired = kKind == KernelKind::kPaired;
-  static constexpr bool kWide = kKind == KernelKind::kWide;
-
-  struct Operand {
-    T tile;
-    uintptr_t address;  // Of the tile's element 0.
-  };
 
   // These are read again where they are used, to leave the registers to the tiles.
   BLASD_DEVICE const Segment& segment() const { return block_.segment(); }
@@ -117,7 +124,7 @@ class UnitSweeper {
       Load();
       if constexpr (kKind == KernelKind::kRead) {
         // With no write between them, all its checks and reductions are one step.
-        Measure<kType>(block_, steps[0], reach_, tile == 0).OfTileAndQuery(x_.tile, seat_);
+        Measure(block_, steps[0], reach_, LaneTotals{tile == 0}).OfTileAndQuery(x_.tile, seat_);
       } else {
         for (int i = 0; i < block_.sweep().tile_steps; ++i) RunStep(steps[i], tile == 0);
       }
@@ -158,7 +165,7 @@ class UnitSweeper {
                                 Operand& operand, const T& other, int64_t inc) const {
     const StepHeader& header = step.header;
     if (header.kind == StepKind::kMeasure) {
-      const Measure<kType> measure(block_, step, reach, first_tile);
+      const Measure measure(block_, step, reach, LaneTotals{first_tile});
       measure.Of(operand.tile, seat_);
       if constexpr (kPaired) measure.OfProducts(other, operand.tile);
       return;

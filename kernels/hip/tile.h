@@ -12,6 +12,12 @@
 
 namespace blasd::kernels {
 
+inline constexpr int kVectorWords = kVectorBytes / sizeof(uint32_t);
+
+struct alignas(kVectorBytes) Vector {
+  uint32_t words[kVectorWords];
+};
+
 // Which of an item's elements a lane holds. They come in runs of one 16-byte vector, with the runs
 // of the other lanes of its wave in between.
 template <DType kType>
@@ -21,13 +27,21 @@ class Reach {
   static constexpr int kRunShift = std::countr_zero(unsigned{kRun});
   static constexpr int kElements = kVectorsPerLane * kRun;
 
-  BLASD_DEVICE explicit Reach(const Segment& segment) : segment_(segment) {}
+  BLASD_DEVICE explicit Reach(const Segment& segment, bool alone = false)
+      : segment_(segment), alone_(alone) {}
 
   // `first` is the position of element 0. It is negative before an unaligned item's start.
-  BLASD_DEVICE void Seek(int64_t first, int64_t n) {
+  template <typename Index>
+  BLASD_DEVICE void Seek(Index first, Index n) {
     first_ = first;
-    left_ = static_cast<int>(Least<int64_t>(Greatest<int64_t>(n - first, 0), kFar));
+    left_ = static_cast<int>(Least<Index>(Greatest<Index>(n - first, 0), kFar));
     FindEnd();
+  }
+
+  // For a lane that has all `n` elements of an item to itself.
+  BLASD_DEVICE void SeekWhole(int n) {
+    first_ = 0;
+    left_ = end_ = n;
   }
 
   // Moves on to the lane's next tile.
@@ -40,6 +54,10 @@ class Reach {
   // Elements [begin, end) are in the item.
   BLASD_DEVICE int begin() const { return first_ < 0 && end_ > 0 ? -static_cast<int>(first_) : 0; }
   BLASD_DEVICE int end() const { return end_; }
+  // Whether `element` is in such a range, which begins in the first run.
+  static BLASD_DEVICE bool Holds(int element, int begin, int end) {
+    return element < end && (element + 1 >= kRun || element >= begin);
+  }
   // Whether the item starts or ends inside one of the runs.
   BLASD_DEVICE bool ragged() const { return first_ < 0 || (end_ & (kRun - 1)) != 0; }
 
@@ -52,7 +70,7 @@ class Reach {
  private:
   static constexpr int kFar = 1 << 30;  // Beyond any span.
 
-  BLASD_DEVICE int pitch_shift() const { return segment_.wave_shift + kRunShift; }
+  BLASD_DEVICE int pitch_shift() const { return (alone_ ? 0 : segment_.wave_shift) + kRunShift; }
 
   BLASD_DEVICE void FindEnd() {
     const int runs = left_ >> pitch_shift();
@@ -60,6 +78,7 @@ class Reach {
   }
 
   const Segment& segment_;
+  bool alone_;  // The group is known to have one lane.
   int64_t first_;
   int left_;  // Positions from first_ to the item's end.
   int end_;
@@ -71,10 +90,12 @@ struct Line {
   int64_t inc;
 };
 
-// It holds zeros for what is outside the item.
-template <DType kType>
+// It holds zeros for what is outside the item. A short tile has only its first few vectors, as many
+// in every lane of the block, and each loop over it stops there.
+template <DType kElementType, bool kShort = false>
 class Tile {
  public:
+  static constexpr DType kType = kElementType;
   using E = Element<kType>;
   using Bits = typename E::Bits;
   using Real = typename E::Real;
@@ -85,6 +106,16 @@ class Tile {
   static constexpr int kElements = Reach<kType>::kElements;
   static constexpr int kParts = kElements * E::kParts;
   static constexpr int kWords = kLaneTileBytes / sizeof(Word);
+
+  BLASD_DEVICE explicit Tile(int vectors = kVectorsPerLane) : vectors_(vectors) {}
+
+  BLASD_DEVICE int elements() const { return kShort ? vectors_ * kRun : kElements; }
+
+  // Whether a loop that cuts a whole tile into `total` shares has run out at share `index`.
+  BLASD_DEVICE bool EndsAt(int index, int total) const {
+    return kShort && index > 0 && index * kVectorsPerLane % total == 0 &&
+           index * kVectorsPerLane / total >= vectors_;
+  }
 
   BLASD_DEVICE Word word(int index) const { return words_[index]; }
 
@@ -119,9 +150,7 @@ class Tile {
   template <bool kReadOnce>
   BLASD_DEVICE void Load(const Line& line, const Reach<kType>& reach, bool wanted) {
     const auto load = [&](int v, const Vector* address) {
-      const Vector vector = kReadOnce ? LoadOnce(address) : *address;
-      BLASD_UNROLL
-      for (int i = 0; i < kVectorWords; ++i) words_[v * kVectorWords + i] = vector.words[i];
+      SetVector(v, kReadOnce ? LoadOnce(address) : *address);
     };
     const int end = wanted ? reach.end() : 0;
     if (IsContiguous(line) && end == kElements) {
@@ -138,12 +167,19 @@ class Tile {
     }
   }
 
+  BLASD_DEVICE void SetVector(int v, Vector vector) {
+    BLASD_UNROLL
+    for (int i = 0; i < kVectorWords; ++i) words_[v * kVectorWords + i] = vector.words[i];
+  }
+
   // Zeroes what is outside the item.
   BLASD_DEVICE void Trim(const Reach<kType>& reach) {
-    const Mask mask = MaskOf(Opaque(reach.begin()), reach.end());
+    const int begin = Opaque(reach.begin());
+    const int end = Opaque(reach.end());
     BLASD_UNROLL
     for (int p = 0; p < kParts; ++p) {
-      if (!Has(mask, p / E::kParts)) SetBits(p, 0);
+      if (EndsAt(p, kParts)) break;
+      if (!reach.Holds(p / E::kParts, begin, end)) SetBits(p, 0);
     }
   }
 
@@ -168,12 +204,6 @@ class Tile {
   }
 
  private:
-  static constexpr int kVectorWords = kVectorBytes / sizeof(Word);
-
-  struct alignas(kVectorBytes) Vector {
-    Word words[kVectorWords];
-  };
-
   // A bit for each element.
   using Mask = std::conditional_t<(kElements > 32), uint64_t, uint32_t>;
 
@@ -233,6 +263,10 @@ class Tile {
   }
 
   Word words_[kWords];
+  int vectors_;
 };
+
+template <DType kType>
+using ShortTile = Tile<kType, true>;
 
 }  // namespace blasd::kernels

@@ -104,18 +104,19 @@ BLASD_DEVICE void DrawTicket(const Block& block, RunTable* table, int launch) {
   state.flush = arrival == (kTicketsPerFlush - 1) * kWaves;
 }
 
-// Turns the block to its launch's Finish. The last block to get here has the only ticket for that,
-// and sees the others' partial results. Every thread of the block must call it.
+// Turns the block to its launch's Finish. The last block to get here sees the others' partial
+// results. The others run it on no items, which brings its code into the caches in time for the
+// last. Every thread of the block must call it.
 BLASD_DEVICE void TurnToFinish(BlockState& state, int launch) {
   __threadfence();
   __syncthreads();
   if (threadIdx.x == 0) {
-    state.ticket = gridDim.x - 1 - atomicAdd(&state.table->progress(launch).blocks_ended, 1U);
-  } else if (threadIdx.x == kBlockThreads - 1) {
-    // In every block, so that the last does not have to wait for it afterwards.
+    const uint32_t ended = atomicAdd(&state.table->progress(launch).blocks_ended, 1U);
+    state.ticket = 0;
     state.sweep.finish = Finish::kOnly;
     state.sweep.units = 1;
     BindSegment(state, *state.table, state.sweep, 0);
+    if (ended + 1 < gridDim.x) state.segment.count = 0;
   }
   __syncthreads();
   __threadfence();
@@ -150,8 +151,8 @@ BLASD_DEVICE void RunBlock(RunTable* table, int launch) {
         if (threadIdx.x == 0) BindSegment(state, *table, state.sweep, unit);
         __syncthreads();
       }
-      Sweeper(block, unit).Run();
-    } while ((++unit & (state.sweep.units_per_ticket - 1)) != 0 && unit < state.sweep.units);
+      unit = Sweeper::Take(block, unit);
+    } while ((unit & (state.sweep.units_per_ticket - 1)) != 0 && unit < state.sweep.units);
     DrawTicket(block, table, launch);
     __syncthreads();
   }

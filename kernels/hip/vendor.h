@@ -24,12 +24,15 @@ using hipStream_t = cudaStream_t;
 #define hipErrorNoDevice cudaErrorNoDevice
 #define hipErrorNotReady cudaErrorNotReady
 #define hipErrorOutOfMemory cudaErrorMemoryAllocation
+#define hipHostMallocCoherent 0U  // It always is.
 #define hipHostMallocDefault cudaHostAllocDefault
+#define hipHostMallocMapped cudaHostAllocMapped
 #define hipMemcpyDeviceToDevice cudaMemcpyDeviceToDevice
 #define hipMemcpyDeviceToHost cudaMemcpyDeviceToHost
 #define hipMemcpyHostToDevice cudaMemcpyHostToDevice
 #define hipStreamNonBlocking cudaStreamNonBlocking
 
+#define hipDeviceGetStreamPriorityRange cudaDeviceGetStreamPriorityRange
 #define hipDriverGetVersion cudaDriverGetVersion
 #define hipEventCreate cudaEventCreate
 #define hipEventDestroy cudaEventDestroy
@@ -39,6 +42,7 @@ using hipStream_t = cudaStream_t;
 #define hipGetDeviceCount cudaGetDeviceCount
 #define hipGetDeviceProperties cudaGetDeviceProperties
 #define hipGetErrorString cudaGetErrorString
+#define hipGraphAddEventRecordNode cudaGraphAddEventRecordNode
 #define hipGraphAddKernelNode cudaGraphAddKernelNode
 #define hipGraphCreate cudaGraphCreate
 #define hipGraphDestroy cudaGraphDestroy
@@ -46,6 +50,7 @@ using hipStream_t = cudaStream_t;
 #define hipGraphInstantiateWithFlags cudaGraphInstantiateWithFlags
 #define hipGraphLaunch cudaGraphLaunch
 #define hipHostFree cudaFreeHost
+#define hipHostGetDevicePointer cudaHostGetDevicePointer
 #define hipHostMalloc cudaHostAlloc
 #define hipLaunchKernel cudaLaunchKernel
 #define hipMalloc cudaMalloc
@@ -54,6 +59,7 @@ using hipStream_t = cudaStream_t;
 #define hipMemsetAsync cudaMemsetAsync
 #define hipOccupancyMaxActiveBlocksPerMultiprocessor cudaOccupancyMaxActiveBlocksPerMultiprocessor
 #define hipStreamCreateWithFlags cudaStreamCreateWithFlags
+#define hipStreamCreateWithPriority cudaStreamCreateWithPriority
 #define hipStreamDestroy cudaStreamDestroy
 #define hipStreamQuery cudaStreamQuery
 #define hipStreamSynchronize cudaStreamSynchronize
@@ -126,6 +132,13 @@ BLASD_DEVICE Vector LoadOnce(const Vector* address) {
   return __builtin_bit_cast(Vector, v);
 #else
   return *address;
+#endif
+}
+
+// Starts to bring a line into the L2 cache. The address need not be valid.
+BLASD_DEVICE void Prefetch([[maybe_unused]] uintptr_t address) {
+#ifdef BLASD_GPU_CUDA
+  asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
 #endif
 }
 

@@ -192,7 +192,6 @@ absl::StatusOr<Admitted> Admission::PlanFor(Tenant& tenant, Graph graph) const {
                 " bytes, past the limit of ", max_work_, " for one job");
   }
   auto planned = std::make_shared<PlannedGraph>();
-  planned->work = work;
   planned->plan = MakePlan(graph);
   planned->graph = std::move(graph);
   planned->result_bytes = ResultBytes(planned->plan);

@@ -20,9 +20,6 @@ using Clock = std::chrono::steady_clock;
 constexpr absl::Duration kMinRetryWindow = absl::Minutes(5);
 constexpr absl::Duration kMaxAgeStep = absl::Seconds(1);
 
-// Some tens of microseconds on a GPU.
-constexpr int64_t kMaxSmallWork = int64_t{64} << 20;
-
 // What a queued job takes in the scheduler, apart from its lists.
 constexpr size_t kQueuedJobBytes = 512;
 // For each buffer: its address, and its place in the buffer's line.
@@ -192,7 +189,7 @@ absl::StatusOr<std::shared_ptr<AcceptedJob>> Engine::MakeJob(Tenant& tenant, con
       .run = {.program = &plan.program,
               .resident_image = admitted.planned->resident_image.get(),
               .buffers = operands.addresses},
-      .small = admitted.planned->work <= kMaxSmallWork,
+      .small = plan.program.small,
       .scratch_bytes = plan.scratch_bytes,
       .done = [this, &tenant, &job = *job](const auto& result) { Finish(tenant, job, result); }};
   // These need no claim: nothing else can name them until the job is done.

@@ -21,10 +21,12 @@ constexpr int64_t kRows = 2;
 struct Trial {
   double alpha;
   std::array<int64_t, kRows> peaks;  // 1-based.
+  bool large = false;                // A GPU starts and ends a small job in a way of its own.
 };
 
 constexpr std::array kTrials = {Trial{.alpha = 2, .peaks = {70, 1000}},
-                                Trial{.alpha = 0.5, .peaks = {515, 2}}};
+                                Trial{.alpha = 0.5, .peaks = {515, 2}},
+                                Trial{.alpha = 4, .peaks = {3, 999}, .large = true}};
 
 absl::StatusOr<BufferId> UploadRows(Engine& engine, Tenant& tenant, Lease& lease,
                                     const Trial& trial) {
@@ -46,11 +48,16 @@ absl::StatusOr<BufferId> UploadRows(Engine& engine, Tenant& tenant, Lease& lease
 absl::Status RunTrial(Engine& engine, Tenant& tenant, Lease& lease, const Trial& trial) {
   BLASD_ASSIGN_OR_RETURN(const BufferId buffer, UploadRows(engine, tenant, lease, trial));
   const Batch x = {{.buffer = buffer, .n = kRowLength, .count = kRows}};
-  const GraphSpec graph{
-      .nodes = {{.op = Op::kScal, .x = x, .operands = {Constant{.value = trial.alpha}}},
-                {.op = Op::kNrm2, .x = x},
-                {.op = Op::kIamax, .x = x}},
-      .outputs = {{.name = "norms", .node = 1}, {.name = "peaks", .node = 2}}};
+  GraphSpec graph{.nodes = {{.op = Op::kScal, .x = x, .operands = {Constant{.value = trial.alpha}}},
+                            {.op = Op::kNrm2, .x = x},
+                            {.op = Op::kIamax, .x = x}},
+                  .outputs = {{.name = "norms", .node = 1}, {.name = "peaks", .node = 2}}};
+  if (trial.large) {
+    const int64_t count = kernels::kMaxSmallReplyBytes / sizeof(int64_t);
+    graph.nodes.push_back(
+        {.op = Op::kIamax, .x = {{.buffer = buffer, .n = 1, .stride = 0, .count = count}}});
+    graph.outputs.push_back({.name = "ballast", .node = 3});
+  }
   BLASD_ASSIGN_OR_RETURN(
       const auto job,
       engine.Submit(tenant, lease, {.source = WholeGraph{graph, CheckMode::kReport}}));

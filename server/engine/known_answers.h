@@ -16,9 +16,9 @@ class KnownAnswers {
  public:
   explicit KnownAnswers(Backend& backend);
 
-  // Runs one graph twice, on different buffers and with different alphas. That shows a missing code
-  // object, which only a launch can, and a driver that replays a graph with stale parameters.
-  // Blocks.
+  // Runs one graph twice, on different buffers and with different alphas, and then a larger one.
+  // That shows a missing code object, which only a launch can, and a driver that replays a graph
+  // with stale parameters. Blocks.
   absl::Status Check();
 
  private:

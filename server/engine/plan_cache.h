@@ -24,7 +24,6 @@ struct PlannedGraph {
   Plan plan;
   Block resident_image;  // Null if the program's image goes with each run.
   Charge host_memory;
-  int64_t work = 0;          // As in TenantLimits::work_per_job.
   int64_t result_bytes = 0;  // About what an outcome takes on the host.
 };
 

@@ -22,6 +22,16 @@ constexpr int64_t kColumnsAbreast = 32;
 // The fewest that still fill a 32-byte sector of f32, for columns that must stay on chip.
 constexpr int64_t kMinColumnsAbreast = 8;
 
+// Rows of fewer vectors are short. Rows of 301 take 1.22 so, and 1.53 otherwise; those of 513 take
+// 1.45 so, and 1.38 otherwise.
+constexpr int64_t kShortBelowVectors = 128;
+// Rows of 16 take 1.18 with one lane, and 1.60 with two; those of 32 take 1.58, and 1.27.
+constexpr int64_t kMaxVectorsAlone = 6;
+// Their tickets are longer, so that each lane of a group gets an item to finish: rows of 257 take
+// 1.37 so, and 1.43 with twice as many.
+constexpr int64_t kTargetShortTickets = 4096;
+constexpr int64_t kMaxShortUnitsPerTicket = 64;
+
 // Long items are cut until a launch has about this many units. nrm2 takes 1.057 so, 1.074 with half
 // as many, whose last ones run alone, and 1.064 with twice as many to merge.
 constexpr int64_t kTargetUnits = 4096;
@@ -68,6 +78,17 @@ int64_t LaneTiles(const Grid& grid) {
   return std::max<int64_t>(DivideUp(HeadOf(grid) + grid.n, per_tile), 1);
 }
 
+// Whether a short item is best loaded element by element. One that could fit in a vector would
+// otherwise take two.
+bool IsGathered(const Grid& grid) {
+  return grid.inc != 1 || (HeadOf(grid) > 0 && grid.n * SizeOf(grid.type) <= kernels::kVectorBytes);
+}
+
+int64_t VectorsOf(const Grid& grid) {
+  return DivideUp(((IsGathered(grid) ? 0 : HeadOf(grid)) + grid.n) * SizeOf(grid.type),
+                  kernels::kVectorBytes);
+}
+
 int64_t Abreast(const Grid& grid, int64_t most) {
   return IsColumns(grid) ? std::min(most, RoundUpToPowerOfTwo(grid.count)) : 1;
 }
@@ -84,11 +105,17 @@ int64_t DepthOf(const Tiling& tiling) {
 
 int64_t ChooseLanes(const Grid& grid, const Tiling& tiling) {
   const int64_t for_one_tile = RoundUpToPowerOfTwo(LaneTiles(grid));
+  if (tiling.short_items) {
+    if (IsGathered(grid)) return 1;
+    const bool crowded = grid.count > 1 && VectorsOf(grid) > kMaxVectorsAlone;
+    return std::max<int64_t>(for_one_tile, crowded ? 2 : 1);
+  }
   if (tiling.tiles_on_chip > 0) return DivideUp(for_one_tile, tiling.tiles_on_chip);
   const int64_t wanted =
       RoundDownToPowerOfTwo(DivideUp(LaneTiles(grid), std::min(DepthOf(tiling), kTilesPerLane)));
-  return std::min({for_one_tile, std::max(tiling.writes ? kMinLanesToWrite : kMinLanes, wanted),
-                   MostLanes(grid)});
+  const int64_t fewest = tiling.writes ? kMinLanesToWrite : kMinLanes;
+  const int64_t to_fill_a_block = kernels::kBlockThreads / RoundUpToPowerOfTwo(grid.count);
+  return std::min({for_one_tile, std::max({fewest, wanted, to_fill_a_block}), MostLanes(grid)});
 }
 
 // An item is `spans` of `tiles`, and then `short_spans` of `short_tiles`.
@@ -134,6 +161,13 @@ int64_t TilesToHold(const Grids& grids) {
   return tiles;
 }
 
+bool AreShort(const Grids& grids) {
+  return std::ranges::all_of(grids, [](const Grid& grid) {
+    const int64_t most = IsGathered(grid) ? kernels::kVectorsPerLane : kShortBelowVectors - 1;
+    return grid.n > 0 && grid.count <= INT32_MAX && VectorsOf(grid) <= most;
+  });
+}
+
 void AddSegment(const Grid& grid, const Tiling& tiling, kernels::Segment segment, Layout& layout) {
   const int64_t lanes = ChooseLanes(grid, tiling);
   const int64_t items_per_unit = kernels::kBlockThreads / lanes;
@@ -142,6 +176,14 @@ void AddSegment(const Grid& grid, const Tiling& tiling, kernels::Segment segment
   segment.lane_shift = Log2(lanes);
   segment.wave_shift = Log2(std::min<int64_t>(lanes, kernels::kWaveLanes));
   segment.spread_shift = IsColumns(grid) ? Log2(items_per_unit) : 0;
+  // For every pass, so that one that reads a list of short items can share the table of one that
+  // writes it.
+  const auto per_lane = [](int64_t vectors) {
+    return std::min<int64_t>(vectors, kernels::kVectorsPerLane);
+  };
+  segment.vectors = per_lane(DivideUp(VectorsOf(grid), lanes));
+  segment.whole_vectors = per_lane(grid.n * SizeOf(grid.type) / kernels::kVectorBytes / lanes);
+  segment.gathers = IsGathered(grid);
   segment.first_unit = layout.units;
   segment.first_partial = layout.partials;
   segment.first_finish_unit = layout.finish_units;
@@ -172,10 +214,11 @@ void AddSegment(const Grid& grid, const Tiling& tiling, kernels::Segment segment
   layout.units += groups * cut.short_spans;
 }
 
-int32_t UnitsPerTicket(int64_t units, bool on_chip) {
-  if (on_chip) return 1;
-  return static_cast<int32_t>(
-      RoundDownToPowerOfTwo(std::clamp<int64_t>(units / kTargetTickets, 1, kMaxUnitsPerTicket)));
+int32_t UnitsPerTicket(int64_t units, const Tiling& tiling) {
+  if (tiling.tiles_on_chip > 0) return 1;
+  const int64_t most = tiling.short_items ? kMaxShortUnitsPerTicket : kMaxUnitsPerTicket;
+  return static_cast<int32_t>(RoundDownToPowerOfTwo(std::clamp<int64_t>(
+      units / (tiling.short_items ? kTargetShortTickets : kTargetTickets), 1, most)));
 }
 
 uint32_t BlocksFor(int64_t units) { return std::min(RoundUpToPowerOfTwo(units), kMaxBlocks); }

@@ -12,8 +12,9 @@ namespace blasd::server {
 // What a pass asks of the geometry of all its pieces.
 struct Tiling {
   bool writes = false;
-  int tiles_on_chip = 0;  // If not 0, each item must be just this many tiles.
-  int64_t bytes = 0;      // Of one operand's elements, over all the pieces.
+  bool short_items = false;  // It is a pass of KernelKind::kShort.
+  int tiles_on_chip = 0;     // If not 0, each item must be just this many tiles.
+  int64_t bytes = 0;         // Of one operand's elements, over all the pieces.
 };
 
 // The most elements that come before an item in the aligned vector where its first tile starts.
@@ -21,6 +22,9 @@ int64_t HeadOf(const Grid& grid);
 
 // The tiles that each lane of a block needs to hold any item of `grids` at once.
 int64_t TilesToHold(const Grids& grids);
+
+// Whether the items of `grids` are all such that KernelKind::kShort reads them faster.
+bool AreShort(const Grids& grids);
 
 // A launch's segments, and their totals.
 struct Layout {
@@ -33,7 +37,7 @@ struct Layout {
 // Appends `segment`, which is `grid`, with a geometry.
 void AddSegment(const Grid& grid, const Tiling& tiling, kernels::Segment segment, Layout& layout);
 
-int32_t UnitsPerTicket(int64_t units, bool on_chip);
+int32_t UnitsPerTicket(int64_t units, const Tiling& tiling);
 
 // A power of two with a cap, so that new sizes seldom need a new HIP graph.
 uint32_t BlocksFor(int64_t units);

@@ -21,15 +21,17 @@ int QueryWords(const TaskList& list, const Pass& pass, const Words& words, const
   if (grid.count == 1 || grid.stride != 0 || !kernels::CanBeQuery(grid.type)) return 0;
   if (steps.tile_steps > 1 && steps.steps[1].reductions != kernels::kCheckBit) return 0;
   if (HeadOf(list.sources[pass.sources[0]].grids.front()) != 0) return 0;
-  const int64_t padding = 2 * kernels::kVectorBytes / SizeOf(grid.type);
-  const int64_t needed = (grid.n + padding) / kernels::kBlockThreads + 1;
+  const int64_t padded =
+      kernels::QueryRuns(grid.type, grid.n) * kernels::kVectorBytes / SizeOf(grid.type);
+  const int64_t needed = (padded + kernels::kBlockThreads - 1) / kernels::kBlockThreads;
   return words.count + needed <= kernels::kMaxWords ? static_cast<int>(needed) : 0;
 }
 
-KernelKind KindOf(const Pass& pass, bool writes) {
+KernelKind KindOf(const Pass& pass, const Tiling& tiling) {
   if (pass.paired()) return KernelKind::kPaired;
   if (pass.tiles_on_chip > 1) return KernelKind::kWide;
-  return writes ? KernelKind::kWrite : KernelKind::kRead;
+  if (tiling.short_items) return KernelKind::kShort;
+  return tiling.writes ? KernelKind::kWrite : KernelKind::kRead;
 }
 
 }  // namespace
@@ -64,13 +66,19 @@ Segment ImageBuilder::Locate(const Pass& pass, size_t grid_index) const {
   return segment;
 }
 
-std::vector<ImageBuilder::SegmentTable> ImageBuilder::MakeTables(const Pass& pass, bool writes) {
-  const Grids empty_items = {{.type = DType::kF64, .count = pass.items}};
-  const Grids& grids =
-      pass.sources[0] == kNone ? empty_items : list_.sources[pass.sources[0]].grids;
-  Tiling tiling{.writes = writes, .tiles_on_chip = pass.tiles_on_chip};
-  for (const Grid& grid : grids) tiling.bytes += grid.n * grid.count * SizeOf(grid.type);
+// A table can be long, and a pass that reads a list often has the same as one that writes it.
+int64_t ImageBuilder::Store(const std::vector<Segment>& segments) {
+  for (const auto& [key, tables] : made_) {
+    for (const SegmentTable& table : tables) {
+      if (table.layout.segments == segments) return table.offset;
+    }
+  }
+  return Append(std::span(segments));
+}
 
+std::vector<ImageBuilder::SegmentTable> ImageBuilder::MakeTables(const Pass& pass,
+                                                                 const Grids& grids,
+                                                                 const Tiling& tiling) {
   std::map<DType, Layout> layouts;
   int64_t items = 0;
   int64_t elements = 0;
@@ -85,10 +93,9 @@ std::vector<ImageBuilder::SegmentTable> ImageBuilder::MakeTables(const Pass& pas
   }
 
   std::vector<SegmentTable> tables;
-  for (const auto& [type, layout] : layouts) {
-    tables.push_back({type, Append(std::span(layout.segments)),
-                      static_cast<int32_t>(layout.segments.size()), layout.units, layout.partials,
-                      layout.finish_units});
+  for (auto& [type, layout] : layouts) {
+    const int64_t offset = Store(layout.segments);
+    tables.push_back({type, std::move(layout), offset});
   }
   return tables;
 }
@@ -96,15 +103,23 @@ std::vector<ImageBuilder::SegmentTable> ImageBuilder::MakeTables(const Pass& pas
 int ImageBuilder::AddPass(const Pass& pass, const Words& words, const StepList& steps,
                           int idle_tally) {
   const bool writes = steps.stores[0] || steps.stores[1];
+  const Grids empty_items = {{.type = DType::kF64, .count = pass.items}};
+  const Grids& grids =
+      pass.sources[0] == kNone ? empty_items : list_.sources[pass.sources[0]].grids;
+  Tiling tiling{.writes = writes,
+                .short_items = !writes && !pass.paired() && AreShort(grids),
+                .tiles_on_chip = pass.tiles_on_chip};
+  for (const Grid& grid : grids) tiling.bytes += grid.n * grid.count * SizeOf(grid.type);
   const auto [entry, is_new] =
       made_.try_emplace({pass.sources, pass.items, pass.tiles_on_chip, writes});
-  if (is_new) entry->second = MakeTables(pass, writes);
+  if (is_new) entry->second = MakeTables(pass, grids, tiling);
 
   const int query_words = writes ? 0 : QueryWords(list_, pass, words, steps);
   kernels::Sweep sweep{.steps_offset = Append(std::span(steps.steps)),
                        .partials_offset = partials_offset_,
                        .steps = static_cast<int32_t>(steps.steps.size()),
                        .tile_steps = steps.tile_steps,
+                       .merges = steps.merges,
                        .partial_words = words.partial_words,
                        .stage = pass.stage.value_or(0),
                        .idle_tally = idle_tally,
@@ -113,24 +128,25 @@ int ImageBuilder::AddPass(const Pass& pass, const Words& words, const StepList& 
                        .loads = {steps.loads[0], steps.loads[1]},
                        .on_chip = pass.on_chip()};
   const size_t launches_before = launches_.size();
-  const KernelKind kind = query_words > 0 ? KernelKind::kRead : KindOf(pass, writes);
+  const KernelKind kind = query_words > 0 ? KernelKind::kRead : KindOf(pass, tiling);
   const auto shared_bytes = static_cast<uint32_t>((words.count + query_words) * kWordBytes);
   for (const SegmentTable& table : entry->second) {
+    const Layout& layout = table.layout;
     const auto add_launch = [&](Finish finish, int64_t units) {
       sweep.segments_offset = table.offset;
-      sweep.segments = table.segments;
+      sweep.segments = static_cast<int32_t>(layout.segments.size());
       sweep.finish = finish;
       sweep.units = units;
-      sweep.units_per_ticket = UnitsPerTicket(units, pass.on_chip());
+      sweep.units_per_ticket = UnitsPerTicket(units, tiling);
       sweeps_.push_back(sweep);
       launches_.push_back({kind, table.type, BlocksFor(units), shared_bytes});
     };
-    const int finish_units = sweep.steps > sweep.tile_steps ? table.finish_units : 0;
-    add_launch(finish_units == 1 ? Finish::kAfterwards : Finish::kNotHere, table.units);
+    const int finish_units = sweep.steps > sweep.tile_steps ? layout.finish_units : 0;
+    add_launch(finish_units == 1 ? Finish::kAfterwards : Finish::kNotHere, layout.units);
     // The same kernel, whose code is then still in the caches.
     if (finish_units > 1) add_launch(Finish::kOnly, finish_units);
     partial_bytes_ = std::max(
-        partial_bytes_, int64_t{table.partials} * words.partial_words * int64_t{sizeof(uint64_t)});
+        partial_bytes_, int64_t{layout.partials} * words.partial_words * int64_t{sizeof(uint64_t)});
   }
   return static_cast<int>(launches_.size() - launches_before);
 }
@@ -144,6 +160,11 @@ void ImageBuilder::Pack(kernels::Program& program) && {
   tables_.insert(tables_.begin(), header.begin(), header.end());
   program.image = std::move(tables_);
   program.launches = std::move(launches_);
+  int64_t units = 0;
+  for (const kernels::Sweep& sweep : sweeps_) units += sweep.units;
+  program.small = units <= kernels::kMaxSmallUnits &&
+                  std::ssize(program.image) <= kernels::kMaxSmallImageBytes &&
+                  program.reply_bytes <= kernels::kMaxSmallReplyBytes;
 }
 
 }  // namespace blasd::server

@@ -32,24 +32,22 @@ class ImageBuilder {
   // Passes run one at a time, so they share this.
   int64_t partial_bytes() const { return partial_bytes_; }
 
-  // Sets the program's launches and image.
+  // Sets the program's launches and image, and whether it is small.
   void Pack(kernels::Program& program) &&;
 
  private:
   // A pass's pieces of one type.
   struct SegmentTable {
     DType type;
+    Layout layout;
     int64_t offset;
-    int32_t segments;
-    int64_t units;
-    int32_t partials;
-    int32_t finish_units;
   };
 
   template <typename T>
   int64_t Append(std::span<const T> entries);
   kernels::Segment Locate(const Pass& pass, size_t grid) const;
-  std::vector<SegmentTable> MakeTables(const Pass& pass, bool writes);
+  int64_t Store(const std::vector<kernels::Segment>& segments);
+  std::vector<SegmentTable> MakeTables(const Pass& pass, const Grids& grids, const Tiling& tiling);
 
   const TaskList& list_;
   const Places& places_;
@@ -58,7 +56,7 @@ class ImageBuilder {
   std::vector<kernels::Launch> launches_;
   std::vector<kernels::Sweep> sweeps_;
   std::vector<std::byte> tables_;
-  // Passes over the same batches share their tables, since those can be long.
+  // By batches, items, tiles on chip and whether the pass writes.
   std::map<std::tuple<std::array<int, 2>, int64_t, int, bool>, std::vector<SegmentTable>> made_;
 };
 

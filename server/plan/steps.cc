@@ -1,6 +1,7 @@
 #include "server/plan/steps.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -34,6 +35,11 @@ class StepWriter {
     for (const int index : pass_.tasks) {
       if (!pass_.on_chip()) AddItemSteps(list_.tasks[index]);
     }
+    // A merge needs nothing but its own words, which it has had from the start.
+    const auto rest = std::span(out_.steps).subspan(out_.tile_steps);
+    const auto is_merge = [](const Step& step) { return step.kind == StepKind::kMerge; };
+    out_.merges =
+        static_cast<int>(std::ranges::stable_partition(rest, is_merge).begin() - rest.begin());
     return std::move(out_);
   }
 

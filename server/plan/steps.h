@@ -24,6 +24,7 @@ struct StepList {
   std::vector<kernels::Step> steps;
   std::vector<std::string> labels;  // What they do, for people.
   int tile_steps = 0;
+  int merges = 0;  // That follow them.
   std::array<bool, 2> loads = {};
   std::array<bool, 2> stores = {};
 };

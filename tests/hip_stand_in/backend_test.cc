@@ -75,6 +75,18 @@ TEST_F(BackendTest, ARepeatedProgramReusesItsStreamsGraph) {
   EXPECT_EQ(device().counts().kernel_launches, 0);
 }
 
+TEST_F(BackendTest, ASmallRunWhoseResultsNeverComeIsAFault) {
+  device().Reset(Defect::kSkipsKernels);
+  Open();
+  const kernels::Program program = {.reply_bytes = 16, .small = true};
+  for (const bool attended : {false, true}) {
+    const auto status = std::make_shared<std::promise<absl::Status>>();
+    backend_->Start(0, {.program = &program, .attended = attended},
+                    [status](auto outcome) { status->set_value(outcome.status()); });
+    EXPECT_EQ(ErrorOf(status->get_future().get()), Error::kInternalError);
+  }
+}
+
 TEST_F(BackendTest, AFullGraphCacheDropsTheLeastRecentlyUsed) {
   Open();
   for (uint32_t blocks = 1; blocks <= kMaxCachedGraphs; ++blocks) ASSERT_FALSE(HitsCache(blocks));

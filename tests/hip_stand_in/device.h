@@ -7,6 +7,7 @@
 
 #include <hip/hip_runtime_api.h>
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -15,6 +16,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <random>
 #include <source_location>
 #include <string>
@@ -22,10 +24,28 @@
 
 #include "absl/functional/function_ref.h"
 
-// NOLINTNEXTLINE(readability-identifier-naming): the name is HIP's.
+// NOLINTBEGIN(readability-identifier-naming): the names are HIP's.
 struct ihipStream_t {
   std::deque<std::function<void()>> pending;
 };
+
+struct ihipEvent_t {
+  using Time = std::optional<std::chrono::steady_clock::time_point>;
+
+  // A record of it has been queued.
+  void Arm() {
+    armed = true;
+    time->reset();
+  }
+  std::function<void()> Recorder() const {
+    return [time = time] { *time = std::chrono::steady_clock::now(); };
+  }
+
+  bool armed = false;
+  // Shared with a stream's work, which may outlive the event. Empty while that is pending.
+  std::shared_ptr<Time> time = std::make_shared<Time>();
+};
+// NOLINTEND(readability-identifier-naming)
 
 namespace blasd::stand_in {
 

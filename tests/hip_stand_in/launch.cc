@@ -26,11 +26,13 @@ struct hipGraphNode {
 
 struct ihipGraph {
   std::list<hipGraphNode> nodes;
+  std::vector<hipEvent_t> events;
 };
 
 struct hipGraphExec {
   // Shared with each launch that is pending.
   std::shared_ptr<std::vector<Work>> order = std::make_shared<std::vector<Work>>();
+  std::vector<hipEvent_t> events;
   bool launched = false;
 };
 // NOLINTEND(readability-identifier-naming)
@@ -109,11 +111,23 @@ hipError_t hipGraphAddKernelNode(hipGraphNode_t* node, hipGraph_t graph,
   });
 }
 
+hipError_t hipGraphAddEventRecordNode(hipGraphNode_t* node, hipGraph_t graph,
+                                      const hipGraphNode_t* dependencies, size_t dependency_count,
+                                      hipEvent_t event) {
+  return device().Call([&] {
+    graph->nodes.push_back({event->Recorder(), {dependencies, dependencies + dependency_count}});
+    graph->events.push_back(event);
+    *node = &graph->nodes.back();
+    return hipSuccess;
+  });
+}
+
 hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t* instance, hipGraph_t graph,
                                         uint64_t /*flags*/) {
   return device().Call([&] {
     *instance = new hipGraphExec;
     *(*instance)->order = Schedule(*graph);
+    (*instance)->events = graph->events;
     ++device().mutable_counts().handles;
     ++device().mutable_counts().instances;
     return hipSuccess;
@@ -137,6 +151,7 @@ hipError_t hipGraphLaunch(hipGraphExec_t instance, hipStream_t stream) {
     ++device().mutable_counts().graph_launches;
     if (instance->launched && device().defect() == Defect::kRunsGraphsOnce) return hipSuccess;
     instance->launched = true;
+    for (hipEvent_t event : instance->events) event->Arm();
     stream->pending.emplace_back([order = instance->order] {
       for (const Work& work : *order) work();
     });

@@ -11,13 +11,6 @@
 
 using blasd::stand_in::Defect;
 using blasd::stand_in::Device;
-using Clock = std::chrono::steady_clock;
-
-// NOLINTNEXTLINE(readability-identifier-naming): the name is HIP's.
-struct ihipEvent_t {
-  // Shared with the stream's work, which may outlive the event. Empty while that is pending.
-  std::shared_ptr<std::optional<Clock::time_point>> time;
-};
 
 namespace {
 
@@ -111,6 +104,13 @@ hipError_t hipHostMalloc(void** memory, size_t bytes, unsigned /*flags*/) {
   return device().Call([&] { return device().Allocate(Device::Space::kPinned, bytes, memory); });
 }
 
+hipError_t hipHostGetDevicePointer(void** mapped, void* memory, unsigned /*flags*/) {
+  return device().Call([&] {
+    *mapped = memory;
+    return device().Holds(Device::Space::kPinned, memory, 1) ? hipSuccess : hipErrorInvalidValue;
+  });
+}
+
 hipError_t hipFree(void* memory) { return Free(Device::Space::kDevice, memory); }
 hipError_t hipHostFree(void* memory) { return Free(Device::Space::kPinned, memory); }
 
@@ -145,6 +145,17 @@ hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned /*flags*/) {
   });
 }
 
+hipError_t hipDeviceGetStreamPriorityRange(int* least, int* greatest) {
+  return device().Call([&] {
+    *least = *greatest = 0;
+    return hipSuccess;
+  });
+}
+
+hipError_t hipStreamCreateWithPriority(hipStream_t* stream, unsigned flags, int /*priority*/) {
+  return hipStreamCreateWithFlags(stream, flags);
+}
+
 hipError_t hipStreamDestroy(hipStream_t stream) {
   return device().CallAlways([&](hipError_t error) {
     device().DeleteStream(stream);
@@ -174,15 +185,15 @@ hipError_t hipEventDestroy(hipEvent_t event) {
 
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
   return device().Call([&] {
-    event->time = std::make_shared<std::optional<Clock::time_point>>();
-    stream->pending.emplace_back([time = event->time] { *time = Clock::now(); });
+    event->Arm();
+    stream->pending.emplace_back(event->Recorder());
     return hipSuccess;
   });
 }
 
 hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t stop) {
   return device().Call([&] {
-    if (start->time == nullptr || stop->time == nullptr) return hipErrorInvalidValue;
+    if (!start->armed || !stop->armed) return hipErrorInvalidValue;
     if (!start->time->has_value() || !stop->time->has_value()) return hipErrorNotReady;
     *milliseconds = std::chrono::duration<float, std::milli>(**stop->time - **start->time).count();
     return hipSuccess;

@@ -21,8 +21,12 @@ using ::testing::Pair;
 
 class Planning : public ::testing::Test {
  protected:
+  server::Plan PlanOf(const Graph& graph, CheckMode check = CheckMode::kReport) const {
+    return server::MakePlan(server::Validate(graph.spec(), check, shelf_).value().graph);
+  }
+
   server::Plan MakePlan(CheckMode check = CheckMode::kReport) const {
-    return server::MakePlan(server::Validate(graph_.spec(), check, shelf_).value().graph);
+    return PlanOf(graph_, check);
   }
 
   Explanation Explain(CheckMode check = CheckMode::kReport) const {
@@ -114,6 +118,47 @@ TEST_F(Planning, TenThousandTensorsTakeOneLaunchForEachTypeAndStage) {
   graph_.Output("norm", Clip(graph_, tensors, 1).value().global_norm);
   EXPECT_THAT(Traffic(bytes), ElementsAre(Pair(1, 0), Pair(1, 1)));
   EXPECT_LE(MakePlan().program.launches.size(), 9);
+}
+
+TEST_F(Planning, AListOfTinyTensorsCosts128BytesAPiece) {
+  constexpr int64_t kPieces = 10'000;
+  Batch tensors;
+  for (int64_t i = 0; i < kPieces; ++i) tensors.push_back(shelf_.Add(1 + i % 300));
+  graph_.Output("norm", Clip(graph_, tensors, 1).value().global_norm);
+  EXPECT_LE(std::ssize(MakePlan().program.image), 128 * kPieces + 4096);
+}
+
+TEST_F(Planning, OnlyAPassThatJustReadsShortItemsTakesTheirKernel) {
+  using enum kernels::KernelKind;
+  const auto kind_for = [&](const Batch& x, bool scales = false) {
+    Graph graph;
+    if (scales) graph.Scal(x, 2);
+    graph.Output("norms", graph.Nrm2(x));
+    return PlanOf(graph).program.launches.at(0).kind;
+  };
+  const auto columns = [&](int64_t n) {
+    return Piece{
+        .buffer = shelf_.Add(n, 100).buffer, .n = n, .inc = 100, .stride = 1, .count = 100};
+  };
+  EXPECT_EQ(kind_for({shelf_.Add(3, 100), shelf_.Add(500, 100)}), kShort);
+  EXPECT_EQ(kind_for({shelf_.Add(3, 100), shelf_.Add(512, 100)}), kRead);
+  EXPECT_EQ(kind_for({shelf_.Add(3, 100)}, /*scales=*/true), kWrite);
+  EXPECT_EQ(kind_for({columns(32)}), kShort);
+  EXPECT_EQ(kind_for({columns(33)}), kRead);
+}
+
+TEST_F(Planning, AProgramIsSmallOnlyIfItsWorkAndItsReplyAre) {
+  const auto is_small = [&](const Piece& x) {
+    Graph graph;
+    graph.Output("peaks", graph.Iamax(x));
+    return PlanOf(graph).program.small;
+  };
+  EXPECT_TRUE(is_small(shelf_.Add(1024)));
+  EXPECT_TRUE(is_small(shelf_.Add(1024, 4096)));
+  EXPECT_FALSE(is_small(shelf_.Add(1 << 26)));
+  EXPECT_FALSE(
+      is_small({.buffer = shelf_.Add(1024).buffer, .n = 1024, .stride = 0, .count = 1 << 20}));
+  EXPECT_FALSE(is_small(shelf_.Add(1, 10'000)));
 }
 
 TEST_F(Planning, CosinesReadTheRowsOnce) {

@@ -1,3 +1,4 @@
+#include <chrono>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -13,7 +14,9 @@ namespace blasd::server {
 namespace hip {
 namespace {
 
-constexpr int kStreams = 4;
+constexpr int kStreams = 8;
+// Past this, handing the run to the watcher adds only a few percent to its time.
+constexpr std::chrono::milliseconds kAttendFor(1);
 
 // With no card, counting is the only call whose error says so.
 absl::Status FindDevice() {
@@ -74,14 +77,20 @@ class HipBackend final : public Backend {
 
   void Start(int stream, Run run, DoneCallback done) override {
     streams_[stream]->Begin(run);
-    watcher_.Watch(*streams_[stream], std::move(done));
+    if (run.attended) {
+      const auto deadline = std::chrono::steady_clock::now() + kAttendFor;
+      do {
+        if (auto result = streams_[stream]->Poll()) return done(*std::move(result));
+      } while (std::chrono::steady_clock::now() < deadline);
+    }
+    watcher_.Watch(stream, *streams_[stream], std::move(done));
   }
 
  private:
   DeviceInfo info_;
   std::unique_ptr<Transfers> transfers_;
   std::vector<std::unique_ptr<RunStream>> streams_;
-  Watcher watcher_;  // Stops before the streams go.
+  Watcher watcher_{kStreams};  // Stops before the streams go.
 };
 
 }  // namespace

@@ -14,36 +14,56 @@ namespace {
 // ROCm can drop nodes from graphs that are built on several threads at once.
 ABSL_CONST_INIT absl::Mutex build_mutex(absl::kConstInit);
 
-// Calls `use` with the parameters of each launch in turn.
-template <typename Use>
-absl::Status ForEachKernel(const Launcher::Launches& launches, kernels::RunTable* table,
-                           int processors, Use use) {
-  for (int index = 0; index < std::ssize(launches); ++index) {
-    const kernels::Launch& launch = launches[index];
-    // AMD's limit, kept on NVIDIA too so that it cannot be broken unseen.
-    if (uint64_t{launch.blocks} * kernels::kBlockThreads > UINT32_MAX) {
-      return Fail(Error::kInternalError, "a grid of ", launch.blocks, " blocks is too large");
-    }
-    std::array<void*, 2> arguments = {&table, &index};
-    // By name, since the vendors order the fields differently.
-    hipKernelNodeParams kernel{};
-    kernel.func = reinterpret_cast<void*>(kernels::KernelFor(launch));
-    kernel.blockDim = dim3(kernels::kBlockThreads);
-    kernel.sharedMemBytes = kernels::SharedBytesFor(launch);
-    kernel.kernelParams = arguments.data();
-    // Blocks draw their own work, so those that had to wait for room would only delay the end.
-    int resident = 0;
-    BLASD_RETURN_IF_ERROR(
-        Check(hipOccupancyMaxActiveBlocksPerMultiprocessor(
-                  &resident, kernel.func, kernels::kBlockThreads, kernel.sharedMemBytes),
-              "sizing a grid"));
-    kernel.gridDim = dim3(std::min<uint32_t>(launch.blocks, std::max(resident, 1) * processors));
-    BLASD_RETURN_IF_ERROR(use(kernel));
+// Room on the card that a large launch leaves, so that a small one need not wait for its end.
+constexpr int kSpareBlocks = 2;
+
+// Blocks draw their own work, so those that had to wait for room would only delay the end.
+absl::StatusOr<uint32_t> GridFor(const kernels::Launch& launch, int processors) {
+  // AMD's limit, kept on NVIDIA too so that it cannot be broken unseen.
+  if (uint64_t{launch.blocks} * kernels::kBlockThreads > UINT32_MAX) {
+    return Fail(Error::kInternalError, "a grid of ", launch.blocks, " blocks is too large");
   }
-  return absl::OkStatus();
+  int resident = 0;
+  BLASD_RETURN_IF_ERROR(Check(hipOccupancyMaxActiveBlocksPerMultiprocessor(
+                                  &resident, reinterpret_cast<void*>(kernels::KernelFor(launch)),
+                                  kernels::kBlockThreads, kernels::SharedBytesFor(launch)),
+                              "sizing a grid"));
+  return std::min<uint32_t>(launch.blocks, std::max(resident * processors - kSpareBlocks, 1));
 }
 
 }  // namespace
+
+Launcher::Launcher(OwnedStream stream, LaunchOptions options, kernels::RunTable* table,
+                   Bookends bookends)
+    : options_(options), table_(table), bookends_(bookends), stream_(std::move(stream)) {}
+
+absl::Status Launcher::ForEachNode(
+    const Launches& launches, absl::FunctionRef<absl::Status(const hipKernelNodeParams&)> launch,
+    absl::FunctionRef<absl::Status(hipEvent_t)> record) const {
+  const auto describe = [&](kernels::Kernel function, kernels::RunTable* table, int index = 0,
+                            uint32_t blocks = 1, uint32_t shared_bytes = 0) {
+    std::array<void*, 2> arguments = {&table, &index};
+    // By name, since the vendors order the fields differently.
+    hipKernelNodeParams kernel{};
+    kernel.func = reinterpret_cast<void*>(function);
+    kernel.gridDim = dim3(blocks);
+    kernel.blockDim = dim3(kernels::kBlockThreads);
+    kernel.sharedMemBytes = shared_bytes;
+    kernel.kernelParams = arguments.data();
+    return launch(kernel);
+  };
+  const Events* events = std::get_if<Events>(&bookends_);
+  BLASD_RETURN_IF_ERROR(events != nullptr
+                            ? record(events->started)
+                            : describe(kernels::Fetcher(), std::get<Couriers>(bookends_).on_host));
+  for (int index = 0; index < std::ssize(launches); ++index) {
+    const kernels::Launch& sweep = launches[index];
+    BLASD_ASSIGN_OR_RETURN(const uint32_t blocks, GridFor(sweep, options_.processors));
+    BLASD_RETURN_IF_ERROR(
+        describe(kernels::KernelFor(sweep), table_, index, blocks, kernels::SharedBytesFor(sweep)));
+  }
+  return events != nullptr ? record(events->ended) : describe(kernels::Deliverer(), table_);
+}
 
 absl::StatusOr<OwnedGraphExec> Launcher::Build(const Launches& launches) const {
   const absl::MutexLock lock(&build_mutex);
@@ -51,14 +71,16 @@ absl::StatusOr<OwnedGraphExec> Launcher::Build(const Launches& launches) const {
   BLASD_RETURN_IF_ERROR(Check(hipGraphCreate(&graph, 0), "creating a graph"));
   const OwnedGraph owner(graph);
   hipGraphNode_t last = nullptr;
-  BLASD_RETURN_IF_ERROR(
-      ForEachKernel(launches, table_, options_.processors, [&](const hipKernelNodeParams& kernel) {
-        hipGraphNode_t previous = last;
-        const bool first = previous == nullptr;
-        return Check(hipGraphAddKernelNode(&last, graph, first ? nullptr : &previous, first ? 0 : 1,
-                                           &kernel),
-                     "adding a kernel to a graph");
-      }));
+  const auto append = [&](auto add_node, auto content) {
+    hipGraphNode_t previous = last;
+    const bool first = previous == nullptr;
+    return Check(add_node(&last, graph, first ? nullptr : &previous, first ? 0 : 1, content),
+                 "adding to a graph");
+  };
+  BLASD_RETURN_IF_ERROR(ForEachNode(
+      launches,
+      [&](const hipKernelNodeParams& kernel) { return append(hipGraphAddKernelNode, &kernel); },
+      [&](hipEvent_t event) { return append(hipGraphAddEventRecordNode, event); }));
   hipGraphExec_t instance = nullptr;
   BLASD_RETURN_IF_ERROR(
       Check(hipGraphInstantiateWithFlags(&instance, graph, 0), "instantiating a graph"));
@@ -71,6 +93,7 @@ absl::StatusOr<Launcher::Prepared> Launcher::Prepare(const Launches& launches) {
   const bool cache_hit = entry != graphs_.end();
   if (!cache_hit) {
     if (graphs_.size() == kMaxCachedGraphs) {
+      BLASD_RETURN_IF_ERROR(Check(hipStreamSynchronize(stream()), "ending a job"));
       graphs_.erase(
           std::ranges::min_element(graphs_, {}, [](const auto& e) { return e.second.last_use; }));
     }
@@ -81,16 +104,19 @@ absl::StatusOr<Launcher::Prepared> Launcher::Prepare(const Launches& launches) {
   return Prepared{entry->second.graph.get(), cache_hit};
 }
 
-absl::Status Launcher::Launch(const Launches& launches, const Prepared& prepared,
-                              hipStream_t stream) const {
+absl::Status Launcher::Launch(const Launches& launches, const Prepared& prepared) const {
   if (prepared.graph != nullptr) {
-    return Check(hipGraphLaunch(prepared.graph, stream), "launching a graph");
+    return Check(hipGraphLaunch(prepared.graph, stream()), "launching a graph");
   }
-  return ForEachKernel(
-      launches, table_, options_.processors, [&](const hipKernelNodeParams& kernel) {
+  return ForEachNode(
+      launches,
+      [&](const hipKernelNodeParams& kernel) {
         return Check(hipLaunchKernel(kernel.func, kernel.gridDim, kernel.blockDim,
-                                     kernel.kernelParams, kernel.sharedMemBytes, stream),
+                                     kernel.kernelParams, kernel.sharedMemBytes, stream()),
                      "launching a kernel");
+      },
+      [&](hipEvent_t event) {
+        return Check(hipEventRecord(event, stream()), "recording an event");
       });
 }
 

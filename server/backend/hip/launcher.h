@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <variant>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "kernels/pass.h"
@@ -13,7 +15,7 @@
 
 namespace blasd::server::hip {
 
-inline constexpr size_t kMaxCachedGraphs = 128;
+inline constexpr size_t kMaxCachedGraphs = 64;
 // A longer program is launched kernel by kernel, so that no graph holds much of the driver's
 // memory.
 inline constexpr size_t kMaxGraphNodes = 256;
@@ -23,9 +25,8 @@ struct LaunchOptions {
   int processors = 0;  // The device's multiprocessors, or compute units.
 };
 
-// Each stream has its own, since nothing orders two launches of one graph. A graph is never
-// updated: its kernels all read `table`, which the stream fills before each launch.
-// Not thread-safe.
+// It owns its stream, since nothing orders two launches of one graph on different ones. A graph is
+// never updated: its kernels all read `table`, which is filled for each launch. Not thread-safe.
 class Launcher {
  public:
   using Launches = std::vector<kernels::Launch>;
@@ -36,11 +37,24 @@ class Launcher {
     bool cache_hit = false;
   };
 
-  Launcher(kernels::RunTable* table, LaunchOptions options) : table_(table), options_(options) {}
+  // What comes before and after a program's kernels: the two of kernels/hip/courier.h, or two
+  // events. Those are in the graph too, or they would also time the host as it launches it.
+  struct Couriers {
+    kernels::RunTable* on_host;
+  };
+  struct Events {
+    hipEvent_t started;
+    hipEvent_t ended;
+  };
+  using Bookends = std::variant<Couriers, Events>;
 
-  // The stream must be idle, since this may destroy a graph.
+  Launcher(OwnedStream stream, LaunchOptions options, kernels::RunTable* table, Bookends bookends);
+
+  hipStream_t stream() const { return stream_.get(); }
+
+  // May wait for the stream, in order to destroy a graph.
   absl::StatusOr<Prepared> Prepare(const Launches& launches);
-  absl::Status Launch(const Launches& launches, const Prepared& prepared, hipStream_t stream) const;
+  absl::Status Launch(const Launches& launches, const Prepared& prepared) const;
 
  private:
   struct Entry {
@@ -48,12 +62,17 @@ class Launcher {
     uint64_t last_use = 0;
   };
 
+  absl::Status ForEachNode(const Launches& launches,
+                           absl::FunctionRef<absl::Status(const hipKernelNodeParams&)> launch,
+                           absl::FunctionRef<absl::Status(hipEvent_t)> record) const;
   absl::StatusOr<OwnedGraphExec> Build(const Launches& launches) const;
 
-  kernels::RunTable* table_;
   LaunchOptions options_;
+  kernels::RunTable* table_;
+  Bookends bookends_;
   absl::flat_hash_map<Launches, Entry> graphs_;
   uint64_t uses_ = 0;
+  OwnedStream stream_;  // Goes first, since a graph that has delivered may still be ending.
 };
 
 }  // namespace blasd::server::hip

@@ -1,7 +1,7 @@
-// A HIP stream that carries one run at a time.
+// Carries one run at a time to the device and back.
 #pragma once
 
-#include <cstdint>
+#include <chrono>
 #include <memory>
 #include <optional>
 
@@ -10,16 +10,12 @@
 #include "server/backend/backend.h"
 #include "server/backend/hip/launcher.h"
 #include "server/backend/hip/runtime.h"
+#include "server/backend/hip/table.h"
 
 namespace blasd::server::hip {
 
-// A run is one copy in, one graph, and one copy out, of a table that the stream keeps on the device
-// and in pinned memory:
-//
-//   RunTable | progress | addresses | scalars | image, if small | tallies | reply
-//   |-------------------------------- in ---------------------------------|
-//                                                               |------ out ------|
-//
+// A run is a copy of its table in, one graph, and a copy out. A small run is a
+// graph alone, which moves the table itself, on a HIP stream that goes ahead of large runs.
 // Not thread-safe.
 class RunStream {
  public:
@@ -32,34 +28,32 @@ class RunStream {
   std::optional<absl::StatusOr<RunResult>> Poll();
 
  private:
-  // Offsets in the table.
-  struct Layout {
-    int64_t addresses;
-    int64_t scalars;
-    int64_t image;
-    int64_t tallies;
-    int64_t reply;
-    int64_t end;
+  using Clock = std::chrono::steady_clock;
+
+  struct Parts {
+    Table table;
+    OwnedEvent started;
+    OwnedEvent ended;
+    OwnedStream for_large;
+    OwnedStream for_small;
   };
 
-  RunStream(DeviceBytes table, LaunchOptions options);
+  RunStream(Parts parts, LaunchOptions options);
 
-  static Layout LayOut(const Run& run);
-  void FillTable(const Run& run);
+  Launcher& launcher() { return small_ ? for_small_ : for_large_; }
   absl::Status Enqueue(const Run& run);
   absl::StatusOr<RunResult> Collect() const;
 
-  DeviceBytes table_;
-  PinnedBytes mirror_;
-  Launcher launcher_;
+  Table table_;
   OwnedEvent started_;
   OwnedEvent ended_;
-  OwnedStream stream_;
+  Launcher for_large_;
+  Launcher for_small_;
 
   // Of the run in flight.
-  Layout layout_ = {};
-  int64_t tallies_ = 0;
+  bool small_ = false;
   bool cache_hit_ = false;
+  Clock::time_point launched_;
   absl::Status status_;
 };
 

@@ -17,6 +17,17 @@ absl::StatusOr<OwnedStream> NewStream() {
   return OwnedStream(stream);
 }
 
+absl::StatusOr<OwnedStream> NewUrgentStream() {
+  int least = 0;
+  int greatest = 0;
+  BLASD_RETURN_IF_ERROR(
+      Check(hipDeviceGetStreamPriorityRange(&least, &greatest), "listing its priorities"));
+  hipStream_t stream = nullptr;
+  BLASD_RETURN_IF_ERROR(Check(hipStreamCreateWithPriority(&stream, hipStreamNonBlocking, greatest),
+                              "creating a stream"));
+  return OwnedStream(stream);
+}
+
 absl::StatusOr<OwnedEvent> NewEvent() {
   hipEvent_t event = nullptr;
   BLASD_RETURN_IF_ERROR(Check(hipEventCreate(&event), "creating an event"));
@@ -29,10 +40,9 @@ absl::StatusOr<DeviceBytes> NewDeviceBytes(int64_t size) {
   return DeviceBytes(static_cast<std::byte*>(bytes));
 }
 
-absl::StatusOr<PinnedBytes> NewPinnedBytes(int64_t size) {
+absl::StatusOr<PinnedBytes> NewPinnedBytes(int64_t size, unsigned flags) {
   void* bytes = nullptr;
-  BLASD_RETURN_IF_ERROR(
-      Check(hipHostMalloc(&bytes, size, hipHostMallocDefault), "allocating pinned memory"));
+  BLASD_RETURN_IF_ERROR(Check(hipHostMalloc(&bytes, size, flags), "allocating pinned memory"));
   return PinnedBytes(static_cast<std::byte*>(bytes));
 }
 

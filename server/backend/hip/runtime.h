@@ -35,8 +35,10 @@ using DeviceBytes = Owned<std::byte*, hipFree>;
 using PinnedBytes = Owned<std::byte*, hipHostFree>;
 
 absl::StatusOr<OwnedStream> NewStream();
+// Its blocks are placed before those of other streams.
+absl::StatusOr<OwnedStream> NewUrgentStream();
 absl::StatusOr<OwnedEvent> NewEvent();
 absl::StatusOr<DeviceBytes> NewDeviceBytes(int64_t size);
-absl::StatusOr<PinnedBytes> NewPinnedBytes(int64_t size);
+absl::StatusOr<PinnedBytes> NewPinnedBytes(int64_t size, unsigned flags = hipHostMallocDefault);
 
 }  // namespace blasd::server::hip

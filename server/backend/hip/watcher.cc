@@ -1,54 +1,70 @@
 #include "server/backend/hip/watcher.h"
 
-#include <algorithm>
-#include <iterator>
+#include <chrono>
+#include <optional>
 #include <utility>
-
-#include "absl/time/clock.h"
 
 namespace blasd::server::hip {
 namespace {
 
-// Once nothing has happened for this long, a nap between polls adds little to any job's time.
-constexpr absl::Duration kSpinFor = absl::Milliseconds(2);
-constexpr absl::Duration kNap = absl::Microseconds(50);
+using Clock = std::chrono::steady_clock;
+
+// Waking a thread takes longer than a small run. Once nothing has started or ended for this long,
+// that adds little to any job's time.
+constexpr std::chrono::milliseconds kSpinFor(1);
+constexpr std::chrono::microseconds kNap(20);
 
 }  // namespace
 
-Watcher::Watcher() : thread_([this] { Serve(); }) {}
+Watcher::Watcher(int streams) : flights_(streams), thread_([this] { Serve(); }) {}
 
 Watcher::~Watcher() {
-  const absl::MutexLock lock(&mutex_);
   stopping_ = true;
+  Wake();
 }
 
-void Watcher::Watch(RunStream& stream, Backend::DoneCallback done) {
-  const absl::MutexLock lock(&mutex_);
-  new_.push_back({&stream, std::move(done)});
+void Watcher::Wake() {
+  ++wakes_;
+  wakes_.notify_one();
+}
+
+void Watcher::Watch(int index, RunStream& stream, Backend::DoneCallback done) {
+  flights_[index].done = std::move(done);
+  flights_[index].stream = &stream;
+  Wake();
+}
+
+bool Watcher::Land(Flight& flight) {
+  std::optional<absl::StatusOr<RunResult>> result = flight.stream.load()->Poll();
+  if (!result) return false;
+  const Backend::DoneCallback done = std::move(flight.done);
+  flight.stream = nullptr;
+  done(*std::move(result));
+  return true;
 }
 
 void Watcher::Serve() {
-  std::vector<Flight> flights;
-  absl::Time last_start;
+  uint32_t wakes = 0;
+  Clock::time_point last_news;
   while (true) {
-    {
-      const absl::MutexLock lock(&mutex_);
-      if (flights.empty()) mutex_.Await(absl::Condition(this, &Watcher::HasNews));
-      if (!new_.empty()) last_start = absl::Now();
-      std::ranges::move(new_, std::back_inserter(flights));
-      new_.clear();
+    const uint32_t before = std::exchange(wakes, wakes_);
+    bool news = wakes != before;
+    const bool stopping = stopping_;
+    bool busy = false;
+    for (Flight& flight : flights_) {
+      if (flight.stream == nullptr) continue;
+      busy = true;
+      news |= Land(flight);
     }
-    if (flights.empty()) return;
-    std::erase_if(flights, [](const Flight& flight) {
-      std::optional<absl::StatusOr<RunResult>> result = flight.stream->Poll();
-      if (!result) return false;
-      flight.done(*std::move(result));
-      return true;
-    });
-    if (!flights.empty() && absl::Now() - last_start > kSpinFor) {
-      absl::SleepFor(kNap);
-    } else {
+    if (stopping && !busy) return;
+    if (news) {
+      last_news = Clock::now();
+    } else if (Clock::now() - last_news < kSpinFor) {
       std::this_thread::yield();
+    } else if (busy) {
+      std::this_thread::sleep_for(kNap);
+    } else {
+      wakes_.wait(wakes);
     }
   }
 }

@@ -1,38 +1,40 @@
 // The thread that sees runs finish.
 #pragma once
 
+#include <atomic>
+#include <cstdint>
 #include <thread>
 #include <vector>
 
-#include "absl/base/thread_annotations.h"
-#include "absl/synchronization/mutex.h"
 #include "server/backend/backend.h"
 #include "server/backend/hip/run_stream.h"
 
 namespace blasd::server::hip {
 
-// Polls while runs are in flight, and sleeps otherwise. A host callback would wake later, and may
-// not call HIP. The destructor waits for the runs that are being watched.
+// Polls while runs are in flight and for a moment after, and sleeps otherwise. A host callback
+// would wake later, and may not call HIP. The destructor waits for the runs that are being watched.
 class Watcher {
  public:
-  Watcher();
+  explicit Watcher(int streams);
   ~Watcher();
 
-  // Calls `done` on the watcher's thread once the stream's run ends. Thread-safe.
-  void Watch(RunStream& stream, Backend::DoneCallback done) ABSL_LOCKS_EXCLUDED(mutex_);
+  // Calls `done` on the watcher's thread once the run ends. Thread-safe, for different `index`es.
+  void Watch(int index, RunStream& stream, Backend::DoneCallback done);
 
  private:
   struct Flight {
-    RunStream* stream;
     Backend::DoneCallback done;
+    std::atomic<RunStream*> stream = nullptr;  // While set, the flight is the watcher's.
   };
 
+  // Says whether the run has ended.
+  static bool Land(Flight& flight);
   void Serve();
-  bool HasNews() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return stopping_ || !new_.empty(); }
+  void Wake();
 
-  absl::Mutex mutex_;
-  std::vector<Flight> new_ ABSL_GUARDED_BY(mutex_);
-  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
+  std::vector<Flight> flights_;
+  std::atomic<uint32_t> wakes_ = 0;
+  std::atomic<bool> stopping_ = false;
   std::jthread thread_;
 };
 

@@ -51,6 +51,7 @@ T atomicMax(T* address, T value) {
 
 // Blocks run one after another, and see all that earlier ones wrote.
 inline void __threadfence() {}
+inline void __threadfence_system() {}
 
 inline int __clz(int bits) { return std::countl_zero(static_cast<uint32_t>(bits)); }
 

@@ -25,6 +25,8 @@ enum hipMemcpyKind : uint8_t {
 };
 
 inline constexpr unsigned hipHostMallocDefault = 0;
+inline constexpr unsigned hipHostMallocMapped = 2;
+inline constexpr unsigned hipHostMallocCoherent = 0x40000000;
 inline constexpr unsigned hipStreamNonBlocking = 1;
 
 using hipStream_t = struct ihipStream_t*;
@@ -63,12 +65,15 @@ hipError_t hipMemGetInfo(size_t* free, size_t* total);
 hipError_t hipMalloc(void** memory, size_t bytes);
 hipError_t hipFree(void* memory);
 hipError_t hipHostMalloc(void** memory, size_t bytes, unsigned flags);
+hipError_t hipHostGetDevicePointer(void** mapped, void* memory, unsigned flags);
 hipError_t hipHostFree(void* memory);
 hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKind kind,
                           hipStream_t stream);
 hipError_t hipMemsetAsync(void* to, int value, size_t bytes, hipStream_t stream);
 
 hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags);
+hipError_t hipDeviceGetStreamPriorityRange(int* least, int* greatest);
+hipError_t hipStreamCreateWithPriority(hipStream_t* stream, unsigned flags, int priority);
 hipError_t hipStreamDestroy(hipStream_t stream);
 hipError_t hipStreamQuery(hipStream_t stream);
 hipError_t hipStreamSynchronize(hipStream_t stream);
@@ -86,6 +91,9 @@ hipError_t hipGraphDestroy(hipGraph_t graph);
 hipError_t hipGraphAddKernelNode(hipGraphNode_t* node, hipGraph_t graph,
                                  const hipGraphNode_t* dependencies, size_t dependency_count,
                                  const hipKernelNodeParams* parameters);
+hipError_t hipGraphAddEventRecordNode(hipGraphNode_t* node, hipGraph_t graph,
+                                      const hipGraphNode_t* dependencies, size_t dependency_count,
+                                      hipEvent_t event);
 hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t* instance, hipGraph_t graph, uint64_t flags);
 hipError_t hipGraphExecDestroy(hipGraphExec_t instance);
 hipError_t hipGraphLaunch(hipGraphExec_t instance, hipStream_t stream);
