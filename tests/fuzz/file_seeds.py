@@ -1,0 +1,43 @@
+"""Writes a small good file of each kind into the corpus, after the byte that names its format."""
+
+import io
+import json
+import struct
+import sys
+from pathlib import Path
+
+import numpy as np
+
+x = np.arange(24).reshape(2, 3, 4)
+arrays = [x.astype("<f4"), x.astype(">c16", order="F"), x.astype("i2"), x[:0], np.array(["text"])]
+seeds = []
+
+for version, array in enumerate(arrays):
+    file = io.BytesIO()
+    np.lib.format.write_array(file, array, version=(version % 3 + 1, 0))
+    seeds.append(b"\0" + file.getvalue())
+
+for savez in (np.savez, np.savez_compressed):
+    for chosen in (arrays[:1], arrays[1:]):
+        file = io.BytesIO()
+        savez(file, *chosen)
+        seeds.append(b"\1" + file.getvalue())
+
+seeds.append(b"\2" + struct.pack("<i2f", 2, 3, 4) * 3)
+
+header = json.dumps(
+    {
+        "__metadata__": {"format": "pt"},
+        "a": {"dtype": "BF16", "shape": [2, 1], "data_offsets": [0, 4]},
+        "b": {"dtype": "F8_E4M3", "shape": [3], "data_offsets": [4, 7]},
+        "c": {"dtype": "I8", "shape": [], "data_offsets": [7, 8]},
+        "d": {"dtype": "F32", "shape": [0], "data_offsets": [8, 8]},
+    }
+).encode()
+seeds.append(b"\3" + struct.pack("<Q", len(header)) + header + bytes(8))
+
+index = {"metadata": {"total_size": 8}, "weight_map": {"a": "a.safetensors", "b": "b.safetensors"}}
+seeds += [b"\4" + json.dumps(index).encode(encoding) for encoding in ("utf-8", "utf-16")]
+
+for number, seed in enumerate(seeds):
+    Path(sys.argv[1], f"seed{number}").write_bytes(seed)
