@@ -12,6 +12,7 @@
 namespace blasd::cli {
 namespace {
 
+// ": -n 3 --incx 2", or nothing.
 std::string AsFlags(const Layout& layout) {
   std::vector<std::string> flags;
   for (const auto& [flag, value] :
@@ -20,7 +21,7 @@ std::string AsFlags(const Layout& layout) {
         std::pair("--stride", layout.stride), std::pair("--batch-count", layout.batch_count)}) {
     if (value) flags.push_back(absl::StrCat(flag, " ", *value));
   }
-  return absl::StrJoin(flags, " ");
+  return flags.empty() ? "" : absl::StrCat(": ", absl::StrJoin(flags, " "));
 }
 
 std::string InFileTerms(const Finding& finding, const Part& part) {
@@ -52,8 +53,7 @@ absl::StatusOr<Input> Input::Open(Workspace& workspace, const InputOptions& opti
   for (const formats::Tensor* tensor : selection.tensors) {
     const absl::StatusOr<Arrangement> arrangement = Arrangement::Of(*tensor, options.layout, use);
     if (!arrangement.ok()) {
-      return formats::Within(absl::StrCat(file.Label(*tensor), ": ", AsFlags(options.layout)),
-                             arrangement.status());
+      return formats::Within(file.Label(*tensor) + AsFlags(options.layout), arrangement.status());
     }
     parts.push_back({tensor, *arrangement});
   }

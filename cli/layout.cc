@@ -10,6 +10,9 @@
 namespace blasd::cli {
 namespace {
 
+// Each has a result, and a header can claim any number of them at no cost.
+constexpr int64_t kMaxEmptyVectors = int64_t{1} << 20;
+
 absl::StatusOr<Piece> BlasPiece(int64_t length, const Layout& layout) {
   Piece piece{.offset = layout.offset.value_or(0),
               .inc = layout.incx.value_or(1),
@@ -90,9 +93,10 @@ absl::StatusOr<Arrangement> Arrange(const formats::Tensor& tensor, const Layout&
 absl::StatusOr<Arrangement> Arrangement::Of(const formats::Tensor& tensor, const Layout& layout,
                                             Use use) {
   BLASD_ASSIGN_OR_RETURN(Arrangement arrangement, Arrange(tensor, layout));
-  if (arrangement.vectors() > kMaxItems) {
-    return Fail(Error::kInvalidSize, arrangement.vectors(), " vectors are past the limit of ",
-                kMaxItems);
+  const bool empty = tensor.length() == 0;
+  if (const int64_t limit = empty ? kMaxEmptyVectors : kMaxItems; arrangement.vectors() > limit) {
+    return Fail(Error::kInvalidSize, arrangement.vectors(), empty ? " empty" : "",
+                " vectors are past the limit of ", limit);
   }
   if (layout.is_blas()) BLASD_RETURN_IF_ERROR(CheckBatch(arrangement.piece, tensor, use));
   if (arrangement.result_shape.empty()) arrangement.result_shape = {arrangement.vectors()};

@@ -12,6 +12,7 @@
 
 #include "blasd/text.h"
 #include "cli/console.h"
+#include "cli/interrupt.h"
 
 namespace blasd::cli {
 namespace {
@@ -26,7 +27,7 @@ absl::Status PrintEachAs(formats::Store& numbers, const Append& append) {
       if (text.size() >= BUFSIZ) std::cout << std::exchange(text, "");
     }
     std::cout << text;
-    return std::cout ? absl::OkStatus() : FlushResults();
+    return std::cout ? CheckInterrupt() : FlushResults();
   });
 }
 

@@ -168,15 +168,11 @@ absl::Status Normalize(const RewriteOptions& options, bool all) {
   BLASD_RETURN_IF_ERROR(rewrite.Begin("normalize"));
   Json tensors = Json::array();
   for (const Part& part : input.parts) {
-    int64_t left_alone = part.arrangement.vectors();
-    // An empty tensor's header may give it any number of rows, at no cost to its writer.
-    if (part.tensor->length() > 0) {
-      const auto build = [](Graph& graph, const Piece& x) {
-        graph.Output("left_alone", blasd::Normalize(graph, {x}).left_alone);
-      };
-      BLASD_ASSIGN_OR_RETURN(const stream::Result result, rewrite.Scale(part, false, build));
-      BLASD_ASSIGN_OR_RETURN(left_alone, result.outputs.front().First<int64_t>());
-    }
+    const auto build = [](Graph& graph, const Piece& x) {
+      graph.Output("left_alone", blasd::Normalize(graph, {x}).left_alone);
+    };
+    BLASD_ASSIGN_OR_RETURN(const stream::Result result, rewrite.Scale(part, false, build));
+    BLASD_ASSIGN_OR_RETURN(const int64_t left_alone, result.outputs.front().First<int64_t>());
     if (left_alone > 0) {
       Note(absl::StrCat(input.file.Label(*part.tensor), ": ", Counted(left_alone, "row"),
                         " left alone, since the norm or its reciprocal is not finite"));

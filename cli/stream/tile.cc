@@ -89,6 +89,25 @@ absl::Status GatherAll(formats::Store& store, const std::vector<Box>& boxes,
   return absl::OkStatus();
 }
 
+// A new buffer that has the elements of `boxes`, laid out as `packed`.
+absl::StatusOr<Buffer> Pack(const Client& client, const Array& array, const std::vector<Box>& boxes,
+                            Piece packed) {
+  const int64_t length = packed.count * packed.n;
+  if (const Buffer* resident = Resident::BufferOf(array.now)) {
+    BLASD_ASSIGN_OR_RETURN(Buffer buffer, client.Zeros(array.type, length));
+    packed.buffer = buffer.id();
+    const NodeSpec copy{.op = Op::kCopy, .x = PiecesOf(boxes, resident->id()), .y = {packed}};
+    BLASD_RETURN_IF_ERROR(client.Run({.nodes = {copy}}, {.check = CheckMode::kOff}).status);
+    return buffer;
+  }
+  if (const std::optional<int64_t> start = StartOfRun(boxes)) {
+    return client.Upload(array.type, length, SourceAt(*array.now, *start));
+  }
+  std::vector<std::byte> bytes(length * SizeOf(array.type));
+  BLASD_RETURN_IF_ERROR(GatherAll(*array.now, boxes, bytes));
+  return client.Upload(array.type, bytes);
+}
+
 }  // namespace
 
 Tile FirstTile(const View& view, const Grid& grid, int64_t bytes) {
@@ -120,16 +139,8 @@ absl::StatusOr<LoadedTile> LoadedTile::Load(const Client& client, const View& vi
   }
   loaded.boxes_ = BoxesOf(view, grid, distinct);
 
-  formats::Store& store = *view.array->now;
-  const int64_t length = distinct.items * distinct.positions;
-  if (const std::optional<int64_t> start = StartOfRun(loaded.boxes_)) {
-    BLASD_ASSIGN_OR_RETURN(loaded.buffer_,
-                           client.Upload(grid.type, length, SourceAt(store, *start)));
-  } else {
-    std::vector<std::byte> packed(length * SizeOf(grid.type));
-    BLASD_RETURN_IF_ERROR(GatherAll(store, loaded.boxes_, packed));
-    BLASD_ASSIGN_OR_RETURN(loaded.buffer_, client.Upload(grid.type, packed));
-  }
+  BLASD_ASSIGN_OR_RETURN(loaded.buffer_,
+                         Pack(client, *view.array, loaded.boxes_, Packed(grid, distinct)));
   piece.buffer = loaded.buffer_->id();
   loaded.batch_ = {piece};
   return loaded;

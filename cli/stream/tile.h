@@ -25,7 +25,8 @@ struct Tile {
 // reading the store in short runs.
 Tile FirstTile(const View& view, const server::Grid& grid, int64_t bytes);
 
-// A tile in the daemon: packed into a buffer of its own, or where it is if the array is resident.
+// A tile in the daemon: packed into a buffer of its own, or where it is if the array is resident
+// and has no target to go to.
 class LoadedTile {
  public:
   static absl::StatusOr<LoadedTile> Load(const Client& client, const View& view,
@@ -33,7 +34,7 @@ class LoadedTile {
 
   const Batch& batch() const { return batch_; }
 
-  // Puts the elements where they belong in `store`, unless the array is resident.
+  // Puts the elements where they belong in `store`, unless they never left their place.
   absl::Status Save(formats::Store& store) const;
 
  private:

@@ -238,6 +238,14 @@ def test_a_file_cut_anywhere(blasd, name):
         blasd.refuses("nrm2", name, saying=["INVALID_VALUE", name, "cut short"])
 
 
+def test_an_empty_tensor_with_endless_rows(blasd):
+    file = save("x.npy", np.zeros((2**32, 0), "f4"))
+    assert blasd.json("check", file)["nrm2"] == 0
+    blasd.refuses(
+        "normalize", file, "-o", file, saying=["x.npy", "empty vectors are past the limit"]
+    )
+
+
 def test_what_is_not_a_file(blasd):
     Path("folder.npy").mkdir()
     os.mkfifo("pipe.npy")
@@ -265,7 +273,9 @@ def test_names_cannot_steer_the_terminal_or_break_json(blasd):
 def test_invisible_characters_are_spelt_out(blasd):
     hidden = [chr(c) for c in range(sys.maxunicode) if unicodedata.category(chr(c)) == "Cf"]
     # The few that are drawn, such as Arabic's number signs.
-    hidden = [c for c in hidden if not re.search("SIGN|END OF|ABOVE|ABBREV|MARKER", unicodedata.name(c))]
+    hidden = [
+        c for c in hidden if not re.search("SIGN|END OF|ABOVE|ABBREV|MARKER", unicodedata.name(c))
+    ]
     hidden += ["\u2028", "\u2029", "\u3164", "\ufe0f", "\u034f"]
     file = save_safetensors("m.safetensors", {f"a{c}": f32(np.nan) for c in hidden})
     for command in ("check", "nrm2"):

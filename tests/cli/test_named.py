@@ -32,7 +32,9 @@ def test_what_is_put_comes_back(blasd, dtype, shape):
 
 def test_ls_and_rm(blasd):
     assert blasd.ok("ls").out == ""
-    file = save_safetensors("m.safetensors", {"w": bf16(np.ones((2, 300))), "b": f32(1)}, {"k": "v"})
+    file = save_safetensors(
+        "m.safetensors", {"w": bf16(np.ones((2, 300))), "b": f32(1)}, {"k": "v"}
+    )
     blasd.refuses("put", "w", file, saying=["m.safetensors", "--tensor"])
     blasd.ok("put", "weights", file, "--tensor", "w")
     assert blasd.json("ls") == {

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -68,7 +69,7 @@ def test_check_agrees_with_numpy_and_finds_a_planted_nan(blasd, model):
 
     # The tensors come in the order of their data, so the file ends with the last.
     last = tensors[found[-1]["name"]]
-    with open(shutil.copyfile(model, "planted.safetensors"), "r+b") as file:
+    with shutil.copyfile(model, Path("planted.safetensors")).open("r+b") as file:
         file.seek(-3 * last.itemsize, os.SEEK_END)
         file.write(np.array(np.nan, last.dtype).tobytes())
     result = blasd.run("check", "planted.safetensors", "--json")

@@ -202,7 +202,12 @@ def test_the_table_is_in_natural_order_and_aligned(blasd):
     names = ["h.10", "h.2", "重み", "e\u0301"]
     file = save_safetensors("m.safetensors", dict.fromkeys(names, np.zeros(1234, "f4")))
     rows = blasd.ok("check", file).out.splitlines()[1:5]
-    assert [row.split("f32")[0] for row in rows] == ["e\u0301       ", "h.2     ", "h.10    ", "重み    "]
+    assert [row.split("f32")[0] for row in rows] == [
+        "e\u0301       ",
+        "h.2     ",
+        "h.10    ",
+        "重み    ",
+    ]
     assert "1,234" in rows[0]
 
 

@@ -147,7 +147,12 @@ def test_outputs_are_put_back_if_a_later_one_cannot_take_its_place(blasd):
         Path("c.npy").mkdir()
         assert "c.npy: cannot replace it" in process.communicate()[1]
     assert process.returncode == 2
-    assert sorted(path.name for path in Path().iterdir()) == ["a.npy", "c.npy", "graph.json", "x.npy"]
+    assert sorted(path.name for path in Path().iterdir()) == [
+        "a.npy",
+        "c.npy",
+        "graph.json",
+        "x.npy",
+    ]
     assert_same(load("a.npy"), f32(7))
 
 

@@ -71,7 +71,10 @@ def test_cutting_a_vector_costs_no_accuracy(cramped, number):
     x = np.full(1_000_003, number)
     save("x.npy", x)
     one = wide(x[:1])
-    assert ulps(cramped.values("nrm2", "x.npy"), np.abs(one) * np.sqrt(wide(np.array(x.size))), "f8") <= 4
+    assert (
+        ulps(cramped.values("nrm2", "x.npy"), np.abs(one) * np.sqrt(wide(np.array(x.size))), "f8")
+        <= 4
+    )
     assert ulps(cramped.values("asum", "x.npy"), (one.real + one.imag) * x.size, "f8") <= 4
 
 
