@@ -1,5 +1,7 @@
 #include "cli/workspace.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <functional>
@@ -15,8 +17,20 @@
 
 namespace blasd::cli {
 
+namespace {
+
 using formats::StorePtr;
 using formats::Within;
+
+// By default malloc hands each tile's memory back to the system, and faults it in again for the
+// next. That took over a third of the processor time of `blasd check` on GPT-2.
+void KeepFreedMemory() {
+  constexpr int kBytes = 32 << 20;
+  mallopt(M_MMAP_THRESHOLD, kBytes);
+  mallopt(M_TRIM_THRESHOLD, kBytes);
+}
+
+}  // namespace
 
 Workspace::Workspace(SessionOptions options) : options_(std::move(options)) {
   CleanUpOnInterrupt();
@@ -85,6 +99,7 @@ absl::Status Workspace::Claim(const std::string& place) {
 }
 
 absl::Status Workspace::Begin(const char* activity, int64_t total_bytes) {
+  KeepFreedMemory();
   progress_.emplace(activity, total_bytes);
   if (!session_) {
     BLASD_ASSIGN_OR_RETURN(session_, Session::Open(options_));

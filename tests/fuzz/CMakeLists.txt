@@ -13,3 +13,5 @@ function(blasd_add_fuzzer name)
 endfunction()
 
 blasd_add_fuzzer(request_fuzzer request_fuzzer.cc LIBRARIES blasd_graph blasd_plan blasd_wire)
+blasd_add_fuzzer(file_fuzzer file_fuzzer.cc LIBRARIES blasd_formats)
+blasd_add_fuzzer(graph_file_fuzzer graph_file_fuzzer.cc LIBRARIES blasd_graph_file)
