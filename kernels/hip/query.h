@@ -36,13 +36,19 @@ class Query {
     using E = Element<kType>;
     BlockState& state = block_.state();
     Census census;
-    for (int i = static_cast<int>(threadIdx.x); i < runs_ * kRun; i += kBlockThreads) {
-      typename E::Bits bits = 0;
-      if (i < n_) {
-        bits = *InGlobalMemory<typename E::Bits>(state.bases[1] + i * state.segment.strands[1].inc);
-        census.Add<E>(i, bits);
+    // A run for each thread, so that its loads are in flight together.
+    for (int run = static_cast<int>(threadIdx.x); run < runs_; run += kBlockThreads) {
+      typename E::Bits bits[kRun] = {};
+      BLASD_UNROLL
+      for (int k = 0, i = run * kRun; k < kRun; ++k, ++i) {
+        const uintptr_t address = state.bases[1] + i * state.segment.strands[1].inc;
+        if (i < n_) bits[k] = *InGlobalMemory<typename E::Bits>(address);
       }
-      pairs_[i % kRun / 2 * runs_ + i / kRun].parts[i % 2] = E::Widen(bits);
+      BLASD_UNROLL
+      for (int k = 0, i = run * kRun; k < kRun; ++k, ++i) {
+        if (i < n_) census.Add<E>(i, bits[k]);
+        pairs_[k / 2 * runs_ + run].parts[k % 2] = E::Widen(bits[k]);
+      }
     }
     // If it has a check, that is the pass's second step.
     if (checks && state.sweep.tile_steps > 1) {

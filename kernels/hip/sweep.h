@@ -126,7 +126,8 @@ class UnitSweeper {
         // With no write between them, all its checks and reductions are one step.
         Measure(block_, steps[0], reach_, LaneTotals{tile == 0}).OfTileAndQuery(x_.tile, seat_);
       } else {
-        for (int i = 0; i < block_.sweep().tile_steps; ++i) RunStep(steps[i], tile == 0);
+        const int count = block_.sweep().tile_steps;
+        for (int i = 0; i < count; ++i) RunStep(steps[i], tile == 0);
       }
       x_.address += BytesToNextTile(0);
       if constexpr (kPaired) y_.address += BytesToNextTile(1);

@@ -13,6 +13,8 @@ namespace {
 // 1024 take 1.05 with four, and 1.07 with eight, whose groups read only half a cache line at a
 // time.
 constexpr int64_t kTilesPerLane = 4;
+// Fewer lanes read less of a query: cosines take 1.16 with eight tiles, and 1.18 with four.
+constexpr int64_t kTilesPerLaneWithQuery = 8;
 // Rows of 1024 f16 take 1.15 with four lanes, and 1.37 with two.
 constexpr int64_t kMinLanes = 4;
 // Writes want each wave on one stretch of memory: scal takes 1.09 with 32 lanes, and 1.14 with 16.
@@ -111,8 +113,9 @@ int64_t ChooseLanes(const Grid& grid, const Tiling& tiling) {
     return std::max<int64_t>(for_one_tile, crowded ? 2 : 1);
   }
   if (tiling.tiles_on_chip > 0) return DivideUp(for_one_tile, tiling.tiles_on_chip);
-  const int64_t wanted =
-      RoundDownToPowerOfTwo(DivideUp(LaneTiles(grid), std::min(DepthOf(tiling), kTilesPerLane)));
+  const int64_t wanted = RoundDownToPowerOfTwo(DivideUp(
+      LaneTiles(grid),
+      std::min(DepthOf(tiling), tiling.has_query ? kTilesPerLaneWithQuery : kTilesPerLane)));
   const int64_t fewest = tiling.writes ? kMinLanesToWrite : kMinLanes;
   const int64_t to_fill_a_block = kernels::kBlockThreads / RoundUpToPowerOfTwo(grid.count);
   return std::min({for_one_tile, std::max({fewest, wanted, to_fill_a_block}), MostLanes(grid)});

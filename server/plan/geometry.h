@@ -13,8 +13,9 @@ namespace blasd::server {
 struct Tiling {
   bool writes = false;
   bool short_items = false;  // It is a pass of KernelKind::kShort.
-  int tiles_on_chip = 0;     // If not 0, each item must be just this many tiles.
-  int64_t bytes = 0;         // Of one operand's elements, over all the pieces.
+  bool has_query = false;
+  int tiles_on_chip = 0;  // If not 0, each item must be just this many tiles.
+  int64_t bytes = 0;      // Of one operand's elements, over all the pieces.
 };
 
 // The most elements that come before an item in the aligned vector where its first tile starts.

@@ -28,7 +28,7 @@ int QueryWords(const TaskList& list, const Pass& pass, const Words& words, const
 }
 
 KernelKind KindOf(const Pass& pass, const Tiling& tiling) {
-  if (pass.paired()) return KernelKind::kPaired;
+  if (pass.paired()) return tiling.has_query ? KernelKind::kRead : KernelKind::kPaired;
   if (pass.tiles_on_chip > 1) return KernelKind::kWide;
   if (tiling.short_items) return KernelKind::kShort;
   return tiling.writes ? KernelKind::kWrite : KernelKind::kRead;
@@ -106,15 +106,16 @@ int ImageBuilder::AddPass(const Pass& pass, const Words& words, const StepList& 
   const Grids empty_items = {{.type = DType::kF64, .count = pass.items}};
   const Grids& grids =
       pass.sources[0] == kNone ? empty_items : list_.sources[pass.sources[0]].grids;
+  const int query_words = writes ? 0 : QueryWords(list_, pass, words, steps);
   Tiling tiling{.writes = writes,
                 .short_items = !writes && !pass.paired() && AreShort(grids),
+                .has_query = query_words > 0,
                 .tiles_on_chip = pass.tiles_on_chip};
   for (const Grid& grid : grids) tiling.bytes += grid.n * grid.count * SizeOf(grid.type);
   const auto [entry, is_new] =
       made_.try_emplace({pass.sources, pass.items, pass.tiles_on_chip, writes});
   if (is_new) entry->second = MakeTables(pass, grids, tiling);
 
-  const int query_words = writes ? 0 : QueryWords(list_, pass, words, steps);
   kernels::Sweep sweep{.steps_offset = Append(std::span(steps.steps)),
                        .partials_offset = partials_offset_,
                        .steps = static_cast<int32_t>(steps.steps.size()),
@@ -128,7 +129,7 @@ int ImageBuilder::AddPass(const Pass& pass, const Words& words, const StepList& 
                        .loads = {steps.loads[0], steps.loads[1]},
                        .on_chip = pass.on_chip()};
   const size_t launches_before = launches_.size();
-  const KernelKind kind = query_words > 0 ? KernelKind::kRead : KindOf(pass, tiling);
+  const KernelKind kind = KindOf(pass, tiling);
   const auto shared_bytes = static_cast<uint32_t>((words.count + query_words) * kWordBytes);
   for (const SegmentTable& table : entry->second) {
     const Layout& layout = table.layout;
