@@ -107,7 +107,7 @@ TEST_F(BackendTest, AVeryLongProgramMakesNoGraph) {
 TEST_F(BackendTest, PlainLaunchesGetRoundFaultyGraphs) {
   device().Reset(Defect::kRunsGraphsOnce);
   Open(/*plain_launches=*/true);
-  EXPECT_EQ(server::CheckKnownAnswers(*backend_), absl::OkStatus());
+  EXPECT_EQ(server::KnownAnswers(*backend_).Check(), absl::OkStatus());
   EXPECT_GT(device().counts().kernel_launches, 0);
   EXPECT_EQ(device().counts().instances, 0);
 }
@@ -120,7 +120,7 @@ TEST_F(BackendTest, RefusesAGridPastAmdsLimit) {
 TEST_F(BackendTest, GoesOnAfterMemoryRunsOut) {
   Open();
   EXPECT_EQ(ErrorOf(backend_->Reserve(Device::kMemoryBytes).status()), Error::kMemoryError);
-  EXPECT_EQ(server::CheckKnownAnswers(*backend_), absl::OkStatus());
+  EXPECT_EQ(server::KnownAnswers(*backend_).Check(), absl::OkStatus());
 }
 
 TEST_F(BackendTest, WithNoDeviceGpuIsAnErrorAndAutoTakesTheCpu) {
@@ -156,7 +156,7 @@ absl::Status Exercise(bool plain_launches) {
   BLASD_RETURN_IF_ERROR(backend->Copy(slab.get(), slab.get() + bytes.size(), bytes.size()));
   BLASD_RETURN_IF_ERROR(backend->Clear(slab.get(), bytes.size()));
   BLASD_RETURN_IF_ERROR(backend->Read(slab.get(), bytes));
-  return server::CheckKnownAnswers(*backend);
+  return server::KnownAnswers(*backend).Check();
 }
 
 // Fails the first call of an exercise, then the second, and so on to the last.
