@@ -7,6 +7,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 string(COMPARE NOTEQUAL "${PROJECT_IS_TOP_LEVEL}" ON inside_another_project)
+option(BLASD_CHECK_BUILD "Leave out the benchmark, the HIP stand-in and the packages' tests")
 option(BLASD_CLIENT_ONLY "Build the C++ client alone" ${inside_another_project})
 
 # Results must not depend on which multiplications a compiler chooses to fuse.
@@ -16,6 +17,7 @@ include_directories(${PROJECT_SOURCE_DIR})
 
 find_package(absl REQUIRED)
 find_package(Threads REQUIRED)
+include(cmake/ThreadSanitizer.cmake)
 
 add_subdirectory(contract)
 add_subdirectory(tls)
@@ -31,7 +33,9 @@ if(NOT BLASD_CLIENT_ONLY)
   add_subdirectory(server)
   add_subdirectory(conformance)
   add_subdirectory(cli)
-  add_subdirectory(bench)
+  if(NOT BLASD_CHECK_BUILD)
+    add_subdirectory(bench)
+  endif()
   add_subdirectory(examples)
   if(BUILD_TESTING)
     add_subdirectory(tests)

@@ -36,7 +36,7 @@ void AddTenantLimits(Flags flags, server::TenantLimits& limits) {
   flags.Size("--tenant-memory", limits.device_memory, "One tenant's share of the pool; else all");
   flags.Size("--tenant-host-memory", limits.host_memory,
              "For one tenant's plans, queued jobs and results; else 4GiB");
-  flags.Size("--work-per-job", limits.work_per_job, "Bytes that one job may move; else 1TiB");
+  flags.Size("--work-per-job", limits.work_per_job, "Bytes that one job may move; else 4TiB");
 }
 
 void AddTelemetry(Flags flags, server::ProcessOptions& options) {

@@ -1,0 +1,14 @@
+# The system's Abseil is not built for ThreadSanitizer, which so cannot see its locks and would
+# report a race on all that they guard. Given the source of that same Abseil, this puts instrumented
+# copies of its locks into every program, where they also take the place of the library's for gRPC.
+
+set(BLASD_ABSEIL_SOURCE "" CACHE PATH "The source of the system's Abseil, for ThreadSanitizer")
+if(NOT BLASD_ABSEIL_SOURCE)
+  return()
+endif()
+
+set(locks synchronization/mutex.cc synchronization/notification.cc)
+list(TRANSFORM locks PREPEND ${BLASD_ABSEIL_SOURCE}/absl/)
+add_library(blasd_visible_locks OBJECT ${locks})
+target_compile_options(blasd_visible_locks PRIVATE -w)
+link_libraries($<TARGET_OBJECTS:blasd_visible_locks> absl::synchronization)
