@@ -224,8 +224,11 @@ def _cover(x: Array) -> Batch:
 
 
 def _elementwise(x: Vectors, y: Vectors) -> tuple[Batch, Batch]:
-    if isinstance(x, Array) and isinstance(y, Array) and x.shape == y.shape:
-        return paired(x, y)
+    if isinstance(x, Array) and isinstance(y, Array):
+        if x.shape == y.shape:
+            return paired(x, y)
+        if x.size == y.size and min(x.ndim, y.ndim) > 1:
+            raise invalid(f"x has shape {x.shape} and y {y.shape}; transpose or reshape one")
     xs, ys = _batch(x), _batch(y)
     return _repeated(xs, ys), ys
 

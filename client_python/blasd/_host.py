@@ -76,7 +76,8 @@ def as_numpy(data: HostData) -> NDArray[Any]:
         return from_dlpack(data)
     array = np.asarray(data)
     if array.dtype == object and not isinstance(data, np.ndarray | list | tuple):
-        raise invalid(f"expected an array, but got {type(data).__name__}")
+        kind = type(data)
+        raise invalid(f"expected an array, but got a {kind.__module__}.{kind.__name__}")
     return array
 
 

@@ -21,7 +21,7 @@ class PreparedGraph:
     """Made by `Client.prepare`, and released with its last reference. Thread-safe.
 
     A run may set the graph's `scalars` by name, and swap `arrays`: {x: y} uses y wherever the graph
-    has x or a view of it. Both are whole arrays, of one type and size.
+    has x or a view of it. Both are whole arrays, of one type and shape.
     """
 
     def __init__(self, connection: Connection, sent: Submission) -> None:
@@ -61,5 +61,9 @@ class PreparedGraph:
         for old, new in (arrays or {}).items():
             if not (old._is_whole and new._is_whole):
                 raise invalid("a prepared graph swaps whole arrays, not views of them")
+            if old.shape != new.shape:
+                raise invalid(
+                    f"the graph was prepared for an array of shape {old.shape}, not {new.shape}"
+                )
             run.buffers.add(prepared_buffer_id=old._buffer._handle, buffer_id=new._buffer.id)
         return pb.Job(prepared=run)

@@ -167,6 +167,8 @@ class Submission:
 
 
 def _output(graph: Graph, name: str, kept: object) -> Output:
+    if fields := getattr(kept, "_fields", None):
+        raise invalid(f"the output {name!r} is several values; give one of {', '.join(fields)}")
     if not isinstance(kept, Value | Output):
         raise invalid(f"the output {name!r} is {type(kept).__name__}; it must be a Value")
     if kept._program is not graph._program:

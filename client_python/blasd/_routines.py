@@ -205,9 +205,10 @@ class _Staged:
         if isinstance(alpha, Array):
             return alpha
         numbers = as_numpy(alpha)
+        dtype = computing_type(numbers.dtype)
         if not numbers.ndim:
             return numbers
-        return self._upload(numbers, computing_type(numbers.dtype))
+        return self._upload(numbers, dtype)
 
     def run(self, outputs: Outputs, check: CheckMode | None = None) -> dict[str, Any]:
         result = self._client.run(self.graph, outputs, check=check)
@@ -243,9 +244,7 @@ def _staged(
     is_list = isinstance(x, list | tuple) and any(map(_is_array, x))
     parts: list[Any] = list(x) if is_list else [x]  # type: ignore[arg-type]
     if is_list and axis is not None:
-        raise invalid(
-            f"axis is {axis}, but a list of arrays is taken array by array: use axis=None"
-        )
+        raise invalid("a list of arrays is taken array by array, along no axis: pass axis=None")
     with contextlib.ExitStack() as cleanup:
         if resident := [part for part in parts if isinstance(part, Array)]:
             client = Client(resident[0]._buffer.connection)

@@ -25,6 +25,8 @@ Place = tuple[int, ...]
 class Array:
     """Made by `upload`. It never changes, and its blocks are freed with its last reference."""
 
+    __module__ = "blasd.dask"
+
     def __init__(
         self, blocks: dict[Place, Delayed], chunks: tuple[Shape, ...], dtype: DType
     ) -> None:

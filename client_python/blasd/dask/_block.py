@@ -68,7 +68,7 @@ class Block:
                     return work(Client(x._buffer.connection), x)
                 except Error as error:
                     if error.status != "MEMORY_ERROR" or not self._make_room():
-                        raise self._explained(error) from None
+                        raise self._explained(error._bare()) from None
 
     def download(self) -> NDArray[Any]:
         with _lock:

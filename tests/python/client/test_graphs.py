@@ -129,6 +129,8 @@ def test_prepared_graph(client, x, g):
         prepared.run({"beta": 1})
     with refused("INVALID_VALUE", "whole"):
         prepared.run(arrays={x[0]: y[1]})
+    with refused("INVALID_VALUE", "(3, 2), not (2, 3)"):
+        prepared.run(arrays={x: client.empty((2, 3), "f4")})
 
 
 def test_prepared_clip_refuses_a_negative_limit(client, x, g):
@@ -143,6 +145,8 @@ def test_mistakes_are_named(client, x, g):
     for words, mistake in {
         "Client.upload": lambda: g.nrm2(MATRIX),
         "got ndarray": lambda: g.scal(x.rows, np.ones(3)),
+        "(3, 2) and y (2, 3)": lambda: g.axpy(1, x, client.empty((2, 3), "f4")),
+        "give one of nan, inf": lambda: client.run(g, {"c": g.check(x)}),
         "(3,) and (2,)": lambda: norms + g.nrm2(x.columns),
         "alpha has shape (3,)": lambda: g.scal(x, norms),
         "another graph": lambda: blasd.Graph().sqrt(norms),

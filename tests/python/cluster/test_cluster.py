@@ -124,6 +124,11 @@ def test_blocks_stay_between_calls_and_go_with_the_array(cluster, source):
     wait_until(lambda: memory_used(cluster) == [0, 0, 0])
 
 
+def test_an_error_on_a_worker_keeps_its_type(x):
+    with refused("INVALID_VALUE", "complex"):
+        bd.scal(x, 1j)
+
+
 def test_blocks_that_dask_moves(cluster, x, host):
     """Work stealing, rebalancing and retiring all move a block as this does."""
     thief = fullest_worker(cluster)
