@@ -43,7 +43,7 @@ function(blasd_add_gpu_library name)
   set_target_properties(${name} PROPERTIES HIP_STANDARD 20 HIP_EXTENSIONS OFF)
   target_link_libraries(${name} PUBLIC blasd_gpu_runtime)
   target_compile_options(${name} PRIVATE
-    -O3 -Wall -Wextra -ffp-contract=off -fno-gpu-flush-denormals-to-zero)
+    -O3 -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-gpu-flush-denormals-to-zero)
   add_dependencies(kernel_resources ${name})
   set_property(TARGET kernel_resources APPEND PROPERTY KERNEL_OBJECTS $<TARGET_OBJECTS:${name}>)
 endfunction()
