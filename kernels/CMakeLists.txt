@@ -1,7 +1,7 @@
 find_package(hwy REQUIRED)
 
-add_library(blasd_cpu_kernels cpu/kernels.cc cpu/simd.cc)
-target_compile_options(blasd_cpu_kernels PRIVATE -O3 -fno-math-errno)
+add_library(blasd_cpu_kernels cpu/group.cc cpu/kernels.cc cpu/maps.cc cpu/reductions.cc cpu/tiling.cc)
+target_compile_options(blasd_cpu_kernels PRIVATE -O3 -fno-math-errno -fno-trapping-math -fopenmp-simd)
 target_link_libraries(blasd_cpu_kernels PUBLIC blasd_contract PRIVATE hwy::hwy)
 
 if(NOT BLASD_GPU STREQUAL "none")

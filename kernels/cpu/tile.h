@@ -1,192 +1,173 @@
-// A stretch of one item, small enough to stay in cache, and what the steps of a pass do to it.
+// A stretch of each item of a group, small enough to stay in cache, and the writes to it.
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <optional>
 #include <type_traits>
 #include <vector>
 
-#include "kernels/cpu/simd.h"
+#include "kernels/cpu/block.h"
+#include "kernels/cpu/group.h"
+#include "kernels/cpu/maps.h"
 #include "kernels/element.h"
-#include "kernels/partial.h"
 #include "kernels/write.h"
 
 namespace blasd::kernels::cpu {
 
-// Its parts are contiguous and in the working precision. Where memory already has them so, the
-// tile is that memory; otherwise it is a copy.
+// Element i of a line is `line * line_step + i * step` bytes from `start`.
+struct Window {
+  std::byte* start = nullptr;
+  int64_t line_step = 0;
+  int64_t step = 0;
+  int lines = 0;
+  int elements = 0;  // In a line.
+  // Each item is a column, rather than a line, so that a vector holds one element of many items.
+  bool abreast = false;
+};
+
+// Memory for `size` numbers, which lasts until the next call.
+template <typename T>
+T* Room(std::vector<T>& memory, int64_t size) {
+  if (std::ssize(memory) < size) memory.resize(size);
+  return memory.data();
+}
+
+// The parts of each line are contiguous and in the working precision. Where memory already has
+// them so, the tile is that memory; otherwise it is a copy.
 template <DType kType>
 class Tile {
  public:
   using E = Element<kType>;
   using Real = typename E::Real;
 
-  // Element i is at `address + i * inc`. Unless `read`, the content is left undefined.
-  void Load(std::byte* address, int64_t inc, int n, bool read) {
-    address_ = address;
-    inc_ = inc;
-    n_ = n;
-    bounds_.reset();
+  static constexpr bool kNative = sizeof(typename E::Bits) == sizeof(Real);
+
+  const Block<Real>& parts() const { return parts_; }
+  bool abreast() const { return window_.abreast; }
+  int size() const { return window_.lines * window_.elements; }
+
+  // Unless `read`, the content is left undefined.
+  void Load(const Window& window, bool read) {
+    window_ = window;
     changed_ = false;
-    if (IsInPlace()) {
-      parts_ = reinterpret_cast<Real*>(address);
-      return;
+    if constexpr (kNative) {
+      parts_ = Stored();
+    } else {
+      parts_ = {Room(widened_, size()), window.elements, window.lines, window.elements};
     }
-    copy_.resize(std::max(copy_.size(), size()));
-    parts_ = copy_.data();
-    for (int i = 0; i < n && read; ++i) {
-      for (int p = 0; p < E::kParts; ++p) parts_[i * E::kParts + p] = E::Widen(InMemory(i)[p]);
-    }
+    if (!read) return;
+    if (!IsContiguous()) MoveElements</*kToMemory=*/false>();
+    if constexpr (!kNative) Conversions::Get(kType).widen(Stored(), parts_.start);
   }
 
-  void Store() const {
-    if (!changed_ || IsInPlace()) return;
-    for (int i = 0; i < n_; ++i) {
-      for (int p = 0; p < E::kParts; ++p) InMemory(i)[p] = E::Narrow(parts_[i * E::kParts + p]);
-    }
+  // Writes to contiguous elements reach memory without this.
+  void Store() {
+    if (changed_ && !IsContiguous()) MoveElements</*kToMemory=*/true>();
   }
 
-  void Write(Op op, Number alpha, bool complex_alpha, const Tile& x) {
-    if (n_ == 0 || ChangesNothing(op, alpha)) return;
-    bounds_.reset();
+  // Only a paired operation looks at `x`.
+  void Write(Op op, const Numbers& alphas, bool complex_alpha, const Tile& x) {
+    const bool shared = op == Op::kCopy || alphas.stride == 0;
+    if (size() == 0 || (shared && ChangesNothing(op, alphas[0]))) return;
     changed_ = true;
-    if (op == Op::kCopy) {
-      std::memmove(parts_, x.parts_, size() * sizeof(Real));
-      return;
-    }
-    VisitAlpha<E>(alpha, complex_alpha, [&](auto factor, bool /*in_f64*/) {
-      if constexpr (kNative && std::is_same_v<decltype(factor), Real>) {
-        op == Op::kScal ? simd_.scale(factor, parts_, size())
-                        : simd_.axpy(factor, x.parts_, parts_, size());
-      } else {
-        for (int i = 0; i < n_; ++i) {
-          Set(i, op == Op::kScal ? Times(factor, Get(i)) : TimesPlus(factor, x.Get(i), Get(i)));
-        }
+    const Block<Real>& from = op == Op::kScal ? parts_ : x.parts_;
+    if (shared && from.dense() && parts_.dense()) {
+      WriteBlock(op, alphas[0], complex_alpha, from.Joined(), parts_.Joined());
+    } else if (shared) {
+      WriteBlock(op, alphas[0], complex_alpha, from, parts_);
+    } else if (!abreast()) {
+      for (int item = 0; item < parts_.lines; ++item) {
+        WriteBlock(op, alphas[item], complex_alpha, from.OneLine(item), parts_.OneLine(item));
       }
-    });
-  }
-
-  Census TakeCensus() {
-    Census census;
-    const bool any_small = bounds().smallest < MinNormal();
-    const bool any_nonfinite = bounds().largest >= F::kInfinity;
-    if (E::kComplex && (any_small || any_nonfinite)) {
-      for (int i = 0; i < n_; ++i) census.Add<F>(i, F::Narrow(Get(i).re), F::Narrow(Get(i).im));
-      return census;
+    } else if (complex_alpha || !WriteColumns(op, alphas, from)) {
+      for (int item = 0; item < window_.elements; ++item) {
+        WriteBlock(op, alphas[item], complex_alpha, Column(from, item), Column(parts_, item));
+      }
     }
-    if (any_small) {
-      const int nonzero = CountAtLeast(1);
-      census.zero = n_ - nonzero;
-      census.subnormal = nonzero - CountAtLeast(MinNormal());
-    }
-    if (any_nonfinite) {
-      census.nan = CountAtLeast(F::kInfinity + 1);
-      census.inf = CountAtLeast(F::kInfinity) - census.nan;
-      census.first_nonfinite = FindBetween(F::kInfinity, F::kMagnitude);
-    }
-    return census;
-  }
-
-  // Each overload adds this tile, which starts at position `first`, to one kind of partial result.
-  // Only a dot product looks at `x`.
-  void Reduce(Op /*op*/, const Tile& /*x*/, int64_t /*first*/, Squares<Real>& total) {
-    if constexpr (sizeof(Real) == 8) {
-      const double scale = Squares<Real>::ScaleFor(bounds().largest);
-      total.Merge({simd_.sum_squares(parts_, size(), scale), scale});
-    } else {
-      total.Merge({simd_.sum_squares(parts_, size(), 1)});
-    }
-  }
-
-  void Reduce(Op op, const Tile& x, int64_t /*first*/, SumOf<Real>& total) {
-    if (op == Op::kAsum) {
-      total.Merge(simd_.sum_magnitudes(parts_, size()));
-    } else if (IsPaired(op)) {
-      total.Merge(simd_.sum_products(x.parts_, parts_, size()));
-    } else {
-      total.Merge({static_cast<double>(CountOf(op, TakeCensus()))});
-    }
-  }
-
-  void Reduce(Op op, const Tile& x, int64_t /*first*/, ComplexSum<Real>& total) const {
-    ComplexSum<Real> sum;
-    for (int i = 0; i < n_; ++i) {
-      const Number a = {x.Get(i).re, op == Op::kDotc ? -x.Get(i).im : x.Get(i).im};
-      const Number product = Multiply(a, Number{Get(i).re, Get(i).im});
-      sum.Merge({{product.re}, {product.im}});
-    }
-    total.Merge(sum);
-  }
-
-  void Reduce(Op op, const Tile& /*x*/, int64_t first, Extreme<Real>& best) {
-    using Result = Extreme<Real>;
-    if (n_ == 0) return;
-    if (op == Op::kFirstNonfinite) {
-      if (bounds().largest < F::kInfinity) return;
-      best.Merge({0, first + FindBetween(F::kInfinity, F::kMagnitude)});
-    } else if constexpr (E::kComplex) {
-      for (int i = 0; i < n_; ++i)
-        best.Merge({Result::RankOf(op, Result::KeyOf(Get(i))), first + i});
-    } else if (bounds().largest > F::kInfinity) {
-      best.Merge({Result::kNan, first + FindBetween(F::kInfinity + 1, F::kMagnitude)});
-    } else {
-      const Bits sought = SeeksSmallest(op) ? bounds().smallest : bounds().largest;
-      const uint64_t rank = Result::RankOf(op, Result::KeyOf(F::Widen(sought)));
-      // Tiles come in order, so only a higher rank is worth finding.
-      if (rank <= best.rank && best.position != Result::kNowhere) return;
-      best = {rank, first + FindBetween(sought, sought)};
+    if constexpr (!kNative) {
+      // Later steps must see what is stored.
+      Conversions::Get(kType).narrow(parts_.start, Stored());
+      if (op != Op::kCopy) Conversions::Get(kType).widen(Stored(), parts_.start);
     }
   }
 
  private:
-  using F = NativeFormat<Real>;
-  using Bits = typename F::Bits;
+  using Part = std::conditional_t<kNative, Real, typename E::Bits>;
 
-  static constexpr bool kNative = sizeof(typename E::Bits) == sizeof(Real);
+  bool IsContiguous() const { return window_.step == E::kBytes; }
 
-  static Bits MinNormal() { return F::Narrow(E::Widen(E::kMinNormal)); }
-
-  size_t size() const { return static_cast<size_t>(n_) * E::kParts; }
-  bool IsInPlace() const { return kNative && inc_ == E::kBytes; }
-  auto* InMemory(int i) const { return reinterpret_cast<typename E::Bits*>(address_ + i * inc_); }
-
-  Complex<Real> Get(int i) const {
-    if constexpr (E::kComplex) return {parts_[2 * int64_t{i}], parts_[2 * int64_t{i} + 1]};
-    return {parts_[i], 0};
+  // The parts in their own format: in memory, or gathered from it.
+  Block<Part> Stored() {
+    const int width = window_.elements * E::kParts;
+    if (!IsContiguous())
+      return {Room(gathered_, int64_t{size()} * E::kParts), width, window_.lines, width};
+    return {reinterpret_cast<Part*>(window_.start), window_.line_step / int64_t{sizeof(Part)},
+            window_.lines, width};
   }
 
-  // Rounds to the element's own format, since later steps must see what will be stored.
-  template <typename Wider>
-  void Set(int i, Complex<Wider> value) {
-    Real* parts = parts_ + int64_t{i} * E::kParts;
-    parts[0] = E::Widen(E::Narrow(ToWorking<E>(value.re)));
-    if constexpr (E::kComplex) parts[1] = ToWorking<E>(value.im);
+  template <bool kToMemory>
+  void MoveElements() {
+    const Window window = window_;
+    auto* copy = reinterpret_cast<std::byte*>(Stored().start);
+    for (int line = 0; line < window.lines; ++line) {
+      std::byte* memory = window.start + line * window.line_step;
+#pragma GCC unroll 8
+      for (int i = 0; i < window.elements; ++i, memory += window.step, copy += E::kBytes) {
+        std::memcpy(kToMemory ? memory : copy, kToMemory ? copy : memory, E::kBytes);
+      }
+    }
   }
 
-  const typename Simd<Real>::Bounds& bounds() {
-    if (!bounds_) bounds_ = simd_.find_bounds(parts_, size());
-    return *bounds_;
+  static Block<Real> Column(const Block<Real>& block, int64_t item) {
+    return {block.start + item * E::kParts, block.pitch, block.lines, E::kParts};
   }
 
-  int CountAtLeast(Bits floor) const {
-    return static_cast<int>(simd_.count_at_least(parts_, size(), floor));
+  void WriteBlock(Op op, Number alpha, bool complex_alpha, const Block<Real>& x,
+                  const Block<Real>& y) const {
+    if (ChangesNothing(op, alpha)) return;
+    if (op == Op::kCopy) return maps_.write(op, 0, x, y);
+    VisitAlpha<E>(alpha, complex_alpha, [&](auto factor, bool /*in_f64*/) {
+      if constexpr (std::is_same_v<decltype(factor), Real>) {
+        maps_.write(op, factor, x, y);
+      } else if constexpr (std::is_same_v<decltype(factor), Complex<Real>>) {
+        maps_.write_complex(op, factor, x, y);
+      } else {
+        for (int i = 0; i < y.lines; ++i) WriteInF64(op, factor, x.line(i), y.line(i), y.width);
+      }
+    });
   }
 
-  // An element's index.
-  int FindBetween(Bits low, Bits high) const {
-    return static_cast<int>(simd_.find_between(parts_, size(), low, high) / E::kParts);
+  template <typename Factor>
+  static void WriteInF64(Op op, Factor factor, const Real* x, Real* y, int parts) {
+    for (int re = 0, im = E::kParts - 1; re < parts; re += E::kParts, im += E::kParts) {
+      const Complex<Real> old = {y[re], y[im]};
+      const Number value = op == Op::kScal ? Times(factor, old)
+                                           : TimesPlus(factor, Complex<Real>{x[re], x[im]}, old);
+      y[im] = ToWorking<E>(value.im);
+      y[re] = ToWorking<E>(value.re);
+    }
   }
 
-  const Simd<Real>& simd_ = Simd<Real>::Get();
-  std::byte* address_ = nullptr;
-  int64_t inc_ = 0;
-  int n_ = 0;
-  Real* parts_ = nullptr;
-  std::vector<Real> copy_;
-  std::optional<typename Simd<Real>::Bounds> bounds_;
+  // False, with nothing done, if some alpha has to be applied in f64.
+  bool WriteColumns(Op op, const Numbers& alphas, const Block<Real>& x) const {
+    std::array<Real, kMaxGroup * E::kParts> factors;
+    for (int i = 0; i < parts_.width; ++i) {
+      const double alpha = alphas.RealAt(i / E::kParts);
+      if (sizeof(Real) == 4 && !IsInF32Range(alpha)) return false;
+      factors[i] = static_cast<Real>(alpha);
+    }
+    maps_.write_columns(op, factors.data(), x, parts_);
+    return true;
+  }
+
+  const Maps<Real>& maps_ = Maps<Real>::Get(E::kComplex);
+  Window window_;
+  Block<Real> parts_;
+  std::vector<Part> gathered_;
+  std::vector<Real> widened_;
   bool changed_ = false;
 };
 

@@ -20,7 +20,7 @@ constexpr int kStreams = 4;
 // A unit is usually 32 KiB or more, and waking a thread costs about as much as reading a few.
 constexpr int64_t kMinUnitsPerShare = 8;
 // Enough that a thread which is held up does not hold up the launch.
-constexpr int64_t kSharesPerCore = 16;
+constexpr int64_t kSharesPerCore = 32;
 
 int CountCores() {
   cpu_set_t allowed;
@@ -66,6 +66,7 @@ class CpuBackend final : public Backend {
   }
 
   void Start(int /*stream*/, Run run, DoneCallback done) override {
+    if (run.attended && run.program->small) return done(Execute(run));
     workers_.Post([this, run = std::move(run), done = std::move(done)] { done(Execute(run)); });
   }
 

@@ -13,16 +13,26 @@ Workers::Workers(int threads) {
 }
 
 Workers::~Workers() {
-  const absl::MutexLock lock(&mutex_);
+  const std::lock_guard lock(mutex_);
   stopping_ = true;
+  news_.notify_all();
 }
 
-void Workers::Post(std::function<void()> task) {
-  const absl::MutexLock lock(&mutex_);
+void Workers::Post(std::function<void()> task, int times) {
+  std::unique_lock lock(mutex_);
+  tasks_.insert(tasks_.end(), times - 1, task);
   tasks_.push_back(std::move(task));
+  lock.unlock();
+  // One call wakes many sooner than one each does.
+  times > 1 ? news_.notify_all() : news_.notify_one();
 }
 
 void Workers::ForEach(int64_t count, int helpers, absl::FunctionRef<void(int64_t)> body) {
+  helpers = static_cast<int>(std::min<int64_t>(helpers, count - 1));
+  if (helpers <= 0) {
+    for (int64_t i = 0; i < count; ++i) body(i);
+    return;
+  }
   struct Loop {
     explicit Loop(int64_t count) : finished(count) {}
     std::atomic<int64_t> next = 0;
@@ -36,7 +46,7 @@ void Workers::ForEach(int64_t count, int helpers, absl::FunctionRef<void(int64_t
     }
     if (wait) loop->finished.wait();
   };
-  for (int64_t i = 0; i < std::min<int64_t>(helpers, count - 1); ++i) Post([help] { help(false); });
+  Post([help] { help(false); }, helpers);
   help(true);
 }
 
@@ -44,7 +54,8 @@ void Workers::Serve() {
   while (true) {
     std::function<void()> task;
     {
-      const absl::MutexLock lock(&mutex_, absl::Condition(this, &Workers::HasNews));
+      std::unique_lock lock(mutex_);
+      news_.wait(lock, [this] { return stopping_ || !tasks_.empty(); });
       if (tasks_.empty()) return;
       task = std::move(tasks_.front());
       tasks_.pop_front();

@@ -1,15 +1,15 @@
 // Threads that share out the iterations of a loop.
 #pragma once
 
+#include <condition_variable>
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <mutex>
 #include <thread>
 #include <vector>
 
-#include "absl/base/thread_annotations.h"
 #include "absl/functional/function_ref.h"
-#include "absl/synchronization/mutex.h"
 
 namespace blasd::server {
 
@@ -19,9 +19,8 @@ class Workers {
   explicit Workers(int threads);
   ~Workers();
 
-  int size() const { return static_cast<int>(threads_.size()); }
-
-  void Post(std::function<void()> task) ABSL_LOCKS_EXCLUDED(mutex_);
+  // Has `task` run `times` times.
+  void Post(std::function<void()> task, int times = 1);
 
   // Calls `body(i)` for each i below `count`, on this thread and on up to `helpers` of the workers
   // as they come free. Returns when all calls have.
@@ -29,13 +28,12 @@ class Workers {
 
  private:
   void Serve();
-  bool HasNews() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    return stopping_ || !tasks_.empty();
-  }
 
-  absl::Mutex mutex_;
-  std::deque<std::function<void()>> tasks_ ABSL_GUARDED_BY(mutex_);
-  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
+  // Not Abseil's mutex, whose waiters wake each other one by one.
+  std::mutex mutex_;
+  std::condition_variable news_;
+  std::deque<std::function<void()>> tasks_;
+  bool stopping_ = false;
   std::vector<std::jthread> threads_;
 };
 
