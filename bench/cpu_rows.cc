@@ -5,6 +5,7 @@
 #include "bench/jobs.h"
 #include "bench/openblas_peer.h"
 #include "bench/suites.h"
+#include "bench/timing.h"
 
 namespace blasd::bench {
 namespace {
@@ -66,29 +67,41 @@ class CpuRows {
     Graph graph;
     AddRoutine(op, x_->All(), y, graph);
     Outcome outcome;
-    Figure figure{.target = Target::AtLeast(0.9)};
-    BLASD_ASSIGN_OR_RETURN(figure.value, rig_->Time(graph, &outcome));
+    BLASD_ASSIGN_OR_RETURN(const Figure figure,
+                           Beside(OpenBlasRoutine(op, *host_x_, rig_->original(), y.n), 0.9,
+                                  [&] { return rig_->Time(graph, &outcome); }));
     BLASD_RETURN_IF_ERROR(outcome.outputs.empty()
                               ? CheckWrite(op, *host_x_, *rig_, y.n)
                               : CheckReduction(op, *host_x_, rig_->original(), y.n, outcome));
-    if (settings_.Wants("openblas")) {
-      figure.peers = {TimeOpenBlas(op, *host_x_, rig_->original(), y.n, settings_.runs)};
-    }
     return figure;
   }
 
   absl::StatusOr<Figure> Chain() {
     constexpr int64_t kLength = 1024;
     BLASD_RETURN_IF_ERROR(Use(DType::kF32));
-    BLASD_ASSIGN_OR_RETURN(const Measurement measured, ScaleNormAndPeak(*rig_, kLength));
-    Figure figure{.value = measured.seconds, .target = Target::AtLeast(1.3)};
-    if (settings_.Wants("openblas")) {
-      figure.peers = {TimeOpenBlasChain(rig_->original(), rig_->Rows(kLength), settings_.runs)};
-    }
-    return figure;
+    return Beside(
+        OpenBlasChain(rig_->original(), rig_->Rows(kLength)), 1.3, [&]() -> absl::StatusOr<double> {
+          BLASD_ASSIGN_OR_RETURN(const Measurement measured, ScaleNormAndPeak(*rig_, kLength));
+          return measured.seconds;
+        });
   }
 
  private:
+  // `time` uses the rig, whose runs take turns with the peer's.
+  absl::StatusOr<Figure> Beside(const OpenBlasJob& peer, double target,
+                                absl::FunctionRef<absl::StatusOr<double>()> time) {
+    std::vector<double> samples;
+    if (settings_.Wants("openblas")) rig_->TakeTurnsWith([&] { samples.push_back(peer()); });
+    const absl::StatusOr<double> seconds = time();
+    rig_->TakeTurnsWith(nullptr);
+    BLASD_RETURN_IF_ERROR(seconds.status());
+    Figure figure{.value = *seconds, .target = Target::AtLeast(target)};
+    if (samples.empty()) return figure;
+    samples.erase(samples.begin(), samples.end() - settings_.runs);  // Those that warmed it up.
+    figure.peers = {{"OpenBLAS", Quantile(samples, 0.5)}};
+    return figure;
+  }
+
   absl::Status Use(DType type) {
     if (!rig_) {
       BLASD_ASSIGN_OR_RETURN(rig_, Rig::Create(settings_));

@@ -56,36 +56,35 @@ void Copy(const HostArray& from, const HostMemory& to) {
 }
 
 // Each thread gets a stretch of `count` things, and a fresh copy of `y` to work on.
-Peer TimeShares(const HostArray& y, int64_t count, int runs,
-                absl::FunctionRef<void(std::byte* y, int64_t begin, int64_t end)> work) {
+OpenBlasJob SharedOut(const HostArray& y, int64_t count,
+                      std::function<void(std::byte* y, int64_t begin, int64_t end)> work) {
   openblas_set_num_threads(1);
-  const HostMemory working(std::ssize(y.bytes()));
-  const int threads = Cores();
-  return {"OpenBLAS", Median(runs, [&]() -> absl::StatusOr<double> {
-            Copy(y, working);
-            return TimeTogether(threads, [&](int i) {
-              work(working.bytes().data(), count * i / threads, count * (i + 1) / threads);
-            });
-          })};
+  const auto working = std::make_shared<HostMemory>(std::ssize(y.bytes()));
+  return [&y, count, work = std::move(work), working, threads = Cores()] {
+    Copy(y, *working);
+    return TimeTogether(threads, [&](int i) {
+      work(working->bytes().data(), count * i / threads, count * (i + 1) / threads);
+    });
+  };
 }
 
 }  // namespace
 
 std::string DescribeOpenBlas() { return openblas_get_config(); }
 
-Peer TimeOpenBlas(Op op, const HostArray& x, const HostArray& y, int64_t n, int runs) {
-  const HostMemory source(std::ssize(x.bytes()));
-  Copy(x, source);
+OpenBlasJob OpenBlasRoutine(Op op, const HostArray& x, const HostArray& y, int64_t n) {
+  const auto source = std::make_shared<HostMemory>(std::ssize(x.bytes()));
+  if (IsPaired(op)) Copy(x, *source);
   const int64_t size = SizeOf(y.type());
-  return TimeShares(y, n, runs, [&](std::byte* target, int64_t begin, int64_t end) {
-    RoutinesOf(y.type())(op, static_cast<int>(end - begin), &source.bytes()[begin * size],
-                         target + begin * size);
+  return SharedOut(y, n, [=, type = y.type()](std::byte* target, int64_t begin, int64_t end) {
+    RoutinesOf(type)(op, static_cast<int>(end - begin), &source->bytes()[begin * size],
+                     target + begin * size);
   });
 }
 
-Peer TimeOpenBlasChain(const HostArray& y, const Piece& rows, int runs) {
+OpenBlasJob OpenBlasChain(const HostArray& y, const Piece& rows) {
   const auto n = static_cast<int>(rows.n);
-  return TimeShares(y, rows.count, runs, [&](std::byte* matrix, int64_t row, int64_t end) {
+  return SharedOut(y, rows.count, [n](std::byte* matrix, int64_t row, int64_t end) {
     for (; row < end; ++row) {
       float* x = reinterpret_cast<float*>(matrix) + row * n;
       cblas_sscal(n, kAlpha, x, 1);

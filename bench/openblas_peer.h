@@ -3,10 +3,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 
 #include "bench/reference.h"
-#include "bench/report.h"
 #include "blasd/operation.h"
 
 namespace blasd::bench {
@@ -14,9 +14,12 @@ namespace blasd::bench {
 // Its version, and the processor that it took this one for.
 std::string DescribeOpenBlas();
 
-// Each restores `y`, which is the operand of a routine that has one, before every run.
-Peer TimeOpenBlas(Op op, const HostArray& x, const HostArray& y, int64_t n, int runs);
+// Each call restores `y`, which must outlive it, runs a job once, and gives the seconds.
+using OpenBlasJob = std::function<double()>;
+
+// A routine with one operand takes `y`.
+OpenBlasJob OpenBlasRoutine(Op op, const HostArray& x, const HostArray& y, int64_t n);
 // scal + nrm2 + iamax on each f32 row in turn, so that the row stays in cache.
-Peer TimeOpenBlasChain(const HostArray& y, const Piece& rows, int runs);
+OpenBlasJob OpenBlasChain(const HostArray& y, const Piece& rows);
 
 }  // namespace blasd::bench

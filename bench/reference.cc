@@ -25,34 +25,54 @@ void Append(Sums& sums, const Sums& later) {
   if (later.trough < sums.trough) sums.trough = later.trough, sums.trough_at = later.trough_at;
 }
 
+// Nearly all the elements that are looked at are f32.
+Number Get(const HostArray& x, int64_t index) {
+  if (x.type() != DType::kF32) return x.Get(index);
+  return reinterpret_cast<const float*>(x.bytes().data())[index];
+}
+
 // Up to kShare elements of an item, from `first` on.
-Sums MeasureStretch(const HostArray& x, const Piece& piece, const HostArray* y, int64_t item,
-                    int64_t first) {
+template <typename Wide>
+Sums MeasureIn(const HostArray& x, const Piece& piece, const HostArray* y, int64_t item,
+               int64_t first) {
   const int64_t start = piece.offset + item * piece.stride.value();
   const bool in_f32 = !IsWide(x.type());
   Sums sums;
+  Wide squares = 0;
+  Wide magnitudes = 0;
   for (int64_t i = first; i < std::min(first + kShare, piece.n); ++i) {
-    const Number element = x.Get(start + i * piece.inc);
-    const long double re = element.real();
-    const long double im = element.imag();
-    sums.squares += re * re + im * im;
-    sums.magnitudes += std::abs(re) + std::abs(im);
+    const Number element = Get(x, start + i * piece.inc);
+    const Wide re = element.real();
+    const Wide im = element.imag();
+    squares += re * re + im * im;
+    magnitudes += std::abs(re) + std::abs(im);
     if (y != nullptr) {
-      const Number other = y->Get(i);
-      sums.dot += std::complex(re * other.real() - im * other.imag(),
-                               re * other.imag() + im * other.real());
+      const Number other = Get(*y, i);
+      sums.dot += std::complex<long double>(re * other.real() - im * other.imag(),
+                                            re * other.imag() + im * other.real());
     }
     const double sum = std::abs(element.real()) + std::abs(element.imag());
     const double magnitude = in_f32 ? static_cast<float>(sum) : sum;
     if (magnitude > sums.peak) sums.peak = magnitude, sums.peak_at = i + 1;
     if (magnitude < sums.trough) sums.trough = magnitude, sums.trough_at = i + 1;
   }
+  sums.squares = squares;
+  sums.magnitudes = magnitudes;
   return sums;
+}
+
+Sums MeasureStretch(const HostArray& x, const Piece& piece, const HostArray* y, int64_t item,
+                    int64_t first) {
+  return (IsWide(x.type()) ? MeasureIn<long double> : MeasureIn<double>)(x, piece, y, item, first);
 }
 
 bool IsClose(DType type, Number got, Number want, Tolerance tolerance) {
   const auto close = [&](double found, double wanted) {
-    return found == conformance::Round(type, wanted) ||
+    // An ulp is more than this share of any number, and is slow to work out.
+    const double least_ulp =
+        std::abs(wanted) / static_cast<double>(int64_t{1} << conformance::FormatOf(type).digits);
+    return std::abs(found - wanted) <= tolerance.ulps * least_ulp ||
+           found == conformance::Round(type, wanted) ||
            std::abs(found - wanted) <=
                tolerance.ulps * conformance::Ulp(type, wanted) + tolerance.slack;
   };
@@ -63,7 +83,7 @@ bool IsClose(DType type, Number got, Number want, Tolerance tolerance) {
 class Mismatches {
  public:
   void Check(const char* what, const HostArray& got, int64_t i, Number want, Tolerance tolerance) {
-    if (IsClose(got.type(), got.Get(i), want, tolerance)) return;
+    if (IsClose(got.type(), Get(got, i), want, tolerance)) return;
     std::call_once(once_, [&] {
       status_ =
           Expect(absl::StrCat(what, "[", i, "]").c_str(), got.type(), got.Get(i), want, tolerance);

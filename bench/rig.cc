@@ -52,6 +52,7 @@ absl::StatusOr<double> Rig::Time(const Graph& graph, Outcome* last) const {
     BLASD_RETURN_IF_ERROR(yardstick_->EvictCache());
     const Outcome outcome = client_.Run(graph.spec(), kReportMode);
     BLASD_RETURN_IF_ERROR(outcome.status);
+    if (other_) other_();
     if (last != nullptr) *last = outcome;
     return outcome.stats.device_seconds;
   });

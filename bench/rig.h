@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -36,6 +37,9 @@ class Rig {
   // and the cache evicted. The last run's outcome is left in `last`, if that is given.
   absl::StatusOr<double> Time(const Graph& graph, Outcome* last = nullptr) const;
 
+  // Has Time call `other` after each run, so that a change in the machine's load falls on both.
+  void TakeTurnsWith(std::function<void()> other) { other_ = std::move(other); }
+
  private:
   struct Operand {
     bool half_zeros;
@@ -52,6 +56,7 @@ class Rig {
   Client client_;
   std::unique_ptr<Yardstick> yardstick_;
   std::optional<Operand> operand_;
+  std::function<void()> other_;
 };
 
 }  // namespace blasd::bench
