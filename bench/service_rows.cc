@@ -8,13 +8,13 @@
 #include "bench/small_jobs.h"
 #include "bench/suites.h"
 #include "bench/timing.h"
+#include "client_cpp/src/transfers.h"
 
 namespace blasd::bench {
 namespace {
 
 constexpr int64_t kTransferBytes = 4 * kGiB;
 constexpr int kTransferRuns = 3;
-constexpr int kStreams = 4;
 
 constexpr int64_t kTensors = 10'000;
 constexpr TorchCase kClipInTorch = {.job = "clip_many", .n = kTensors, .compiles = false};
@@ -75,8 +75,8 @@ absl::StatusOr<Figure> Transfer(Direction direction, const Servers& servers) {
                          up ? download() : Median(kTransferRuns, download));
   BLASD_RETURN_IF_ERROR(data.Check());
   BLASD_ASSIGN_OR_RETURN(const double baseline,
-                         up ? servers.baseline.TimeUpload(size, kStreams, kTransferRuns)
-                            : servers.baseline.TimeDownload(size, kStreams, kTransferRuns));
+                         up ? servers.baseline.TimeUpload(size, kMaxStreams, kTransferRuns)
+                            : servers.baseline.TimeDownload(size, kMaxStreams, kTransferRuns));
   return Figure{.value = static_cast<double>(size) / (up ? up_seconds : down_seconds),
                 .unit = kGigabytesASecond,
                 .floor = static_cast<double>(size) / baseline,

@@ -1,6 +1,5 @@
 #include "blasd/buffer.h"
 
-#include <cstring>
 #include <utility>
 
 #include "client_cpp/src/connection.h"
@@ -65,11 +64,7 @@ Piece Buffer::Columns(int64_t row_length) const {
 
 absl::Status Buffer::Read(int64_t offset, std::span<std::byte> bytes) const {
   BLASD_ASSIGN_OR_RETURN(const int64_t length, CountElements(type_, bytes.size()));
-  return Read(offset, length, [&bytes](std::span<const std::byte> chunk) {
-    std::memcpy(bytes.data(), chunk.data(), chunk.size());
-    bytes = bytes.subspan(chunk.size());
-    return absl::OkStatus();
-  });
+  return blasd::Download(*connection_, {id_, type_, offset, length}, bytes);
 }
 
 absl::Status Buffer::Read(int64_t offset, int64_t length, const ChunkSink& sink) const {
@@ -78,7 +73,7 @@ absl::Status Buffer::Read(int64_t offset, int64_t length, const ChunkSink& sink)
 
 absl::Status Buffer::Write(int64_t offset, std::span<const std::byte> bytes) {
   BLASD_ASSIGN_OR_RETURN(const int64_t length, CountElements(type_, bytes.size()));
-  return Upload(*connection_, {id_, type_, offset, length}, SourceOf(bytes));
+  return Overwrite(*connection_, {id_, type_, offset, length}, bytes);
 }
 
 absl::Status Buffer::Expect(DType type) const {

@@ -30,7 +30,11 @@ absl::StatusOr<Buffer> Client::Zeros(DType type, int64_t length) const {
 
 absl::StatusOr<Buffer> Client::Upload(DType type, std::span<const std::byte> bytes) const {
   BLASD_ASSIGN_OR_RETURN(const int64_t length, CountElements(type, bytes.size()));
-  return Upload(type, length, SourceOf(bytes));
+  BLASD_ASSIGN_OR_RETURN(const BufferId id,
+                         connection_->CreateBuffer(type, length, /*await_upload=*/true));
+  Buffer buffer(connection_, id, type, length);
+  BLASD_RETURN_IF_ERROR(Fill(*connection_, {id, type, 0, length}, bytes));
+  return buffer;
 }
 
 absl::StatusOr<Buffer> Client::Upload(DType type, int64_t length, const ChunkSource& source) const {

@@ -32,8 +32,7 @@ const std::string& RequestIdOf(const JobRequest& job) {
 absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const ChannelOpener& open_channel,
                                                              const ConnectOptions& options) {
   wire::KeepGrpcRunning();
-  auto stubs = std::make_unique<Stubs>(Stubs{
-      .open_channel = open_channel, .calls = Stub(open_channel()), .bulk = Stub(open_channel())});
+  auto stubs = std::make_unique<Stubs>(open_channel);
   const auto lease = Call(stubs->calls, &Stub::CreateLease, v1::CreateLeaseRequest(), kPromptly);
   if (absl::IsDeadlineExceeded(lease.status())) {
     return absl::UnavailableError(

@@ -4,6 +4,8 @@
 #include <grpcpp/channel.h>
 #include <grpcpp/client_context.h>
 
+#include <array>
+#include <mutex>
 #include <variant>
 
 #include "absl/status/status.h"
@@ -11,6 +13,7 @@
 #include "blasd/error.h"
 #include "blasd/v1/service.grpc.pb.h"
 #include "client_cpp/src/connection.h"
+#include "client_cpp/src/transfers.h"
 #include "proto/wire/graph.h"
 #include "proto/wire/result.h"
 
@@ -39,10 +42,28 @@ Request Under(uint64_t lease_id) {
   return request;
 }
 
+// The connections for transfers, so that a job's messages do not queue behind them. Each is opened
+// when first used. Thread-safe.
+class BulkChannels {
+ public:
+  explicit BulkChannels(ChannelOpener open) : open_(std::move(open)) {}
+
+  std::shared_ptr<grpc::Channel> Get(int stream) {
+    std::call_once(opened_[stream], [&] { channels_[stream] = open_(); });
+    return channels_[stream];
+  }
+
+ private:
+  ChannelOpener open_;
+  std::array<std::once_flag, kMaxStreams> opened_;
+  std::array<std::shared_ptr<grpc::Channel>, kMaxStreams> channels_;
+};
+
 struct Connection::Stubs {
-  ChannelOpener open_channel;
+  explicit Stubs(const ChannelOpener& open_channel) : calls(open_channel()), bulk(open_channel) {}
+
   Stub calls;
-  Stub bulk;  // For transfers, so that a job's messages do not queue behind them.
+  BulkChannels bulk;
 };
 
 // gRPC's own answer to an oversized request would read as a full queue, and would end a stream.

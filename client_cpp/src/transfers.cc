@@ -1,21 +1,181 @@
 #include "client_cpp/src/transfers.h"
 
-#include <algorithm>
-#include <cstring>
-#include <string>
+#include <grpcpp/impl/rpc_method.h>
+#include <grpcpp/support/sync_stream.h>
 
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <future>
+#include <string>
+#include <vector>
+
+#include "absl/synchronization/mutex.h"
 #include "blasd/limits.h"
 #include "client_cpp/src/stubs.h"
+#include "proto/wire/chunk.h"
 
 namespace blasd {
 namespace {
 
-v1::BufferRange RangeOf(uint64_t lease_id, const Elements& elements) {
-  auto range = Under<v1::BufferRange>(lease_id);
-  range.set_buffer_id(elements.buffer);
-  range.set_offset(elements.offset);
-  range.set_length(elements.length);
-  return range;
+using grpc::internal::RpcMethod;
+using Pieces = std::span<const std::span<const std::byte>>;
+
+// With less than this each, more streams gain no more than their threads and connections cost.
+constexpr int64_t kMinBytesPerStream = 16 << 20;
+
+// One stream's share of a transfer.
+struct Part {
+  const Connection& connection;
+  Elements elements;
+  int stream = 0;
+  int64_t first_byte = 0;  // In the whole transfer.
+
+  int64_t bytes() const { return elements.length * SizeOf(elements.type); }
+  std::shared_ptr<grpc::Channel> channel() const { return connection.stubs().bulk.Get(stream); }
+
+  v1::BufferRange range() const {
+    auto range = Under<v1::BufferRange>(connection.lease_id());
+    range.set_buffer_id(elements.buffer);
+    range.set_offset(elements.offset);
+    range.set_length(elements.length);
+    return range;
+  }
+};
+
+// Calls `move` for each part at once, and gives the first error.
+absl::Status InParts(const Part& whole, absl::FunctionRef<absl::Status(const Part&)> move) {
+  const int64_t streams = std::clamp<int64_t>(whole.bytes() / kMinBytesPerStream, 1, kMaxStreams);
+  const auto part = [&](int stream) {
+    const Elements& all = whole.elements;
+    const int64_t begin = all.length / streams * stream;
+    const int64_t length = stream + 1 == streams ? all.length - begin : all.length / streams;
+    return Part{whole.connection,
+                {all.buffer, all.type, all.offset + begin, length},
+                stream,
+                begin * SizeOf(all.type)};
+  };
+  std::vector<std::future<absl::Status>> others;
+  for (int i = 1; i < streams; ++i) others.push_back(std::async(std::launch::async, move, part(i)));
+  absl::Status status = move(part(0));
+  for (auto& other : others) status.Update(other.get());
+  return status;
+}
+
+// Lends the caller's memory to gRPC. The destructor waits until all of it is back.
+class Loans {
+ public:
+  ~Loans() { const absl::MutexLock lock(&mutex_, absl::Condition(this, &Loans::AllAreBack)); }
+
+  grpc::Slice Lend(std::span<const std::byte> bytes) {
+    Add(1);
+    const auto give_back = [](void* loans) { static_cast<Loans*>(loans)->Add(-1); };
+    return {const_cast<std::byte*>(bytes.data()), bytes.size(), give_back, this};
+  }
+
+ private:
+  void Add(int count) {
+    const absl::MutexLock lock(&mutex_);
+    out_ += count;
+  }
+  bool AllAreBack() const ABSL_SHARED_LOCKS_REQUIRED(mutex_) { return out_ == 0; }
+
+  absl::Mutex mutex_;
+  int out_ ABSL_GUARDED_BY(mutex_) = 0;
+};
+
+// `chunk_at(offset, size)` makes each message.
+absl::Status Send(const Part& part,
+                  absl::FunctionRef<absl::StatusOr<grpc::ByteBuffer>(int64_t, int64_t)> chunk_at) {
+  v1::UploadRequest request;
+  *request.mutable_range() = part.range();
+  const grpc::Slice range(request.SerializeAsString());
+  grpc::ClientContext context;
+  v1::UploadResponse response;
+  // As the generated stub does it, but for messages that are already bytes.
+  const std::unique_ptr<grpc::ClientWriter<grpc::ByteBuffer>> writer(
+      grpc::internal::ClientWriterFactory<grpc::ByteBuffer>::Create(
+          part.channel().get(), {"/blasd.v1.BlasService/Upload", RpcMethod::CLIENT_STREAMING},
+          &context, &response));
+
+  absl::Status status;
+  bool open = writer->Write(grpc::ByteBuffer(&range, 1));
+  for (int64_t sent = 0; open && sent < part.bytes(); sent += kChunkBytes) {
+    const auto chunk = chunk_at(sent, std::min(kChunkBytes, part.bytes() - sent));
+    status = chunk.status();
+    open = chunk.ok() && writer->Write(*chunk);
+  }
+  // Ending short makes the daemon undo the upload, and Finish waits until it has.
+  writer->WritesDone();
+  status.Update(wire::FromGrpc(writer->Finish()));
+  return status;
+}
+
+absl::Status SendMemory(const Part& part, std::span<const std::byte> bytes) {
+  Loans loans;
+  return Send(part, [&](int64_t offset, int64_t size) {
+    return wire::MakeChunk(v1::UploadRequest::kDataFieldNumber,
+                           loans.Lend(bytes.subspan(part.first_byte + offset, size)));
+  });
+}
+
+// Gives each message's data to `take`, with its size, and then the buffer's version.
+absl::StatusOr<std::string> Receive(const Part& part,
+                                    absl::FunctionRef<absl::Status(Pieces, size_t)> take) {
+  grpc::ClientContext context;
+  v1::DownloadRequest request;
+  *request.mutable_range() = part.range();
+  const std::unique_ptr<grpc::ClientReader<grpc::ByteBuffer>> reader(
+      grpc::internal::ClientReaderFactory<grpc::ByteBuffer>::Create(
+          part.channel().get(), {"/blasd.v1.BlasService/Download", RpcMethod::SERVER_STREAMING},
+          &context, request));
+
+  int64_t left = part.elements.length;
+  wire::ChunkView view;
+  const auto take_message = [&](grpc::ByteBuffer& message) {
+    v1::DownloadResponse response;
+    const bool plain = view.Open(v1::DownloadResponse::kDataFieldNumber, message);
+    if (!plain &&
+        !grpc::SerializationTraits<v1::DownloadResponse>::Deserialize(&message, &response).ok()) {
+      return absl::DataLossError("the daemon sent a message that cannot be parsed");
+    }
+    const std::span<const std::byte> parsed = std::as_bytes(std::span(response.data()));
+    const Pieces pieces = plain ? view.pieces() : Pieces(&parsed, 1);
+    size_t size = 0;
+    for (const auto& piece : pieces) size += piece.size();
+    const absl::StatusOr<int64_t> length = CountElements(part.elements.type, size);
+    if (!length.ok() || *length > left) {
+      return absl::DataLossError("the daemon sent more than was asked for");
+    }
+    left -= *length;
+    return size == 0 ? absl::OkStatus() : take(pieces, size);
+  };
+  for (grpc::ByteBuffer message; reader->Read(&message);) {
+    if (absl::Status failure = take_message(message); !failure.ok()) {
+      context.TryCancel();
+      reader->Finish();
+      return failure;
+    }
+  }
+  BLASD_RETURN_IF_ERROR(wire::FromGrpc(reader->Finish()));
+  if (left != 0) return absl::DataLossError("the download ended early");
+  const auto& metadata = context.GetServerTrailingMetadata();
+  const auto version = metadata.find(wire::kVersionKey);
+  if (version == metadata.end()) return "";
+  return std::string(version->second.begin(), version->second.end());
+}
+
+std::byte* Join(Pieces pieces, std::byte* to) {
+  for (const auto& piece : pieces) to = std::ranges::copy(piece, to).out;
+  return to;
+}
+
+absl::StatusOr<std::string> ReceiveMemory(const Part& part, std::span<std::byte> bytes) {
+  std::byte* next = bytes.data() + part.first_byte;
+  return Receive(part, [&](Pieces pieces, size_t /*size*/) {
+    next = Join(pieces, next);
+    return absl::OkStatus();
+  });
 }
 
 }  // namespace
@@ -26,62 +186,53 @@ absl::StatusOr<int64_t> CountElements(DType type, size_t bytes) {
               " elements");
 }
 
-ChunkSource SourceOf(std::span<const std::byte> bytes) {
-  return [bytes](std::span<std::byte> chunk) mutable {
-    std::memcpy(chunk.data(), bytes.data(), chunk.size());
-    bytes = bytes.subspan(chunk.size());
-    return absl::OkStatus();
-  };
-}
-
 absl::Status Upload(const Connection& connection, const Elements& elements,
                     const ChunkSource& source) {
-  grpc::ClientContext context;
-  v1::UploadResponse response;
-  const auto writer = connection.stubs().bulk.Upload(&context, &response);
-  v1::UploadRequest request;
-  *request.mutable_range() = RangeOf(connection.lease_id(), elements);
-  bool open = writer->Write(request);
+  return Send({connection, elements}, [&](int64_t /*offset*/, int64_t size) {
+    return wire::MakeChunk(v1::UploadRequest::kDataFieldNumber, size, source);
+  });
+}
 
-  for (int64_t left = elements.length * SizeOf(elements.type); open && left > 0;
-       left -= kChunkBytes) {
-    std::string& chunk = *request.mutable_data();
-    chunk.resize(std::min(left, kChunkBytes));
-    if (absl::Status failure = source(std::as_writable_bytes(std::span(chunk))); !failure.ok()) {
-      // Ending short makes the daemon undo the upload, and Finish waits until it has.
-      writer->WritesDone();
-      writer->Finish();
-      return failure;
-    }
-    open = writer->Write(request);
-  }
-  writer->WritesDone();
-  return wire::FromGrpc(writer->Finish());
+absl::Status Overwrite(const Connection& connection, const Elements& elements,
+                       std::span<const std::byte> bytes) {
+  return SendMemory({connection, elements}, bytes);
+}
+
+absl::Status Fill(const Connection& connection, const Elements& elements,
+                  std::span<const std::byte> bytes) {
+  return InParts({connection, elements}, [&](const Part& part) { return SendMemory(part, bytes); });
 }
 
 absl::Status Download(const Connection& connection, const Elements& elements,
                       const ChunkSink& sink) {
-  grpc::ClientContext context;
-  v1::DownloadRequest request;
-  *request.mutable_range() = RangeOf(connection.lease_id(), elements);
-  const auto reader = connection.stubs().bulk.Download(&context, request);
+  std::vector<std::byte> joined;
+  const auto take = [&](Pieces pieces, size_t size) {
+    const auto address = reinterpret_cast<uintptr_t>(pieces.front().data());
+    if (pieces.size() == 1 && address % SizeOf(elements.type) == 0) return sink(pieces.front());
+    joined.resize(size);
+    Join(pieces, joined.data());
+    return sink(joined);
+  };
+  return Receive({connection, elements}, take).status();
+}
 
-  int64_t left = elements.length;
-  for (v1::DownloadResponse response; reader->Read(&response);) {
-    const auto chunk = std::as_bytes(std::span(response.data()));
-    const absl::StatusOr<int64_t> length = CountElements(elements.type, chunk.size());
-    const bool expected = length.ok() && *length <= left;
-    absl::Status taken =
-        expected ? sink(chunk) : absl::DataLossError("the daemon sent more than was asked for");
-    if (!taken.ok()) {
-      context.TryCancel();
-      reader->Finish();
-      return taken;
-    }
-    left -= *length;
+absl::Status Download(const Connection& connection, const Elements& elements,
+                      std::span<std::byte> bytes) {
+  const Part whole = {connection, elements};
+  if (whole.bytes() >= 2 * kMinBytesPerStream && elements.offset >= 0 &&
+      elements.offset <= kMaxElements) {
+    std::vector<std::string> versions(kMaxStreams);
+    std::atomic<int> parts = 0;
+    const absl::Status status = InParts(whole, [&](const Part& part) {
+      ++parts;
+      BLASD_ASSIGN_OR_RETURN(versions[part.stream], ReceiveMemory(part, bytes));
+      return absl::OkStatus();
+    });
+    const bool agree = !versions[0].empty() && std::ranges::count(versions, versions[0]) == parts;
+    if (status.ok() ? agree : !ErrorOf(status)) return status;
+    // A write came between two parts, or a refusal speaks of a range that the caller never named.
   }
-  BLASD_RETURN_IF_ERROR(wire::FromGrpc(reader->Finish()));
-  return left == 0 ? absl::OkStatus() : absl::DataLossError("the download ended early");
+  return ReceiveMemory(whole, bytes).status();
 }
 
 }  // namespace blasd

@@ -10,6 +10,9 @@
 
 namespace blasd {
 
+// One connection keeps one core busy at each end, and carries 2 to 3 GB/s.
+inline constexpr int kMaxStreams = 4;
+
 struct Elements {
   BufferId buffer;
   DType type;
@@ -20,13 +23,22 @@ struct Elements {
 // INVALID_SIZE unless `bytes` hold whole elements.
 absl::StatusOr<int64_t> CountElements(DType type, size_t bytes);
 
-// Gives `bytes` out in order. They must outlive it.
-ChunkSource SourceOf(std::span<const std::byte> bytes);
+// These block, and are thread-safe. `bytes` are just as many as `elements` take.
 
-// These block, and are thread-safe.
+// One stream sets all the elements, or none.
 absl::Status Upload(const Connection& connection, const Elements& elements,
                     const ChunkSource& source);
+absl::Status Overwrite(const Connection& connection, const Elements& elements,
+                       std::span<const std::byte> bytes);
+// For a buffer that awaits its upload, over several streams if it is large. After an error the
+// buffer is still unfinished.
+absl::Status Fill(const Connection& connection, const Elements& elements,
+                  std::span<const std::byte> bytes);
+
+// Both give the elements as they were at one moment. The second may use several streams.
 absl::Status Download(const Connection& connection, const Elements& elements,
                       const ChunkSink& sink);
+absl::Status Download(const Connection& connection, const Elements& elements,
+                      std::span<std::byte> bytes);
 
 }  // namespace blasd

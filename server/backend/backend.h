@@ -26,6 +26,8 @@ struct DeviceInfo {
 // Device memory, aligned to kernels::kAlignment. It must not outlive its back end.
 using Slab = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;
 
+using HostPieces = std::span<const std::span<const std::byte>>;
+
 // One execution of a program. All that it points to must live until it is done.
 struct Run {
   const kernels::Program* program = nullptr;
@@ -60,6 +62,14 @@ class Backend {
 
   // These block until the bytes have moved. They are not ordered against runs.
   virtual absl::Status Write(std::byte* device, std::span<const std::byte> host) = 0;
+  // Write, of pieces that follow one another on the device.
+  virtual absl::Status Gather(std::byte* device, HostPieces host) {
+    absl::Status status;
+    for (size_t i = 0; i < host.size() && status.ok(); device += host[i++].size()) {
+      status = Write(device, host[i]);
+    }
+    return status;
+  }
   virtual absl::Status Read(const std::byte* device, std::span<std::byte> host) = 0;
   virtual absl::Status Copy(const std::byte* from, std::byte* to, int64_t bytes) = 0;
   virtual absl::Status Clear(std::byte* device, int64_t bytes) = 0;

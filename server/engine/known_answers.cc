@@ -38,9 +38,10 @@ absl::StatusOr<BufferId> UploadRows(Engine& engine, Tenant& tenant, Lease& lease
   BLASD_ASSIGN_OR_RETURN(const auto buffer, tenant.buffers().Create({DType::kF32, std::ssize(rows)},
                                                                     Content::kAwaited));
   BLASD_ASSIGN_OR_RETURN(const BufferId id, lease.Adopt(buffer));
-  std::span<const std::byte> bytes = std::as_bytes(std::span(rows));
+  const std::span<const std::byte> bytes = std::as_bytes(std::span(rows));
+  HostPieces chunk(&bytes, 1);
   BLASD_RETURN_IF_ERROR(engine.transfers().Upload(
-      tenant.buffers(), {.buffer = id}, [&] { return std::exchange(bytes, {}); },
+      tenant.buffers(), {.buffer = id}, [&] { return std::exchange(chunk, {}); },
       [] { return false; }));
   return id;
 }

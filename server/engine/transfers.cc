@@ -61,35 +61,39 @@ absl::Status Transfers::Upload(BufferStore& store, const BufferRange& range, Chu
   });
 }
 
-absl::Status Transfers::Download(BufferStore& store, const BufferRange& range, ChunkWriter write,
-                                 Abandoned abandoned) {
+absl::StatusOr<uint64_t> Transfers::Download(BufferStore& store, const BufferRange& range,
+                                             ChunkWriter write, Abandoned abandoned) {
   BLASD_ASSIGN_OR_RETURN(const std::shared_ptr<DeviceBuffer> buffer, store.Find(range.buffer));
   BLASD_ASSIGN_OR_RETURN(const Extent extent, Locate(range, *buffer));
-  return scheduler_.WithAccess({.queue = &buffer->access}, abandoned, [&] {
-    std::string chunk;
+  uint64_t version = 0;
+  BLASD_RETURN_IF_ERROR(scheduler_.WithAccess({.queue = &buffer->access}, abandoned, [&] {
+    version = buffer->access.version();
     for (int64_t sent = 0; sent < extent.bytes; sent += kChunkBytes) {
-      chunk.resize(std::min(kChunkBytes, extent.bytes - sent));
-      BLASD_RETURN_IF_ERROR(scheduler_.Observe(
-          backend_.Read(extent.address + sent, std::as_writable_bytes(std::span(chunk)))));
-      downloaded_ += std::ssize(chunk);
-      BLASD_RETURN_IF_ERROR(write(chunk));
+      BLASD_RETURN_IF_ERROR(
+          write(std::min(kChunkBytes, extent.bytes - sent), [&](std::span<std::byte> chunk) {
+            downloaded_ += std::ssize(chunk);
+            return scheduler_.Observe(backend_.Read(extent.address + sent, chunk));
+          }));
     }
     return absl::OkStatus();
-  });
+  }));
+  return version;
 }
 
 // A broken stream can look like a clean end, so only the count of bytes tells them apart.
 absl::Status Transfers::Receive(ChunkReader read, std::byte* device, int64_t bytes) {
   int64_t received = 0;
   while (true) {
-    BLASD_ASSIGN_OR_RETURN(const std::span<const std::byte> chunk, read());
-    if (chunk.empty()) break;
-    if (std::ssize(chunk) > bytes - received) {
+    BLASD_ASSIGN_OR_RETURN(const HostPieces chunk, read());
+    int64_t size = 0;
+    for (const auto& piece : chunk) size += std::ssize(piece);
+    if (size == 0) break;
+    if (size > bytes - received) {
       return Fail(Error::kInvalidSize, "data goes on past the ", bytes, " bytes of its range");
     }
-    BLASD_RETURN_IF_ERROR(scheduler_.Observe(backend_.Write(device + received, chunk)));
-    received += std::ssize(chunk);
-    uploaded_ += std::ssize(chunk);
+    BLASD_RETURN_IF_ERROR(scheduler_.Observe(backend_.Gather(device + received, chunk)));
+    received += size;
+    uploaded_ += size;
   }
   if (received == bytes) return absl::OkStatus();
   return Fail(Error::kInvalidSize, "data ended after ", received, " of the ", bytes,

@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <optional>
 #include <span>
-#include <string>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -23,10 +22,11 @@ struct BufferRange {
   std::optional<int64_t> length;  // Left out: up to the end.
 };
 
-// Gives an upload's next bytes, which stay valid until the next call. Empty at the end.
-using ChunkReader = absl::FunctionRef<absl::StatusOr<std::span<const std::byte>>()>;
-// Sends a download's next bytes. It may change the string, which spares it a copy.
-using ChunkWriter = absl::FunctionRef<absl::Status(std::string&)>;
+// Gives an upload's next bytes, which stay valid until the next call. None at the end.
+using ChunkReader = absl::FunctionRef<absl::StatusOr<HostPieces>()>;
+// Sends a download's next `size` bytes, which `fill` puts wherever suits the writer.
+using ChunkFiller = absl::FunctionRef<absl::Status(std::span<std::byte>)>;
+using ChunkWriter = absl::FunctionRef<absl::Status(size_t size, ChunkFiller fill)>;
 
 // Thread-safe.
 class Transfers {
@@ -37,8 +37,9 @@ class Transfers {
   // An upload that fails changes nothing.
   absl::Status Upload(BufferStore& store, const BufferRange& range, ChunkReader read,
                       Abandoned abandoned);
-  absl::Status Download(BufferStore& store, const BufferRange& range, ChunkWriter write,
-                        Abandoned abandoned);
+  // Gives the buffer's version, which changes whenever its content may have.
+  absl::StatusOr<uint64_t> Download(BufferStore& store, const BufferRange& range, ChunkWriter write,
+                                    Abandoned abandoned);
 
   // Bytes so far.
   int64_t uploaded() const { return uploaded_; }

@@ -14,6 +14,9 @@ class SharedDevice::View final : public Backend {
   absl::Status Write(std::byte* device, std::span<const std::byte> host) override {
     return device_.Write(device, host);
   }
+  absl::Status Gather(std::byte* device, HostPieces host) override {
+    return device_.Gather(device, host);
+  }
   absl::Status Read(const std::byte* device, std::span<std::byte> host) override {
     return device_.Read(device, host);
   }

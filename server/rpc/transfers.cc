@@ -4,6 +4,7 @@
 #include <string>
 
 #include "blasd/error.h"
+#include "proto/wire/chunk.h"
 
 namespace blasd::server {
 namespace {
@@ -23,40 +24,74 @@ absl::Status Transfer(const Call& call, uint64_t lease_id,
                                [&] { return transfer(abandoned); });
 }
 
-}  // namespace
+class UploadStream {
+ public:
+  UploadStream(Tenant& tenant, grpc::ServerReader<grpc::ByteBuffer>& reader)
+      : tenant_(tenant), reader_(reader) {}
 
-absl::Status ServeUpload(const Call& call, grpc::ServerReader<v1::UploadRequest>& reader) {
-  v1::UploadRequest request;
-  if (!reader.Read(&request) || !request.has_range()) {
+  absl::StatusOr<v1::BufferRange> ReadRange() {
+    if (reader_.Read(&message_)) BLASD_RETURN_IF_ERROR(ParseMessage());
+    if (request_.has_range()) return request_.range();
     return Fail(Error::kInvalidValue, "range is missing from the upload's first message");
   }
-  const BufferRange range = RangeOf(request.range());
-  const auto read = [&]() -> absl::StatusOr<std::span<const std::byte>> {
-    while (reader.Read(&request)) {
-      if (request.has_range()) {
+
+  // As a ChunkReader.
+  absl::StatusOr<HostPieces> ReadData() {
+    while (reader_.Read(&message_)) {
+      if (view_.Open(v1::UploadRequest::kDataFieldNumber, message_)) {
+        if (view_.pieces().empty()) continue;
+        return view_.pieces();
+      }
+      BLASD_RETURN_IF_ERROR(ParseMessage());
+      if (request_.has_range()) {
         return Fail(Error::kInvalidValue, "range is set again; later messages carry only data");
       }
-      if (!request.data().empty()) return std::as_bytes(std::span(request.data()));
+      parsed_ = std::as_bytes(std::span(request_.data()));
+      if (!parsed_.empty()) return HostPieces(&parsed_, 1);
     }
-    return std::span<const std::byte>();
-  };
-  return Transfer(call, request.range().lease_id(), [&](Abandoned abandoned) {
-    return call.engine.transfers().Upload(call.tenant.buffers(), range, read, abandoned);
+    return HostPieces();
+  }
+
+ private:
+  absl::Status ParseMessage() {
+    BLASD_ASSIGN_OR_RETURN(memory_, Parse(tenant_, message_, request_));
+    return absl::OkStatus();
+  }
+
+  Tenant& tenant_;
+  grpc::ServerReader<grpc::ByteBuffer>& reader_;
+  grpc::ByteBuffer message_;
+  wire::ChunkView view_;
+  // For a message that is not data alone.
+  Charge memory_;
+  v1::UploadRequest request_;
+  std::span<const std::byte> parsed_;
+};
+
+}  // namespace
+
+absl::Status ServeUpload(const Call& call, grpc::ServerReader<grpc::ByteBuffer>& reader) {
+  UploadStream stream(call.tenant, reader);
+  BLASD_ASSIGN_OR_RETURN(const v1::BufferRange range, stream.ReadRange());
+  return Transfer(call, range.lease_id(), [&](Abandoned abandoned) {
+    return call.engine.transfers().Upload(
+        call.tenant.buffers(), RangeOf(range), [&] { return stream.ReadData(); }, abandoned);
   });
 }
 
 absl::Status ServeDownload(const Call& call, const v1::DownloadRequest& request,
-                           grpc::ServerWriter<v1::DownloadResponse>& writer) {
-  const auto write = [&](std::string& chunk) {
-    v1::DownloadResponse response;
-    response.mutable_data()->swap(chunk);
-    const bool sent = writer.Write(response);
-    response.mutable_data()->swap(chunk);  // The next chunk reuses the memory.
-    return sent ? absl::OkStatus() : absl::CancelledError("the client has gone");
+                           grpc::ServerWriter<grpc::ByteBuffer>& writer) {
+  const auto write = [&](size_t size, ChunkFiller fill) {
+    BLASD_ASSIGN_OR_RETURN(const grpc::ByteBuffer chunk,
+                           wire::MakeChunk(v1::DownloadResponse::kDataFieldNumber, size, fill));
+    return writer.Write(chunk) ? absl::OkStatus() : absl::CancelledError("the client has gone");
   };
   return Transfer(call, request.range().lease_id(), [&](Abandoned abandoned) {
-    return call.engine.transfers().Download(call.tenant.buffers(), RangeOf(request.range()), write,
-                                            abandoned);
+    BLASD_ASSIGN_OR_RETURN(const uint64_t version,
+                           call.engine.transfers().Download(
+                               call.tenant.buffers(), RangeOf(request.range()), write, abandoned));
+    call.context.AddTrailingMetadata(wire::kVersionKey, absl::StrCat(version));
+    return absl::OkStatus();
   });
 }
 

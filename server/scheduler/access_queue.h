@@ -33,6 +33,9 @@ class AccessQueue {
     }
   }
 
+  // Goes up with each writer. Any holder may read it, without the lock.
+  uint64_t version() const { return version_; }
+
   // Whether the buffer outlasts its lease, so that writes to it must too. Thread-safe.
   bool lasting() const { return lasting_; }
   void set_lasting(bool lasting) { lasting_ = lasting; }
@@ -42,12 +45,14 @@ class AccessQueue {
     if (holders_ > 0 && (writes || holder_writes_)) return false;
     ++holders_;
     holder_writes_ = writes;
+    if (writes) ++version_;
     return true;
   }
   void Wait(Ticket ticket, bool writes);
   void LeaveLine(Ticket ticket, absl::FunctionRef<void(Ticket)> grant);
 
   absl::btree_map<Ticket, bool> waiting_;  // To whether it writes.
+  uint64_t version_ = 0;
   int32_t holders_ = 0;
   bool holder_writes_ = false;
   std::atomic<bool> lasting_ = false;

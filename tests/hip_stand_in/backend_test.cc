@@ -117,6 +117,22 @@ TEST_F(BackendTest, RefusesAGridPastAmdsLimit) {
   EXPECT_THAT(RunIdle(1 << 26).status().ToString(), HasSubstr("blocks is too large"));
 }
 
+TEST_F(BackendTest, BytesMoveWholeAcrossEachEdgeOfTheStagingMemory) {
+  const auto backend = server::OpenBackend({BackendChoice::kGpu}).value();
+  constexpr size_t kEdge = 256 << 10;
+  const server::Slab slab = backend->Reserve(18 * kEdge).value();
+  for (const size_t size : {size_t{0}, kEdge - 1, kEdge, kEdge + 1, 8 * kEdge, 17 * kEdge + 1}) {
+    std::vector<std::byte> bytes(size);
+    for (size_t i = 0; i < size; ++i) bytes[i] = static_cast<std::byte>((size + i) % 251);
+    const std::span<const std::byte> all = bytes;
+    const std::array pieces = {all.first(size / 3), all.first(0), all.subspan(size / 3)};
+    ASSERT_EQ(backend->Gather(slab.get(), pieces), absl::OkStatus());
+    std::vector<std::byte> back(size);
+    ASSERT_EQ(backend->Read(slab.get(), back), absl::OkStatus());
+    EXPECT_TRUE(back == bytes) << size;
+  }
+}
+
 TEST_F(BackendTest, GoesOnAfterMemoryRunsOut) {
   Open();
   EXPECT_EQ(ErrorOf(backend_->Reserve(Device::kMemoryBytes).status()), Error::kMemoryError);

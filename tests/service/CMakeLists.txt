@@ -17,6 +17,7 @@ add_test(NAME service_parts COMMAND service_parts_test)
 add_executable(service_test
   blas_test.cc
   buffer_test.cc
+  chunk_test.cc
   daemon_fixture.cc
   daemon_test.cc
   exactly_once_test.cc

@@ -1,4 +1,5 @@
 #include <numeric>
+#include <thread>
 #include <vector>
 
 #include "blasd/limits.h"
@@ -24,6 +25,35 @@ TEST_F(BufferTest, DataSurvivesTheRoundTripAtEveryChunkEdge) {
     std::vector<float> elements(length);
     std::iota(elements.begin(), elements.end(), 0.5F);
     EXPECT_TRUE(Read(Floats(elements)) == elements) << "length=" << length;
+  }
+}
+
+// Enough for three streams, which it does not divide among evenly.
+constexpr int64_t kLargeFloats = 50 * kChunkFloats + 1;
+
+TEST_F(BufferTest, LargeTransfersKeepEveryElementInItsPlace) {
+  std::vector<float> elements(kLargeFloats);
+  std::iota(elements.begin(), elements.end(), 0.0F);
+  const Buffer x = Floats(elements);
+  std::vector<float> rest(kLargeFloats - 5);
+  ASSERT_OK(x.Read(5, std::as_writable_bytes(std::span(rest))));
+  EXPECT_TRUE(std::equal(rest.begin(), rest.end(), elements.begin() + 5));
+  EXPECT_TRUE(Is(x.Read(6, std::as_writable_bytes(std::span(rest))), Error::kInvalidSize,
+                 absl::StrCat("range.length is ", rest.size())));
+}
+
+TEST_F(BufferTest, ALargeDownloadSeesEachJobWholeOrNotAtAll) {
+  const Buffer x = Floats(std::vector<float>(kLargeFloats, 1));
+  const std::jthread writer([&](const std::stop_token& stop) {
+    Graph ends;
+    ends.Axpy(1.0, Piece{.buffer = x.id(), .offset = 1, .n = 2, .inc = 0},
+              Piece{.buffer = x.id(), .n = 2, .inc = kLargeFloats - 1});
+    while (!stop.stop_requested()) EXPECT_OK(client().Run(ends.spec()).status);
+  });
+  std::vector<float> seen(kLargeFloats);
+  for (int round = 0; round < 8; ++round) {
+    ASSERT_OK(x.Read(0, std::as_writable_bytes(std::span(seen))));
+    EXPECT_EQ(seen.front(), seen.back());
   }
 }
 

@@ -78,8 +78,10 @@ TEST_F(EngineTest, AnotherTenantsThingsAreRefusedAsIfTheyDidNotExist) {
         Run(bob_, Norms(x)).status(),
         engine_.admission().Explain(bob_.tenant, Norms(x)).status(),
         store.FindWritable(x).status(),
-        engine_.transfers().Download(
-            store, {.buffer = x}, [](const auto&) { return absl::OkStatus(); }, never),
+        engine_.transfers()
+            .Download(
+                store, {.buffer = x}, [](auto...) { return absl::OkStatus(); }, never)
+            .status(),
         bob_.lease->NameBuffer(x, "x", std::nullopt),
         store.Open("x").status(),
         store.Remove("x"),

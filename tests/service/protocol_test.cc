@@ -158,7 +158,7 @@ TEST_F(ProtocolTest, ABrokenUploadChangesNothing) {
   v1::UploadRequest half;
   half.set_data(Bytes({1}));
   const std::string data = half.SerializeAsString();
-  EXPECT_TRUE(Is(Raw(upload, {range, data, "\xff\xff"}).status(), Error::kInvalidSize));
+  EXPECT_TRUE(Is(Raw(upload, {range, data, "\xff\xff"}).status(), Error::kInvalidValue, "parsed"));
   EXPECT_TRUE(Is(Raw(upload, {range, data, range}).status(), Error::kInvalidValue));
   EXPECT_TRUE(Is(Raw(upload, {data}).status(), Error::kInvalidValue));
 

@@ -125,8 +125,9 @@ class Life {
     std::vector<double> elements(kModelLength);
     for (double& element : elements) element = static_cast<double>(Below(2001)) - 1000;
     auto bytes = std::as_bytes(std::span(elements).first(broken ? kModelLength / 2 : kModelLength));
+    HostPieces chunk(&bytes, 1);
     const absl::Status status = engine_.transfers().Upload(
-        user.tenant->buffers(), {.buffer = buffer.id}, [&] { return std::exchange(bytes, {}); },
+        user.tenant->buffers(), {.buffer = buffer.id}, [&] { return std::exchange(chunk, {}); },
         Never);
     if (ErrorOf(status) == Error::kMemoryError) return;
     EXPECT_EQ(status.ok(), !broken) << status;
@@ -136,11 +137,13 @@ class Life {
 
   std::vector<double> Download(User& user, BufferId id) {
     std::string bytes;
-    const auto append = [&](const auto& chunk) {
-      bytes.append(reinterpret_cast<const char*>(chunk.data()), chunk.size());
-      return absl::OkStatus();
+    const auto append = [&](size_t size, ChunkFiller fill) {
+      bytes.resize(bytes.size() + size);
+      return fill(std::as_writable_bytes(std::span(bytes).last(size)));
     };
-    EXPECT_OK(engine_.transfers().Download(user.tenant->buffers(), {.buffer = id}, append, Never));
+    EXPECT_OK(engine_.transfers()
+                  .Download(user.tenant->buffers(), {.buffer = id}, append, Never)
+                  .status());
     const auto* first = reinterpret_cast<const double*>(bytes.data());
     return {first, first + bytes.size() / sizeof(double)};
   }

@@ -60,6 +60,10 @@ class HipBackend final : public Backend {
   }
 
   absl::Status Write(std::byte* device, std::span<const std::byte> host) override {
+    return transfers_->Write(device, {&host, 1});
+  }
+
+  absl::Status Gather(std::byte* device, HostPieces host) override {
     return transfers_->Write(device, host);
   }
 

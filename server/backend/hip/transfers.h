@@ -12,6 +12,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
+#include "server/backend/backend.h"
 #include "server/backend/hip/runtime.h"
 
 namespace blasd::server::hip {
@@ -21,7 +22,7 @@ class Transfers {
  public:
   static absl::StatusOr<std::unique_ptr<Transfers>> Create();
 
-  absl::Status Write(std::byte* device, std::span<const std::byte> host);
+  absl::Status Write(std::byte* device, HostPieces host);
   absl::Status Read(const std::byte* device, std::span<std::byte> host);
   absl::Status Copy(const std::byte* from, std::byte* to, int64_t bytes);
   absl::Status Clear(std::byte* device, int64_t bytes);
@@ -31,8 +32,12 @@ class Transfers {
     std::byte* staging;
     OwnedStream stream;
 
-    // Waits for the work that `enqueued` is the result of queuing.
+    // Waits for the work that `enqueued` is the result of queuing, and for all before it.
     absl::Status Finish(hipError_t enqueued, const char* doing) const;
+
+    // The host copies one slice of the staging memory while the device copies another.
+    absl::Status Write(std::byte* device, HostPieces host) const;
+    absl::Status Read(const std::byte* device, std::span<std::byte> host) const;
   };
 
   Transfers() = default;
