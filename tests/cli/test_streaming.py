@@ -127,6 +127,16 @@ def test_clip(cramped):
         assert_same(x, tensors[name] * x.dtype.type(result["factor"]))
 
 
+def test_a_tenants_quota_that_is_mostly_in_use(alone):
+    address = f"unix:{alone.runtime}/own.sock"
+    client = Program(alone.runtime, BLASD_SERVER=address)
+    x = big((601, 503))
+    with Daemon(client, "--listen", address, "--tenant-memory", "8MiB"):
+        client.ok("put", "ballast", save("ballast.npy", np.zeros(15 << 17, "f4")))
+        client.ok("normalize", save("x.npy", x), "--axis", 0, "-o", "x.npy")
+    assert ulps(load("x.npy"), x / nrm2(x, axis=0), "f4") <= 2
+
+
 def random_graph(generator, shape):
     """Its sums are exact on small integers, so every way to cut it gives the same bits."""
     length = int(np.prod(shape))
