@@ -5,7 +5,7 @@ add_subdirectory(stream)
 
 # Reads a graph file. It needs no gRPC, so its fuzzer builds quickly.
 add_library(blasd_graph_file
-  console.cc graph_file.cc graph_inputs.cc json_field.cc layout.cc selection.cc)
+  console.cc graph_file.cc graph_inputs.cc json_field.cc layout.cc pairing.cc selection.cc)
 target_link_libraries(blasd_graph_file PUBLIC blasd_operands)
 
 add_executable(blasd

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <iostream>
 
 #include "absl/strings/str_format.h"
 #include "blasd/text.h"
 #include "cli/console.h"
 #include "cli/results.h"
+#include "cli/selection.h"
 #include "cli/table.h"
 
 namespace blasd::cli {
@@ -71,9 +71,7 @@ void CheckReport::PrintAsJson() const {
 
 void CheckReport::PrintAsTable() const {
   std::vector<Figures> sorted = tensors;
-  std::ranges::sort(sorted, [](const Figures& a, const Figures& b) {
-    return strverscmp(a.tensor->name.c_str(), b.tensor->name.c_str()) < 0;
-  });
+  std::ranges::sort(sorted, ComesBefore, &Figures::tensor);
   std::vector<TableRow> rows = {
       {{"tensor", "type", "shape", "nrm2", "amax", "NaN", "Inf", "zero", "subnormal"}}};
   int64_t elements = 0;

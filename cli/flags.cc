@@ -105,6 +105,12 @@ absl::StatusOr<Command> CommandLine::Parse(const std::vector<std::string>& argum
     if (!arguments.empty() && !arguments[0].starts_with('-') && app_->get_subcommands().empty()) {
       return Fail(Error::kInvalidValue, "unknown command '", arguments[0], "'; see --help");
     }
+    // A misspelt flag would otherwise show only as the right one being missing.
+    for (const std::string& word : app_->remaining(/*recurse=*/true)) {
+      if (word.size() > 2 && word.starts_with("--")) {
+        return Fail(Error::kInvalidValue, "unknown flag ", word, "; see --help");
+      }
+    }
     return Fail(Error::kInvalidValue, error.what(), "; see --help");
   }
   if (!chosen_) return Fail(Error::kInvalidValue, "a command is needed; see --help");

@@ -13,6 +13,7 @@
 #include "cli/formats/disk_file.h"
 #include "cli/formats/json_text.h"
 #include "cli/json_field.h"
+#include "cli/pairing.h"
 
 namespace blasd::cli {
 namespace {
@@ -131,11 +132,12 @@ class Parser {
 
   absl::Status AddNode(const Field& field) {
     NodeSpec node;
-    formats::Shape& shape = graph_.shapes.emplace_back();
+    GraphInputs::Chosen x;
+    GraphInputs::Chosen y;
     BLASD_ASSIGN_OR_RETURN(node.op, ParseOp(field));
     BLASD_RETURN_IF_ERROR(
         field.ExpectObject(FieldsOf(node.op), IsWrite(node.op) ? Names{} : Names{"name"}));
-    for (const auto& [key, batch] : {std::pair("x", &node.x), std::pair("y", &node.y)}) {
+    for (const auto& [key, side] : {std::pair("x", &x), std::pair("y", &y)}) {
       if (!field.Has(key)) continue;
       const Field vectors = field.Member(key);
       if (const std::optional<NodeRef> value = FindValue(vectors.value)) {
@@ -144,13 +146,20 @@ class Parser {
         node.operands.emplace_back(*value);
         continue;
       }
-      const bool writes = IsWrite(node.op) && batch == (IsPaired(node.op) ? &node.y : &node.x);
+      const bool writes = IsWrite(node.op) && side == (IsPaired(node.op) ? &y : &x);
       for (const Field& item : vectors.Items()) {
         BLASD_ASSIGN_OR_RETURN(const auto chosen, ParseVectors(item, {node.op, writes}));
-        if (batch == &node.x) shape = batch->empty() ? chosen.result_shape : formats::Shape{};
-        batch->insert(batch->end(), chosen.batch.begin(), chosen.batch.end());
+        side->Append(chosen);
       }
     }
+    if (!x.batch.empty() && !y.batch.empty()) {
+      if (const absl::Status status = PairUp(x, y, IsWrite(node.op)); !status.ok()) {
+        return field.Blame(status);
+      }
+    }
+    node.x = std::move(x.batch);
+    node.y = std::move(y.batch);
+    graph_.shapes.push_back(x.result_shape);
     if (field.Has("alpha")) {
       BLASD_ASSIGN_OR_RETURN(node.operands.emplace_back(), ParseOperand(field.Member("alpha")));
     }

@@ -1,5 +1,7 @@
 #include "cli/graph_inputs.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_join.h"
 #include "blasd/limits.h"
 #include "cli/formats/diagnostic.h"
@@ -9,6 +11,12 @@ namespace blasd::cli {
 
 using formats::Tensor;
 using formats::TensorFile;
+
+void GraphInputs::Chosen::Append(const Chosen& more) {
+  result_shape = batch.empty() ? more.result_shape : formats::Shape{};
+  batch.insert(batch.end(), more.batch.begin(), more.batch.end());
+  sources.insert(sources.end(), more.sources.begin(), more.sources.end());
+}
 
 const TensorFile* GraphInputs::Find(const std::string& name) const {
   const auto found = files_.find(name);
@@ -34,6 +42,7 @@ absl::StatusOr<GraphInputs::Chosen> GraphInputs::Choose(const TensorFile& file,
     return Fail(Error::kInvalidSize, "the graph uses tensors more than ", kMaxPieces, " times");
   }
 
+  std::ranges::sort(selection.tensors, ComesBefore);
   Chosen chosen;
   for (const Tensor* tensor : selection.tensors) {
     const absl::StatusOr<Arrangement> vectors = Arrangement::Of(*tensor, layout, use);
@@ -41,8 +50,14 @@ absl::StatusOr<GraphInputs::Chosen> GraphInputs::Choose(const TensorFile& file,
     std::shared_ptr<stream::Array>& array = arrays_[tensor];
     if (array == nullptr) array = stream::Array::Of(*tensor);
     if (use.writes) written_.insert(tensor);
-    chosen.batch.push_back(operands_.Add(array, vectors->piece, vectors->inner));
-    if (selection.tensors.size() == 1) chosen.result_shape = vectors->result_shape;
+    formats::Shape shape = layout.is_blas() ? formats::Shape{} : tensor->shape;
+    if (layout.axis) {
+      shape = vectors->result_shape;
+      shape.push_back(vectors->piece.n);
+    }
+    chosen.Append({.batch = {operands_.Add(array, vectors->piece, vectors->inner)},
+                   .sources = {{tensor, shape, selection.tensors.size() > 1}},
+                   .result_shape = vectors->result_shape});
   }
   return chosen;
 }
@@ -51,6 +66,15 @@ int64_t GraphInputs::ChosenBytes() const {
   int64_t bytes = 0;
   for (const auto& [tensor, array] : arrays_) bytes += tensor->bytes;
   return bytes;
+}
+
+bool GraphInputs::Uses(const TensorFile& file) const {
+  return std::ranges::any_of(file.tensors(), [&](const Tensor& t) { return arrays_.contains(&t); });
+}
+
+bool GraphInputs::Writes(const TensorFile& file) const {
+  return std::ranges::any_of(file.tensors(),
+                             [&](const Tensor& t) { return written_.contains(&t); });
 }
 
 std::shared_ptr<stream::Array> GraphInputs::Written(const Tensor& tensor) const {

@@ -18,8 +18,17 @@ namespace blasd::cli {
 // No element is read here, so that a typing mistake costs no wait.
 class GraphInputs {
  public:
+  struct Source {
+    const formats::Tensor* tensor;
+    formats::Shape shape;  // With the vectors' axis last. Empty for a BLAS batch.
+    bool among_several;    // Nobody said in what order it comes.
+  };
+
   struct Chosen {
+    void Append(const Chosen& more);
+
     Batch batch;                  // Of operands().
+    std::vector<Source> sources;  // One for each piece.
     formats::Shape result_shape;  // Empty unless it is of one tensor.
   };
 
@@ -31,13 +40,16 @@ class GraphInputs {
   const formats::TensorFile* Find(const std::string& name) const;
   std::string Names() const;
 
-  // The vectors of the tensors that `patterns` choose in `file`, which came from Find.
+  // The vectors of the tensors that `patterns` choose in `file`, which came from Find. They are
+  // in the order of their names, however the file has them.
   absl::StatusOr<Chosen> Choose(const formats::TensorFile& file,
                                 const std::vector<std::string>& patterns, const Layout& layout,
                                 Use use);
 
   const stream::Operands& operands() const { return operands_; }
   int64_t ChosenBytes() const;
+  bool Uses(const formats::TensorFile& file) const;
+  bool Writes(const formats::TensorFile& file) const;
   // Null unless the graph writes `tensor`.
   std::shared_ptr<stream::Array> Written(const formats::Tensor& tensor) const;
 

@@ -55,6 +55,21 @@ absl::Status AddSavedValues(const Paths& saved, const GraphInputs& inputs, Graph
   return absl::OkStatus();
 }
 
+// Each of these is allowed, but is more often a slip of the name.
+void NoteLooseEnds(const Paths& given, const Paths& saved, const GraphInputs& inputs) {
+  for (const auto& [name, path] : given) {
+    const formats::TensorFile& file = *inputs.Find(name);
+    if (saved.contains(name) && !inputs.Writes(file)) {
+      Note(absl::StrCat("warning: --out saves ", name, " unchanged, since no node writes it"));
+    } else if (!saved.contains(name) && inputs.Writes(file)) {
+      Note(absl::StrCat("warning: what the graph writes to ", name,
+                        " is dropped, since there is no --out ", name, "=FILE"));
+    } else if (!inputs.Uses(file)) {
+      Note(absl::StrCat("warning: no node uses the input ", name));
+    }
+  }
+}
+
 class GraphRun {
  public:
   GraphRun(Workspace& workspace, const GraphInputs& inputs, const GraphFile& graph,
@@ -220,6 +235,7 @@ absl::Status RunGraph(const RunOptions& options) {
                                              : PlanForm::kText;
     return Explain(graph, inputs.operands(), options.check.value_or(CheckMode::kReport), form);
   }
+  NoteLooseEnds(given, saved, inputs);
   return GraphRun(workspace, inputs, graph, options).Run(saved);
 }
 

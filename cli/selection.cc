@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 
 #include "blasd/error.h"
 #include "cli/console.h"
@@ -80,6 +81,11 @@ absl::StatusOr<Selection> Select(const formats::TensorFile& file,
     (skip ? selection.skipped : selection.tensors).push_back(&tensor);
   }
   return selection;
+}
+
+bool ComesBefore(const Tensor* a, const Tensor* b) {
+  const int order = strverscmp(a->name.c_str(), b->name.c_str());
+  return order != 0 ? order < 0 : a->name < b->name;  // They may differ after a NUL.
 }
 
 void NoteSkipped(const formats::TensorFile& file, const Selection& selection) {

@@ -35,6 +35,9 @@ struct Selection {
 absl::StatusOr<Selection> Select(const formats::TensorFile& file,
                                  const std::vector<std::string>& patterns, SelectionRules rules);
 
+// By name, with layer 2 before layer 10.
+bool ComesBefore(const formats::Tensor* a, const formats::Tensor* b);
+
 // Lists the skipped tensors on stderr.
 void NoteSkipped(const formats::TensorFile& file, const Selection& selection);
 

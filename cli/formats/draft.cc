@@ -1,5 +1,6 @@
 #include "cli/formats/draft.h"
 
+#include "absl/strings/match.h"
 #include "cli/formats/diagnostic.h"
 #include "cli/formats/format.h"
 
@@ -7,6 +8,10 @@ namespace blasd::formats {
 
 absl::StatusOr<Draft> Draft::Create(const std::string& path, const Contents& contents) {
   const absl::StatusOr<const Format*> format = FormatOf(path);
+  if (format.value_or(nullptr) == &Shards() && !absl::EndsWithIgnoreCase(path, kIndexExtension)) {
+    return Fail(Error::kInvalidValue, path, ": the only JSON that is saved is a ", kIndexExtension,
+                "; --json prints results on stdout");
+  }
   BLASD_RETURN_IF_ERROR(Within(path, format.ok() ? (*format)->CanHold(contents) : format.status()));
   return (*format)->Create(path, contents);
 }

@@ -34,6 +34,9 @@ const Format& Fvecs();
 const Format& Safetensors();
 const Format& Shards();
 
+// Any .json can be read as an index, but only this is written as one.
+inline constexpr absl::string_view kIndexExtension = ".safetensors.index.json";
+
 // By the extension, in any letter case.
 absl::StatusOr<const Format*> FormatOf(const std::string& path);
 

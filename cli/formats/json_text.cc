@@ -3,6 +3,7 @@
 #include <iconv.h>
 
 #include <algorithm>
+#include <bit>
 #include <deque>
 #include <set>
 #include <sstream>
@@ -39,11 +40,8 @@ class Inspector final : public json::json_sax_t {
 
   const std::string& fault() const { return fault_; }
 
-  int64_t line() {
-    // The last character read may be the line break that ended a number.
-    const int64_t read = stream_.rdbuf()->pubseekoff(0, std::ios::cur, std::ios::in);
-    return 1 + std::count(text_.begin(), text_.begin() + std::max<int64_t>(read - 1, 0), '\n');
-  }
+  // The last byte read may be the line break that ended a number.
+  int64_t line() { return 1 + std::count(text_.begin(), text_.begin() + last_read(), '\n'); }
 
   bool null() override { return Value(); }
   bool boolean(bool /*value*/) override { return Value(); }
@@ -67,6 +65,13 @@ class Inspector final : public json::json_sax_t {
 
   bool parse_error(size_t /*position*/, const std::string& /*token*/,
                    const json::exception& error) override {
+    // Word processors and web pages put in curly quotes and spaces that do not break.
+    const std::string rest = text_.substr(last_read(), 4);
+    const size_t bytes = std::countl_one(static_cast<uint8_t>(rest[0]));
+    if (const std::string character = rest.substr(0, bytes); bytes > 1 && IsUtf8(character)) {
+      return Refuse("the character '", character, "' (", json(character).dump(-1, ' ', true),
+                    ") cannot stand here; JSON needs plain quotes and spaces");
+    }
     // What comes before the library's first colon is its error number and the position.
     const std::string what = error.what();
     const size_t colon = what.find(": ");
@@ -81,6 +86,10 @@ class Inspector final : public json::json_sax_t {
     const std::string* key = nullptr;  // The latest, in an object.
     int64_t values = 0;
   };
+
+  int64_t last_read() {
+    return std::max<int64_t>(stream_.rdbuf()->pubseekoff(0, std::ios::cur, std::ios::in), 1) - 1;
+  }
 
   bool Value() {
     if (!levels_.empty()) ++levels_.back().values;

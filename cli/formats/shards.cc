@@ -65,9 +65,7 @@ Contents ShardOf(const Contents& contents, size_t shard) {
 // Names follow the index's own, so that a copy beside its original leaves that one's shards alone.
 std::string ShardName(const std::string& index_path, size_t shard, size_t shards) {
   std::string stem = fs::path(index_path).filename();
-  for (const absl::string_view suffix : {".json", ".index", ".safetensors"}) {
-    if (absl::EndsWithIgnoreCase(stem, suffix)) stem.resize(stem.size() - suffix.size());
-  }
+  stem.resize(stem.size() - kIndexExtension.size());
   return absl::StrFormat("%s-%05d-of-%05d.safetensors", stem, shard + 1, shards);
 }
 

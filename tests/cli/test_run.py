@@ -90,6 +90,51 @@ def test_pairs_lists_and_blas_layouts(blasd):
     assert_same(load("y.npy"), f32(12, 24, 46))
 
 
+def test_tensors_are_paired_by_name(blasd):
+    np.savez("a.npz", w=f32(1, 2), v=f32(10, 20))
+    np.savez("b.npz", v=f32(100, 200), w=f32(3, 4))
+    nodes = [
+        {"name": "peaks", "op": "amax", "x": "a"},
+        {"op": "axpy", "alpha": 1, "x": "a", "y": "b"},
+        {"op": "scal", "alpha": "peaks", "x": "b"},
+    ]
+    command = [*run(nodes, ["peaks"]), "--in", "a=a.npz", "b=b.npz", "--out", "b=c.npz"]
+    assert outputs_of(blasd, *command) == {"peaks": [20, 2]}
+    np.testing.assert_equal(dict(np.load("c.npz")), {"v": [2200, 4400], "w": [8, 12]})
+
+    np.savez("b.npz", w=f32(1, 2), u=f32(3, 4))
+    blasd.refuses(*command, saying=["nodes[1]", "by name", "'v'", "'u'"])
+    np.savez("b.npz", v=f32(1, 2), w=f32(3, 4), z=f32(5, 6))
+    blasd.refuses(*command, saying=["nodes[1]", "nothing where y has tensor 'z'"])
+
+
+def test_paired_tensors_have_one_shape(blasd):
+    save("y.npy", np.zeros((2, 3), "f4"))
+    files = ["--in", "y=y.npy", "--out", "y=y.npy"]
+    blasd.refuses(*run([{"op": "copy", "x": "x", "y": "y"}]), *files, saying=["[3, 2]", "[2, 3]"])
+    blasd.ok(*run([{"op": "copy", "x": "x.rows", "y": "y.columns"}]), *files)
+    assert_same(load("y.npy"), load("x.npy").T)
+
+
+def test_one_vector_goes_with_each_of_many(blasd):
+    save("q.npy", f32(1, 10))
+    nodes = [
+        {"name": "a", "op": "dot", "x": "x.rows", "y": "q"},
+        {"op": "axpy", "alpha": -1, "x": "q", "y": "x.rows"},
+        {"name": "b", "op": "dot", "x": "q", "y": "x.rows"},
+    ]
+    got = outputs_of(blasd, *run(nodes, "ab"), "--in", "q=q.npy")
+    assert got == {"a": [20, -4, 8], "b": [-81, -105, -93]}
+    onto_one = run([{"op": "copy", "x": "x.rows", "y": "q"}])
+    blasd.refuses(*onto_one, "--in", "q=q.npy", saying=["x has 3 items and y has 1"])
+
+
+def test_loose_ends_get_warnings(blasd):
+    command = run([{"op": "copy", "x": "x", "y": "y"}])
+    err = blasd.ok(*command, "--in", "y=x.npy", "z=x.npy", "--out", "x=out.npy").err
+    assert all(words in err for words in ["x unchanged", "to y is dropped", "uses the input z"])
+
+
 def test_complex_and_infinite_numbers(blasd):
     save("x.npy", np.array([1 + 2j]))
     nodes = [
@@ -231,6 +276,8 @@ def test_a_mistake_names_its_node_and_field(blasd, node, words):
         (b'{"nodes": {"op": "nrm2", "x": "x", "x": "y"}}', ['line 1: the key "x" is given twice']),
         (b'{"nodes": [], "output": []}', ["output: no such field", "outputs"]),
         (b'{"nodes": [], "outputs": ["x"]}', ["outputs[0]", "name of a value"]),
+        ("{\n\u201cnodes\u201d: []}".encode(), ["line 2", "\\u201c", "plain quotes"]),
+        ('{"nodes":\xa0[]}'.encode(), ["line 1", "\\u00a0"]),
         (b"[]", ["an object with nodes"]),
         (b"", ["line 1"]),
         (b'{"nodes":\n{"op": "nrm2", "x": {"in": "x",\n"n": 1.5\n}}}', ["line 3: nodes.x.n"]),
@@ -251,6 +298,7 @@ def test_a_mistake_in_the_text(blasd, text, words):
         ("--in x=x.npy", ["twice"]),
         ("--in y=missing.npy", ["missing.npy"]),
         ("--out y=y.npy", ["y=y.npy", "no input or node"]),
+        ("--out norm=graph.json", ["graph.json", "--json prints"]),
         ("--out x=y.txt", ["y.txt", "must end in"]),
         ("--out x=y.npy norm=./y.npy", ["twice"]),
     ],

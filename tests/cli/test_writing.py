@@ -141,6 +141,10 @@ def test_clip_to_a_bad_limit(blasd, limit):
     blasd.refuses("clip", "x.npy", "--max-norm", limit, "-o", "out.npy", saying=["INVALID_VALUE"])
 
 
+def test_a_misspelt_flag_is_named(blasd):
+    blasd.refuses("clip", "x.npy", "--max_norm", 1, "-o", "out.npy", saying=["flag --max_norm"])
+
+
 def test_a_symbolic_link_is_replaced(blasd):
     Path("link.npy").symlink_to("out.npy")
     blasd.ok("scal", "x.npy", "--alpha", 2, "-o", "link.npy")

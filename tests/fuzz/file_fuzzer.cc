@@ -19,7 +19,7 @@
 namespace blasd::formats {
 namespace {
 
-constexpr std::array kExtensions = {"npy", "npz", "fvecs", "safetensors", "json"};
+constexpr std::array kExtensions = {"npy", "npz", "fvecs", "safetensors", "safetensors.index.json"};
 constexpr int64_t kMaxBytesRead = 1 << 20;
 
 void Require(bool holds, const std::string& what) {
