@@ -15,7 +15,7 @@
 
 namespace blasd::bench {
 
-inline constexpr JobOptions kReportMode = {.check = CheckMode::kReport};
+inline const JobOptions kReportMode = {.check = CheckMode::kReport};
 inline constexpr float kAlpha = 1.7F;
 
 class Rig {
