@@ -57,6 +57,7 @@ Connection::Connection(std::unique_ptr<Stubs> stubs, const Terms& terms)
 Connection::~Connection() {
   closing_.Notify();
   renewer_.join();
+  SettleBacklog();
   auto request = Under<v1::CloseLeaseRequest>(lease_id_);
   AddSettled(*this, *request.mutable_settled_request_ids());
   Call(stubs_->calls, &Stub::CloseLease, request, kPromptly).IgnoreError();
@@ -68,9 +69,16 @@ absl::Status Connection::Renew(absl::Duration timeout) const {
   return Call(stubs_->calls, &Stub::RenewLease, request, timeout).status();
 }
 
+// A long pipeline ends with many answers and no more jobs to carry their ids.
+void Connection::SettleBacklog() const {
+  while (request_ids_.HasBacklog() && Renew(kPromptly).ok()) {
+  }
+}
+
 void Connection::KeepRenewing(absl::Duration period) const {
   absl::Duration pause = period;
   while (!closing_.WaitForNotificationWithTimeout(pause)) {
+    SettleBacklog();
     // If the lease is gone, the user's next call says so.
     pause = IsLost(Renew(kPromptly)) ? std::min(period, absl::Seconds(1)) : period;
   }

@@ -92,6 +92,7 @@ class Connection {
 
  private:
   absl::Status Renew(absl::Duration timeout) const;
+  void SettleBacklog() const;
   void KeepRenewing(absl::Duration period) const;
   // Calls `attempt`, which is safe to repeat, again whenever the connection breaks and comes back.
   absl::Status Persist(absl::FunctionRef<absl::Status()> attempt,

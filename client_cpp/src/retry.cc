@@ -65,4 +65,9 @@ std::vector<std::string> RequestIds::TakeSettled() {
   return taken;
 }
 
+bool RequestIds::HasBacklog() {
+  const absl::MutexLock lock(&mutex_);
+  return std::ssize(settled_) > kMaxSettledPerMessage;
+}
+
 }  // namespace blasd

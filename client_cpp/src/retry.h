@@ -43,6 +43,8 @@ class RequestIds {
 
   // Some of the ids that the daemon can forget, for the next message to it.
   std::vector<std::string> TakeSettled() ABSL_LOCKS_EXCLUDED(mutex_);
+  // Whether there are more of them than one message takes.
+  bool HasBacklog() ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
   const std::string prefix_;

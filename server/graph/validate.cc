@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <complex>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -34,6 +35,10 @@ class Validator {
     BLASD_RETURN_IF_ERROR(CheckLimit("the number of nodes is ", spec.nodes.size(), kMaxNodes));
     BLASD_RETURN_IF_ERROR(
         CheckLimit("the number of outputs is ", spec.outputs.size(), kMaxOutputs));
+    graph_.nodes.reserve(spec.nodes.size());
+    largest_.reserve(spec.nodes.size());
+    graph_.outputs.reserve(spec.outputs.size());
+    output_names_.reserve(spec.outputs.size());
     for (size_t i = 0; i < spec.nodes.size(); ++i) {
       const absl::Status status = AddNode(spec.nodes[i]);
       if (!status.ok()) return Within(absl::StrCat("nodes[", i, "]"), status);
@@ -85,6 +90,7 @@ class Validator {
     pieces_ += batch.size();
     BLASD_RETURN_IF_ERROR(CheckLimit("it brings the graph's pieces to ", pieces_, kMaxPieces));
     Grids grids;
+    grids.reserve(batch.size());
     int64_t items = 0;
     int64_t elements = 0;
     for (size_t i = 0; i < batch.size(); ++i) {
@@ -285,7 +291,7 @@ class Validator {
   Inputs inputs_;
   absl::flat_hash_map<BufferId, uint32_t> buffer_indices_;
   absl::flat_hash_map<Grids, int> batch_indices_;
-  absl::flat_hash_set<std::string> output_names_;
+  absl::flat_hash_set<std::string_view> output_names_;
   std::vector<int64_t> largest_;  // For each node, a bound on a position or count that it yields.
   Grids destinations_;
   size_t pieces_ = 0;

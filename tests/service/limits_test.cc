@@ -147,6 +147,20 @@ TEST_F(LimitsTest, RequestIdsOfWhichABusyClientNeedsFew) {
   EXPECT_THAT(Read(x), ElementsAre(1));
 }
 
+TEST_F(LimitsTest, RequestIdsAreAllSettledWhenAClientWithALongPipelineLeaves) {
+  constexpr int kJobs = 400;
+  Begin({.request_ids = kJobs});
+  const Buffer x = Floats({1});
+  for (int round = 0; round < 2; ++round) {
+    JobStream stream = Must(Client::Connect(address())).OpenStream();
+    gate_->Hold();
+    std::future<Outcome> last;
+    for (int i = 0; i < kJobs; ++i) last = stream.Submit(ScaleAndMeasure(x.All(), -1));
+    gate_->Release();
+    EXPECT_OK(last.get().status);
+  }
+}
+
 TEST_F(LimitsTest, WaitingCallsWhichHoldNoOtherCallUp) {
   constexpr int kStreams = 64;
   Begin({.waiting_calls = kStreams});

@@ -15,6 +15,7 @@
 #include "server/engine/engine.h"
 #include "tests/service/status_matchers.h"
 #include "tests/simulation/model.h"
+#include "tests/simulation/records.h"
 #include "tests/simulation/simulated_device.h"
 
 namespace blasd::server {
@@ -24,37 +25,12 @@ using Kind = ModelJob::Kind;
 using Events = std::map<std::string, int64_t>;
 
 constexpr int kTenants = 3;
-constexpr size_t kLeasesPerTenant = 3;
 constexpr size_t kBuffersPerTenant = 10;
 constexpr size_t kRepeatableRequests = 32;
 constexpr int kStepsPerLife = 4000;
 constexpr absl::Duration kLeaseTimeout = absl::Minutes(1);
 
 bool Never() { return false; }
-
-// A job that was accepted. It is retired once it and all before it are done.
-struct Accepted {
-  ModelJob model;
-  int tenant;
-  std::shared_ptr<AcceptedJob> job;
-  bool may_be_cancelled = false;
-  bool must_be_cancelled = false;
-};
-
-struct Request {
-  std::string id;
-  JobSource source;
-  Ticket ticket;
-  absl::Duration sent;
-};
-
-struct User {
-  Tenant* tenant = nullptr;
-  std::array<std::shared_ptr<Lease>, kLeasesPerTenant> leases;
-  std::vector<std::shared_ptr<ModelBuffer>> buffers;  // Some may be gone.
-  std::deque<Request> requests;
-  int64_t ids = 0;  // Every tenant uses the same ones.
-};
 
 // One daemon, from its start to its stop or a device fault.
 class Life {

@@ -1,0 +1,41 @@
+// What the simulation remembers of its clients, to judge the engine by.
+#pragma once
+
+#include <array>
+#include <deque>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "server/engine/tenant.h"
+#include "tests/simulation/model.h"
+
+namespace blasd::server {
+
+inline constexpr size_t kLeasesPerTenant = 3;
+
+// A job that was accepted. It is retired once it and all before it are done.
+struct Accepted {
+  ModelJob model;
+  int tenant;
+  std::shared_ptr<AcceptedJob> job;
+  bool may_be_cancelled = false;
+  bool must_be_cancelled = false;
+};
+
+struct Request {
+  std::string id;
+  JobSource source;
+  Ticket ticket;
+  absl::Duration sent;
+};
+
+struct User {
+  Tenant* tenant = nullptr;
+  std::array<std::shared_ptr<Lease>, kLeasesPerTenant> leases;
+  std::vector<std::shared_ptr<ModelBuffer>> buffers;  // Some may be gone.
+  std::deque<Request> requests;
+  int64_t ids = 0;  // Every tenant uses the same ones.
+};
+
+}  // namespace blasd::server
