@@ -35,18 +35,22 @@ using JobSource = std::variant<WholeGraph, PreparedRun>;
 // Equal for equal jobs within one run of the daemon, and almost never otherwise.
 uint64_t Fingerprint(const JobSource& source);
 
+// What the caller does next. It changes only which thread does the work.
+enum class Pace : uint8_t {
+  kDetached,
+  kAttended,   // It waits for the job.
+  kPipelined,  // It submits another.
+};
+
 struct JobRequest {
   JobSource source;
   std::string_view request_id;  // Empty: it is not remembered.
-  bool attended = false;        // The caller's next step is to wait for the job.
+  Pace pace = Pace::kDetached;
 };
 
 enum class JobState : uint8_t { kQueued, kRunning, kDone };
 
 struct AcceptedJob {
-  // Blocks until the job is done.
-  absl::Status Wait(Abandoned abandoned) const;
-
   Ticket ticket = 0;
   uint64_t lease_id = 0;
   int64_t overflow_bytes = 0;  // On the device.
@@ -84,9 +88,5 @@ struct Prepared {
   Charge place;
   Charge host_memory;
 };
-
-// Asks `ready` over and over for about as long as a few small jobs take, and gives its last answer.
-// Waking a thread that sleeps can take longer than such a job does.
-bool SpinUntil(absl::FunctionRef<bool()> ready);
 
 }  // namespace blasd::server

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "server/scheduler/spin.h"
+
 namespace blasd::server {
 namespace {
 
@@ -15,7 +17,7 @@ bool IsSmall(const Graph& graph) {
 
 std::shared_ptr<const PlannedGraph> PlanCache::Find(const Graph& graph) {
   if (!IsSmall(graph)) return nullptr;
-  const absl::MutexLock lock(&mutex_);
+  const BriefLock lock(&mutex_);
   const auto found = index_.find(&graph);
   if (found == index_.end()) return nullptr;
   plans_.splice(plans_.begin(), plans_, found->second);

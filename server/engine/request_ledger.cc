@@ -4,6 +4,7 @@
 
 #include "blasd/error.h"
 #include "blasd/text.h"
+#include "server/scheduler/spin.h"
 
 namespace blasd::server {
 namespace {
@@ -13,13 +14,13 @@ int64_t HostBytes(const AcceptedJob& job) { return job.host_memory.get_deleter()
 }  // namespace
 
 RequestLedger::JobOr RequestLedger::Find(std::string_view id, uint64_t fingerprint) const {
-  const absl::MutexLock lock(&mutex_);
+  const BriefLock lock(&mutex_);
   return FindLocked(id, fingerprint);
 }
 
 RequestLedger::JobOr RequestLedger::FindOrAccept(std::string_view id, uint64_t fingerprint,
                                                  absl::FunctionRef<JobOr()> accept) {
-  const absl::MutexLock lock(&mutex_);
+  const BriefLock lock(&mutex_);
   BLASD_ASSIGN_OR_RETURN(std::shared_ptr<AcceptedJob> job, FindLocked(id, fingerprint));
   if (job != nullptr) return job;
   BLASD_ASSIGN_OR_RETURN(Charge place, quotas_.request_ids.Take());
@@ -36,8 +37,12 @@ RequestLedger::JobOr RequestLedger::FindOrAccept(std::string_view id, uint64_t f
 }
 
 void RequestLedger::Settle(std::string_view id) {
-  const absl::MutexLock lock(&mutex_);
-  if (const auto found = index_.find(id); found != index_.end()) Erase(found->second);
+  std::shared_ptr<AcceptedJob> job;  // It is destroyed once the lock is released.
+  const BriefLock lock(&mutex_);
+  const auto found = index_.find(id);
+  if (found == index_.end()) return;
+  job = found->second->kept;
+  Erase(found->second);
 }
 
 void RequestLedger::DropLargeResults(uint64_t lease_id) {

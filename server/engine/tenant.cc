@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "blasd/error.h"
+#include "server/scheduler/spin.h"
 
 namespace blasd::server {
 
@@ -30,7 +31,7 @@ absl::StatusOr<std::shared_ptr<Lease>> Tenant::CreateLease() {
 }
 
 absl::StatusOr<std::shared_ptr<Lease>> Tenant::FindLease(uint64_t id) {
-  const absl::MutexLock lock(&mutex_);
+  const BriefLock lock(&mutex_);
   const auto found = leases_.find(id);
   if (found == leases_.end()) return UnknownLease(id);
   found->second.idle = absl::ZeroDuration();

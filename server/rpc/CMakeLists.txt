@@ -3,10 +3,12 @@ find_package(gRPC CONFIG REQUIRED)
 add_library(blasd_rpc
   call.cc
   caller.cc
+  health_service.cc
   health_status.cc
   job_stream.cc
   listener.cc
   mutual_tls.cc
+  poller.cc
   rpc_server.cc
   service.cc
   transfers.cc)

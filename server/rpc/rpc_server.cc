@@ -1,6 +1,7 @@
 #include "server/rpc/rpc_server.h"
 
 #include <grpc/support/log.h>
+#include <grpcpp/ext/health_check_service_server_builder_option.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/resource_quota.h>
@@ -17,6 +18,8 @@
 #include "grpc/health/v1/health.pb.h"
 #include "proto/wire/graph.h"
 #include "proto/wire/runtime.h"
+#include "server/rpc/health_service.h"
+#include "server/rpc/poller.h"
 #include "server/rpc/service.h"
 #include "server/telemetry/log.h"
 
@@ -29,6 +32,15 @@
 #endif
 
 namespace blasd::server {
+
+// The server for probes has only the last.
+struct RpcServer::Parts {
+  std::unique_ptr<Poller> poller;
+  std::unique_ptr<HealthService> health;
+  std::unique_ptr<grpc::Service> service;
+  std::unique_ptr<grpc::Server> server;
+};
+
 namespace {
 
 // Enough for the last answers to go out. Open streams and health watches never end by themselves.
@@ -65,15 +77,17 @@ void AddPorts(grpc::ServerBuilder& builder, const std::vector<std::string>& port
 }
 
 absl::StatusOr<std::unique_ptr<RpcServer>> Build(grpc::ServerBuilder& builder,
-                                                 std::unique_ptr<grpc::Service> service,
+                                                 std::unique_ptr<RpcServer::Parts> parts,
                                                  HealthStatus& health,
                                                  const std::vector<std::string>& ports) {
-  std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
-  if (server == nullptr) {
+  parts->server = builder.BuildAndStart();
+  if (parts->poller != nullptr) parts->poller->Start();
+  if (parts->server == nullptr) {
     return absl::UnavailableError("gRPC could not serve " + absl::StrJoin(ports, ", "));
   }
-  health.Attach(*server->GetHealthCheckService());
-  return std::make_unique<RpcServer>(std::move(service), std::move(server));
+  health.Attach(parts->health != nullptr ? *parts->health
+                                         : *parts->server->GetHealthCheckService());
+  return std::make_unique<RpcServer>(std::move(parts));
 }
 
 }  // namespace
@@ -82,17 +96,21 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(Engine& engine, Heal
                                                             const std::vector<std::string>& ports,
                                                             const MutualTls* tls) {
   PrepareGrpc();
-  std::unique_ptr<grpc::Service> service = MakeService(engine);
   // Threads are not capped: streams and waits each hold one, and would starve the other calls.
   grpc::ServerBuilder builder;
   builder.SetMaxReceiveMessageSize(wire::kMaxRequestBytes);
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxCallsPerConnection);
-  builder.RegisterService(service.get());
+  auto parts = std::make_unique<Parts>();
+  parts->poller = std::make_unique<Poller>(builder);
+  parts->service = MakeService(engine, *parts->poller);
+  parts->health = std::make_unique<HealthService>();
+  builder.SetOption(std::make_unique<grpc::HealthCheckServiceServerBuilderOption>(nullptr));
+  builder.RegisterService(parts->service.get()).RegisterService(parts->health.get());
   if (!ports.empty()) {
     AddPorts(builder, ports,
              tls != nullptr ? tls->Secure(builder) : grpc::InsecureServerCredentials());
   }
-  return Build(builder, std::move(service), health, ports);
+  return Build(builder, std::move(parts), health, ports);
 }
 
 absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::StartHealthAlone(HealthStatus& health,
@@ -103,18 +121,21 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::StartHealthAlone(HealthSta
   builder.SetResourceQuota(
       grpc::ResourceQuota().SetMaxThreads(kProbeThreads).Resize(kProbeMemoryBytes));
   AddPorts(builder, {port}, grpc::InsecureServerCredentials());
-  return Build(builder, nullptr, health, {port});
+  return Build(builder, std::make_unique<Parts>(), health, {port});
 }
 
-RpcServer::RpcServer(std::unique_ptr<grpc::Service> service, std::unique_ptr<grpc::Server> server)
-    : service_(std::move(service)), server_(std::move(server)) {}
+RpcServer::RpcServer(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
-RpcServer::~RpcServer() { server_->Shutdown(std::chrono::system_clock::now() + kShutdownGrace); }
+RpcServer::~RpcServer() {
+  parts_->server->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
+}
 
-void RpcServer::Adopt(int connection) { grpc::AddInsecureChannelFromFd(server_.get(), connection); }
+void RpcServer::Adopt(int connection) {
+  grpc::AddInsecureChannelFromFd(parts_->server.get(), connection);
+}
 
 std::shared_ptr<grpc::Channel> RpcServer::InProcessChannel() {
-  return server_->InProcessChannel(grpc::ChannelArguments());
+  return parts_->server->InProcessChannel(grpc::ChannelArguments());
 }
 
 void AdoptGrpcLog() {

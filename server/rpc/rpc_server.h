@@ -12,8 +12,6 @@
 
 namespace grpc {
 class Channel;
-class Server;
-class Service;
 }  // namespace grpc
 
 namespace blasd::server {
@@ -29,7 +27,8 @@ class RpcServer {
   static absl::StatusOr<std::unique_ptr<RpcServer>> StartHealthAlone(HealthStatus& health,
                                                                      const std::string& port);
 
-  RpcServer(std::unique_ptr<grpc::Service> service, std::unique_ptr<grpc::Server> server);
+  struct Parts;
+  explicit RpcServer(std::unique_ptr<Parts> parts);
   // Gives calls in flight a moment to finish, cancels the rest, and waits for their handlers.
   ~RpcServer();
 
@@ -38,8 +37,7 @@ class RpcServer {
   std::shared_ptr<grpc::Channel> InProcessChannel();
 
  private:
-  const std::unique_ptr<grpc::Service> service_;
-  const std::unique_ptr<grpc::Server> server_;
+  const std::unique_ptr<Parts> parts_;
 };
 
 // Sends gRPC's own messages, such as those about refused handshakes, to the daemon's log.

@@ -8,7 +8,9 @@
 
 namespace blasd::server {
 
-// `engine` must outlive it.
-std::unique_ptr<grpc::Service> MakeService(Engine& engine);
+class Poller;
+
+// `engine` and `poller` must outlive it.
+std::unique_ptr<grpc::Service> MakeService(Engine& engine, Poller& poller);
 
 }  // namespace blasd::server

@@ -5,7 +5,9 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/container/inlined_vector.h"
+#include "absl/time/clock.h"
 #include "blasd/error.h"
+#include "server/scheduler/spin.h"
 
 namespace blasd::server {
 namespace {
@@ -36,7 +38,8 @@ Scheduler::Scheduler(Backend& backend, Pool& pool,
     : backend_(backend),
       pool_(pool),
       on_fault_(std::move(on_fault)),
-      lanes_{Lane(kMaxLargeRuns), Lane(backend.info().streams)} {
+      lanes_{Lane(kMaxLargeRuns), Lane(backend.info().streams)},
+      strip_(std::bind_front(&Scheduler::Complete, this)) {
   // Used as a stack: each stream has its own HIP graphs, and the one freed last has the warm ones.
   for (int stream = backend.info().streams - 1; stream >= 0; --stream) {
     free_streams_.push_back(stream);
@@ -46,7 +49,7 @@ Scheduler::Scheduler(Backend& backend, Pool& pool,
 Scheduler::~Scheduler() { Stop(); }
 
 absl::StatusOr<Ticket> Scheduler::Enqueue(Work work) {
-  const absl::MutexLock lock(&mutex_);
+  const BriefLock lock(&mutex_);
   BLASD_RETURN_IF_ERROR(refusal_);
   if (draining_) return Stopping();
   ++queued_;
@@ -137,11 +140,14 @@ absl::Status Scheduler::Observe(absl::Status status) {
 }
 
 bool Scheduler::Drain(absl::Time deadline) {
+  {
+    const absl::MutexLock lock(&mutex_);
+    draining_ = true;
+  }
+  AwaitIdle(deadline);
   bool idle = false;
   Update([&](Steps& steps) {
     mutex_.AssertHeld();
-    draining_ = true;
-    mutex_.AwaitWithDeadline(absl::Condition(this, &Scheduler::IsIdle), deadline);
     EndQueued(Stopping(), steps);
     idle = std::ssize(free_streams_) == backend_.info().streams;
   });
@@ -154,7 +160,12 @@ void Scheduler::Stop() {
     refusal_.Update(Stopping());
     EndQueued(refusal_, steps);
   });
-  const absl::MutexLock lock(&mutex_, absl::Condition(this, &Scheduler::IsIdle));
+  AwaitIdle(absl::InfiniteFuture());
+}
+
+// It polls, so that no job has to take a lock to say that it has ended.
+void Scheduler::AwaitIdle(absl::Time deadline) const {
+  while (unanswered_ > 0 && absl::Now() < deadline) absl::SleepFor(absl::Milliseconds(1));
 }
 
 // All claims join their lines in one step, so lines agree on the order and nothing can deadlock.
@@ -280,24 +291,36 @@ Scheduler::Stage Scheduler::StageOfLocked(Ticket ticket) const {
 void Scheduler::Update(absl::FunctionRef<void(Steps&)> change) {
   Steps steps;
   {
-    const absl::MutexLock lock(&mutex_);
+    const BriefLock lock(&mutex_);
     change(steps);
     StartWhatIsDue(steps);
+    has_free_stream_.store(!free_streams_.empty(), std::memory_order_relaxed);
   }
   if (!steps.new_fault.ok()) on_fault_(steps.new_fault);
   for (Steps::Start& start : steps.starts) {
     // With others to start, this thread has more to do than wait.
     start.run.attended = start.ticket == steps.attended && steps.starts.size() == 1;
-    backend_.Start(start.stream, std::move(start.run), [this, ticket = start.ticket](auto result) {
-      Complete(ticket, std::move(result));
-    });
+    // A run that this thread sees through is also ended here.
+    if (start.run.attended) {
+      backend_.Start(
+          start.stream, std::move(start.run),
+          [this, ticket = start.ticket](auto result) { Complete(ticket, std::move(result)); });
+    } else {
+      backend_.Start(
+          start.stream, std::move(start.run),
+          [this, ticket = start.ticket](auto result) { strip_.Land(ticket, std::move(result)); });
+    }
   }
   if (steps.ends.empty()) return;
   for (Steps::End& end : steps.ends) std::exchange(end.done, nullptr)(std::move(end.result));
 
   // Last, because Stop's caller may destroy everything as soon as the count reaches zero.
-  const absl::MutexLock lock(&mutex_);
   unanswered_ -= std::ssize(steps.ends);
+}
+
+void Scheduler::AwaitStream() const {
+  static const bool kOn = Tune("TUNE_AWAIT", 1) != 0;
+  if (kOn) SpinUntil([this] { return has_free_stream_.load(std::memory_order_relaxed); });
 }
 
 void Scheduler::Complete(Ticket ticket, absl::StatusOr<RunResult> result) {

@@ -86,7 +86,7 @@ TEST_F(LimitsTest, HostMemoryForResultsWhichAreNotDropped) {
   for (int i = 0; i < 7; ++i) jobs.push_back(Must(client().Submit(graph)));
   EXPECT_TRUE(Is(client().Submit(graph).status(), Error::kMemoryError, "host memory"));
   EXPECT_EQ(std::ssize(Must(jobs.front().Wait().Reals("norms"))), x.length());
-  EXPECT_OK(client().Submit(graph).status());
+  WaitUntil([&] { return client().Submit(graph).ok(); });
 }
 
 TEST_F(LimitsTest, WorkPerJob) {

@@ -1,16 +1,12 @@
-#include "server/engine/job.h"
-
 #include <bit>
 #include <complex>
-#include <thread>
 #include <utility>
 
 #include "absl/hash/hash.h"
+#include "server/engine/job.h"
 
 namespace blasd::server {
 namespace {
-
-constexpr std::chrono::microseconds kSpinFor(100);
 
 // By its bits, so that a NaN equals itself and -0 differs from 0.
 uint64_t Bits(double number) { return std::bit_cast<uint64_t>(number); }
@@ -75,23 +71,5 @@ struct Hashed {
 }  // namespace
 
 uint64_t Fingerprint(const JobSource& source) { return absl::Hash<Hashed>()({source}); }
-
-absl::Status AcceptedJob::Wait(Abandoned abandoned) const {
-  if (SpinUntil([this] { return done.HasBeenNotified(); })) return absl::OkStatus();
-  while (!done.WaitForNotificationWithTimeout(kAbandonedPollPeriod)) {
-    if (abandoned()) return absl::CancelledError("the wait was cancelled; the job goes on");
-  }
-  return absl::OkStatus();
-}
-
-bool SpinUntil(absl::FunctionRef<bool()> ready) {
-  if (ready()) return true;
-  const auto give_up = std::chrono::steady_clock::now() + kSpinFor;
-  while (std::chrono::steady_clock::now() < give_up) {
-    std::this_thread::yield();
-    if (ready()) return true;
-  }
-  return false;
-}
 
 }  // namespace blasd::server
