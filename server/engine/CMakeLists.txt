@@ -3,8 +3,8 @@ add_library(blasd_engine
   buffer_store.cc
   coverage.cc
   engine.cc
-  fingerprint.cc
   handle.cc
+  job.cc
   known_answers.cc
   lease.cc
   plan_cache.cc

@@ -72,7 +72,6 @@ absl::StatusOr<std::shared_ptr<AcceptedJob>> Engine::Submit(Tenant& tenant, cons
 
   Work work;
   const RequestLedger::JobOr job = MakeJob(tenant, lease, request.source, work);
-  if (request.pace == Pace::kPipelined) scheduler_.AwaitStream();
   const auto accept = [&]() -> RequestLedger::JobOr {
     BLASD_RETURN_IF_ERROR(job.status());
     BLASD_RETURN_IF_ERROR(lease.WhileAlive([&] {
@@ -88,20 +87,12 @@ absl::StatusOr<std::shared_ptr<AcceptedJob>> Engine::Submit(Tenant& tenant, cons
   BLASD_ASSIGN_OR_RETURN(
       std::shared_ptr<AcceptedJob> accepted,
       id.empty() ? accept() : tenant.requests().FindOrAccept(id, fingerprint, accept));
-  scheduler_.Dispatch(request.pace == Pace::kAttended ? accepted->ticket : 0);
+  scheduler_.Dispatch(request.attended ? accepted->ticket : 0);
   return accepted;
 }
 
 void Engine::CountRefusal(const absl::Status& refusal) const {
   options_.on_job_end({.status = refusal}, absl::ZeroDuration());
-}
-
-absl::Status Engine::Wait(const AcceptedJob& job, Abandoned abandoned) {
-  if (HelpUntil([&] { return job.done.HasBeenNotified(); })) return absl::OkStatus();
-  while (!job.done.WaitForNotificationWithTimeout(kAbandonedPollPeriod)) {
-    if (abandoned()) return absl::CancelledError("the wait was cancelled; the job goes on");
-  }
-  return absl::OkStatus();
 }
 
 JobState Engine::StateOf(const AcceptedJob& job) const {

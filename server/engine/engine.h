@@ -76,10 +76,6 @@ class Engine {
   // Tells `on_job_end` of a job that was refused, by Submit or before it.
   void CountRefusal(const absl::Status& refusal) const;
 
-  // Blocks until the job is done.
-  absl::Status Wait(const AcceptedJob& job, Abandoned abandoned);
-  // For a thread that has a moment to wait; see Scheduler.
-  bool HelpUntil(absl::FunctionRef<bool()> ready) { return scheduler_.HelpUntil(ready); }
   JobState StateOf(const AcceptedJob& job) const;
   // True if the job had not started, and now never will.
   bool Cancel(const AcceptedJob& job);

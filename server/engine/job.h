@@ -35,22 +35,18 @@ using JobSource = std::variant<WholeGraph, PreparedRun>;
 // Equal for equal jobs within one run of the daemon, and almost never otherwise.
 uint64_t Fingerprint(const JobSource& source);
 
-// What the caller does next. It changes only which thread does the work.
-enum class Pace : uint8_t {
-  kDetached,
-  kAttended,   // It waits for the job.
-  kPipelined,  // It submits another.
-};
-
 struct JobRequest {
   JobSource source;
   std::string_view request_id;  // Empty: it is not remembered.
-  Pace pace = Pace::kDetached;
+  bool attended = false;        // The caller's next step is to wait for the job.
 };
 
 enum class JobState : uint8_t { kQueued, kRunning, kDone };
 
 struct AcceptedJob {
+  // Blocks until the job is done.
+  absl::Status Wait(Abandoned abandoned) const;
+
   Ticket ticket = 0;
   uint64_t lease_id = 0;
   int64_t overflow_bytes = 0;  // On the device.

@@ -8,7 +8,6 @@ add_library(blasd_rpc
   job_stream.cc
   listener.cc
   mutual_tls.cc
-  poller.cc
   rpc_server.cc
   service.cc
   transfers.cc)

@@ -66,12 +66,12 @@ absl::StatusOr<WholeGraph> Decode(const v1::Graph& graph) {
 }
 
 absl::StatusOr<Submitted> Submit(const Call& call, uint64_t lease_id, const v1::Job& job,
-                                 const v1::RequestIds& ids, Pace pace) {
+                                 const v1::RequestIds& ids, bool attended) {
   Settle(call.tenant, ids.settled());
   Submitted submitted;
   const absl::Status refusal = [&] {
     BLASD_ASSIGN_OR_RETURN(submitted.lease, call.tenant.FindLease(lease_id));
-    JobRequest request{.request_id = ids.id(), .pace = pace};
+    JobRequest request{.request_id = ids.id(), .attended = attended};
     BLASD_ASSIGN_OR_RETURN(request.source, DecodeJob(job));
     BLASD_ASSIGN_OR_RETURN(submitted.job,
                            call.engine.Submit(call.tenant, *submitted.lease, request));
@@ -84,7 +84,7 @@ absl::StatusOr<Submitted> Submit(const Call& call, uint64_t lease_id, const v1::
 
 absl::Status AwaitResult(const Call& call, const Submitted& submitted, v1::JobResult& result) {
   const AcceptedJob& job = *submitted.job;
-  BLASD_RETURN_IF_ERROR(call.engine.Wait(job, [&] { return call.context.IsCancelled(); }));
+  BLASD_RETURN_IF_ERROR(job.Wait([&] { return call.context.IsCancelled(); }));
   const absl::StatusOr<std::vector<BufferId>> overflow = submitted.lease->AdoptOverflow(job);
   if (!overflow.ok()) {
     wire::Encode(Outcome{.status = overflow.status()}, result);

@@ -10,13 +10,10 @@
 
 namespace blasd::server {
 
-class Poller;
-
 struct Call {
   Engine& engine;
   Tenant& tenant;
   grpc::ServerContext& context;
-  Poller& poller;
 };
 
 // Parses `bytes`, once the tenant has been charged for the host memory that this can take. Hold the
@@ -35,9 +32,9 @@ struct Submitted {
   std::shared_ptr<AcceptedJob> job;
 };
 
-// What every way of sending a job comes down to.
+// What every way of sending a job comes down to. `attended` is as in JobRequest.
 absl::StatusOr<Submitted> Submit(const Call& call, uint64_t lease_id, const v1::Job& job,
-                                 const v1::RequestIds& ids, Pace pace);
+                                 const v1::RequestIds& ids, bool attended);
 
 absl::StatusOr<WholeGraph> Decode(const v1::Graph& graph);
 

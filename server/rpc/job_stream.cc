@@ -9,7 +9,6 @@
 #include "blasd/error.h"
 #include "proto/wire/local_message.h"
 #include "proto/wire/result.h"
-#include "server/rpc/poller.h"
 #include "server/scheduler/spin.h"
 
 namespace blasd::server {
@@ -48,7 +47,7 @@ class Answerer {
   // Empties the window even after the client has gone, so that the reader is never left blocked.
   void KeepAnswering() {
     while (true) {
-      call_.engine.HelpUntil([this] { return !idle(); });
+      SpinUntil([this] { return !idle(); });
       absl::ReleasableMutexLock lock(&mutex_);
       mutex_.Await(absl::Condition(this, &Answerer::HasNews));
       if (waiting_.empty()) return;
@@ -97,8 +96,7 @@ class Answerer {
 
 // Waits for the job.
 bool Succeeds(const Call& call, const Taken& taken) {
-  return taken.ok() &&
-         call.engine.Wait(*taken->job, [&] { return call.context.IsCancelled(); }).ok() &&
+  return taken.ok() && taken->job->Wait([&] { return call.context.IsCancelled(); }).ok() &&
          taken->job->outcome.status.ok();
 }
 
@@ -108,7 +106,6 @@ absl::Status ServeJobStream(const Call& call, JobStreamCall& stream) {
   Answerer answerer(call, stream);
   bool stopped = false;
   for (grpc::ByteBuffer bytes; stream.Read(&bytes);) {
-    static const int kAside = Tune("TUNE_ASIDE", 1);
     const wire::LocalMessage<v1::StreamJobsRequest> request;
     const absl::StatusOr<Charge> memory = Parse(call.tenant, bytes, *request);
     if (ErrorOf(memory.status()) == Error::kInvalidValue) return memory.status();
@@ -118,13 +115,11 @@ absl::Status ServeJobStream(const Call& call, JobStreamCall& stream) {
     }
 
     const bool alone = request->awaited() && answerer.idle();
-    if (alone || kAside == 1) call.poller.StepAside();
     const absl::Status refusal = stopped ? Skipped() : memory.status();
     if (!refusal.ok()) call.engine.CountRefusal(refusal);
-    const Taken taken =
-        !refusal.ok() ? Taken(refusal)
-                      : Submit(call, request->lease_id(), request->job(), request->request_ids(),
-                               alone ? Pace::kAttended : Pace::kPipelined);
+    const Taken taken = !refusal.ok() ? Taken(refusal)
+                                      : Submit(call, request->lease_id(), request->job(),
+                                               request->request_ids(), /*attended=*/alone);
     if (alone) {
       answerer.AnswerNow(taken);
     } else {

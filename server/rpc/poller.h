@@ -1,44 +1,36 @@
 // Watches the network when no handler does.
 #pragma once
 
-#include <grpcpp/alarm.h>
 #include <grpcpp/completion_queue.h>
 #include <grpcpp/server_builder.h>
 
-#include <atomic>
-#include <cstdint>
 #include <memory>
 #include <thread>
 
 namespace blasd::server {
 
-// Of the threads that wait in gRPC, one watches all the sockets, and wakes the thread that a
-// message is for. That costs a small job more than its run does. So this is the server's only idle
-// thread that watches, and it steps aside while a stream is busy, whose handler then reads for
-// itself.
+// The threads that wait in gRPC take turns at watching the sockets, and wake each other at every
+// message to do so. This makes one thread the server's only idle one that takes part.
 class Poller {
  public:
   // With a queue that is said to be polled often, gRPC's own threads leave the sockets alone.
   explicit Poller(grpc::ServerBuilder& builder)
       : queue_(builder.AddCompletionQueue(/*is_frequently_polled=*/true)) {}
   // The server must have been shut down.
-  ~Poller();
+  ~Poller() { queue_->Shutdown(); }
 
   // Call it once the server is built.
-  void Start() { thread_ = std::thread(&Poller::KeepPolling, this); }
-
-  // Says that the caller will soon wait in gRPC again. Thread-safe, and usually one load.
-  void StepAside();
+  void Start() {
+    thread_ = std::jthread([this] {
+      void* tag = nullptr;
+      bool ok = false;
+      queue_->Next(&tag, &ok);  // It has no events, so this returns at its shutdown.
+    });
+  }
 
  private:
-  enum class State : uint8_t { kPolling, kAskedAside, kAside };
-
-  void KeepPolling();
-
   const std::unique_ptr<grpc::ServerCompletionQueue> queue_;
-  grpc::Alarm alarm_;  // The queue's only event.
-  std::atomic<State> state_ = State::kPolling;
-  std::thread thread_;
+  std::jthread thread_;
 };
 
 }  // namespace blasd::server

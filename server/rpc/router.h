@@ -23,8 +23,8 @@ namespace blasd::server {
 // kind of its call. Each streaming call takes one of the tenant's places for calls that wait.
 class Router final : public grpc::Service {
  public:
-  // They must outlive it.
-  Router(Engine& engine, Poller& poller) : engine_(engine), poller_(poller) {}
+  // `engine` must outlive it.
+  explicit Router(Engine& engine) : engine_(engine) {}
 
   template <typename Request, typename Response>
   void Add(const char* name, absl::Status (*handler)(const Call&, const Request&, Response&)) {
@@ -78,8 +78,7 @@ class Router final : public grpc::Service {
   void Register(const char* name, Kind kind, Serve serve) {
     const auto on_call = [kind, serve](Router* router, grpc::ServerContext* context,
                                        auto*... streams) {
-      const Call call{router->engine_, router->engine_.tenant(TenantOf(*context)), *context,
-                      router->poller_};
+      const Call call{router->engine_, router->engine_.tenant(TenantOf(*context)), *context};
       absl::StatusOr<Charge> place = Charge();
       if (kind != Kind::NORMAL_RPC) place = call.tenant.quotas().waiting_calls.Take();
       return wire::ToGrpc(place.ok() ? serve(call, streams...) : place.status());
@@ -91,7 +90,6 @@ class Router final : public grpc::Service {
   }
 
   Engine& engine_;
-  Poller& poller_;
   std::deque<std::string> paths_;  // gRPC points to them.
 };
 

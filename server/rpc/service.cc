@@ -98,8 +98,9 @@ absl::Status RemoveBuffer(const Call& call, const v1::RemoveBufferRequest& reque
 absl::Status RunJob(const Call& call, const v1::RunJobRequest& request,
                     v1::RunJobResponse& response) {
   BLASD_ASSIGN_OR_RETURN(const Charge place, call.tenant.quotas().waiting_calls.Take());
-  BLASD_ASSIGN_OR_RETURN(const Submitted submitted, Submit(call, request.lease_id(), request.job(),
-                                                           request.request_ids(), Pace::kAttended));
+  BLASD_ASSIGN_OR_RETURN(
+      const Submitted submitted,
+      Submit(call, request.lease_id(), request.job(), request.request_ids(), /*attended=*/true));
   return AwaitResult(call, submitted, *response.mutable_result());
 }
 
@@ -107,8 +108,9 @@ absl::Status SubmitJob(const Call& call, const v1::SubmitJobRequest& request,
                        v1::SubmitJobResponse& response) {
   // Taken first: once the job is accepted, it is too late to refuse it.
   BLASD_ASSIGN_OR_RETURN(Charge place, call.tenant.quotas().kept_results.Take());
-  BLASD_ASSIGN_OR_RETURN(const Submitted submitted, Submit(call, request.lease_id(), request.job(),
-                                                           request.request_ids(), Pace::kDetached));
+  BLASD_ASSIGN_OR_RETURN(
+      const Submitted submitted,
+      Submit(call, request.lease_id(), request.job(), request.request_ids(), /*attended=*/false));
   response.set_job_id(submitted.lease->KeepJob(submitted.job, std::move(place)));
   return absl::OkStatus();
 }
@@ -178,8 +180,8 @@ absl::Status GetInfo(const Call& call, const v1::GetInfoRequest& /*request*/,
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeService(Engine& engine, Poller& poller) {
-  auto router = std::make_unique<Router>(engine, poller);
+std::unique_ptr<grpc::Service> MakeService(Engine& engine) {
+  auto router = std::make_unique<Router>(engine);
   router->Add("CreateLease", CreateLease);
   router->Add("RenewLease", RenewLease);
   router->Add("CloseLease", CloseLease);

@@ -8,9 +8,7 @@
 
 namespace blasd::server {
 
-class Poller;
-
-// `engine` and `poller` must outlive it.
-std::unique_ptr<grpc::Service> MakeService(Engine& engine, Poller& poller);
+// `engine` must outlive it.
+std::unique_ptr<grpc::Service> MakeService(Engine& engine);
 
 }  // namespace blasd::server

@@ -5,7 +5,6 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/container/inlined_vector.h"
-#include "absl/time/clock.h"
 #include "blasd/error.h"
 #include "server/scheduler/spin.h"
 
@@ -38,8 +37,7 @@ Scheduler::Scheduler(Backend& backend, Pool& pool,
     : backend_(backend),
       pool_(pool),
       on_fault_(std::move(on_fault)),
-      lanes_{Lane(kMaxLargeRuns), Lane(backend.info().streams)},
-      strip_(std::bind_front(&Scheduler::Complete, this)) {
+      lanes_{Lane(kMaxLargeRuns), Lane(backend.info().streams)} {
   // Used as a stack: each stream has its own HIP graphs, and the one freed last has the warm ones.
   for (int stream = backend.info().streams - 1; stream >= 0; --stream) {
     free_streams_.push_back(stream);
@@ -140,14 +138,11 @@ absl::Status Scheduler::Observe(absl::Status status) {
 }
 
 bool Scheduler::Drain(absl::Time deadline) {
-  {
-    const absl::MutexLock lock(&mutex_);
-    draining_ = true;
-  }
-  AwaitIdle(deadline);
   bool idle = false;
   Update([&](Steps& steps) {
     mutex_.AssertHeld();
+    draining_ = true;
+    mutex_.AwaitWithDeadline(absl::Condition(this, &Scheduler::IsIdle), deadline);
     EndQueued(Stopping(), steps);
     idle = std::ssize(free_streams_) == backend_.info().streams;
   });
@@ -160,12 +155,7 @@ void Scheduler::Stop() {
     refusal_.Update(Stopping());
     EndQueued(refusal_, steps);
   });
-  AwaitIdle(absl::InfiniteFuture());
-}
-
-// It polls, so that no job has to take a lock to say that it has ended.
-void Scheduler::AwaitIdle(absl::Time deadline) const {
-  while (unanswered_ > 0 && absl::Now() < deadline) absl::SleepFor(absl::Milliseconds(1));
+  const absl::MutexLock lock(&mutex_, absl::Condition(this, &Scheduler::IsIdle));
 }
 
 // All claims join their lines in one step, so lines agree on the order and nothing can deadlock.
@@ -294,33 +284,21 @@ void Scheduler::Update(absl::FunctionRef<void(Steps&)> change) {
     const BriefLock lock(&mutex_);
     change(steps);
     StartWhatIsDue(steps);
-    has_free_stream_.store(!free_streams_.empty(), std::memory_order_relaxed);
   }
   if (!steps.new_fault.ok()) on_fault_(steps.new_fault);
   for (Steps::Start& start : steps.starts) {
     // With others to start, this thread has more to do than wait.
     start.run.attended = start.ticket == steps.attended && steps.starts.size() == 1;
-    // A run that this thread sees through is also ended here.
-    if (start.run.attended) {
-      backend_.Start(
-          start.stream, std::move(start.run),
-          [this, ticket = start.ticket](auto result) { Complete(ticket, std::move(result)); });
-    } else {
-      backend_.Start(
-          start.stream, std::move(start.run),
-          [this, ticket = start.ticket](auto result) { strip_.Land(ticket, std::move(result)); });
-    }
+    backend_.Start(start.stream, std::move(start.run), [this, ticket = start.ticket](auto result) {
+      Complete(ticket, std::move(result));
+    });
   }
   if (steps.ends.empty()) return;
   for (Steps::End& end : steps.ends) std::exchange(end.done, nullptr)(std::move(end.result));
 
   // Last, because Stop's caller may destroy everything as soon as the count reaches zero.
+  const BriefLock lock(&mutex_);
   unanswered_ -= std::ssize(steps.ends);
-}
-
-void Scheduler::AwaitStream() const {
-  static const bool kOn = Tune("TUNE_AWAIT", 1) != 0;
-  if (kOn) SpinUntil([this] { return has_free_stream_.load(std::memory_order_relaxed); });
 }
 
 void Scheduler::Complete(Ticket ticket, absl::StatusOr<RunResult> result) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <span>
@@ -18,7 +17,6 @@
 #include "server/memory/pool.h"
 #include "server/memory/quota.h"
 #include "server/scheduler/access_queue.h"
-#include "server/scheduler/landing_strip.h"
 #include "server/scheduler/lane.h"
 
 namespace blasd::server {
@@ -73,12 +71,6 @@ class Scheduler {
   // Starts what can start. It does not wait for the device, except that the back end may see
   // `attended`, which the caller is about to wait for, through on this thread.
   void Dispatch(Ticket attended = 0) ABSL_LOCKS_EXCLUDED(mutex_);
-
-  // Waits a moment for a stream, if none is free. A job that has to queue is launched by the thread
-  // that ends another, and all jobs share that thread.
-  void AwaitStream() const;
-  // As SpinUntil, but meanwhile it takes the ending of runs off the back end's thread.
-  bool HelpUntil(absl::FunctionRef<bool()> ready) { return strip_.HelpUntil(ready); }
 
   // Blocks until it is the turn of `claim`, and calls `transfer` during that turn.
   absl::Status WithAccess(Claim claim, Abandoned abandoned,
@@ -135,7 +127,7 @@ class Scheduler {
   void TryToStart(Ticket ticket, Steps& steps) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void StartWhatIsDue(Steps& steps) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   Stage StageOfLocked(Ticket ticket) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
-  void AwaitIdle(absl::Time deadline) const ABSL_LOCKS_EXCLUDED(mutex_);
+  bool IsIdle() const ABSL_SHARED_LOCKS_REQUIRED(mutex_) { return unanswered_ == 0; }
 
   // Calls `change` under the lock, then starts and ends whatever that made due.
   void Update(absl::FunctionRef<void(Steps&)> change) ABSL_LOCKS_EXCLUDED(mutex_);
@@ -151,6 +143,7 @@ class Scheduler {
   std::vector<int> free_streams_ ABSL_GUARDED_BY(mutex_);
   Ticket last_ticket_ ABSL_GUARDED_BY(mutex_) = 0;
   int64_t queued_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t unanswered_ ABSL_GUARDED_BY(mutex_) = 0;  // Runs whose `done` has not returned.
   int scratch_holders_ ABSL_GUARDED_BY(mutex_) = 0;
   // A run found the pool full. None takes scratch until all of it is back.
   bool scratch_is_short_ ABSL_GUARDED_BY(mutex_) = false;
@@ -158,10 +151,6 @@ class Scheduler {
   bool draining_ ABSL_GUARDED_BY(mutex_) = false;
   absl::Status refusal_ ABSL_GUARDED_BY(mutex_);  // Why no work is accepted any more.
   bool faulted_ ABSL_GUARDED_BY(mutex_) = false;
-  std::atomic<bool> has_free_stream_ = true;
-  std::atomic<int64_t> unanswered_ = 0;  // Runs whose `done` has not returned.
-
-  LandingStrip strip_;
 };
 
 }  // namespace blasd::server

@@ -1,21 +1,15 @@
 #include "server/scheduler/spin.h"
 
 #include <chrono>
-#include <cstdlib>
 #include <thread>
 
 namespace blasd::server {
-
-int Tune(const char* name, int otherwise) {
-  const char* text = std::getenv(name);
-  return text != nullptr ? std::atoi(text) : otherwise;
-}
 
 bool SpinUntil(absl::FunctionRef<bool()> ready) {
   // With few cores, a thread that spins takes the core of the one that it waits for.
   constexpr unsigned kMinCores = 8;
   static const std::chrono::microseconds kSpinFor(
-      Tune("TUNE_SPIN", std::thread::hardware_concurrency() >= kMinCores ? 100 : 0));
+      std::thread::hardware_concurrency() >= kMinCores ? 100 : 0);
   if (ready()) return true;
   const auto give_up = std::chrono::steady_clock::now() + kSpinFor;
   while (std::chrono::steady_clock::now() < give_up) {
@@ -26,9 +20,8 @@ bool SpinUntil(absl::FunctionRef<bool()> ready) {
 }
 
 void LockBriefly(absl::Mutex& mutex) ABSL_NO_THREAD_SAFETY_ANALYSIS {
-  static const bool kOn = Tune("TUNE_LOCK", 1) != 0;
   const auto locked = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS { return mutex.TryLock(); };
-  if (!kOn || !SpinUntil(locked)) mutex.Lock();
+  if (!SpinUntil(locked)) mutex.Lock();
 }
 
 }  // namespace blasd::server

@@ -7,8 +7,6 @@
 
 namespace blasd::server {
 
-int Tune(const char* name, int otherwise);
-
 // Asks `ready` over and over for about as long as a few small jobs take, and gives its last answer.
 bool SpinUntil(absl::FunctionRef<bool()> ready);
 

@@ -1,9 +1,11 @@
+#include "server/engine/job.h"
+
 #include <bit>
 #include <complex>
 #include <utility>
 
 #include "absl/hash/hash.h"
-#include "server/engine/job.h"
+#include "server/scheduler/spin.h"
 
 namespace blasd::server {
 namespace {
@@ -71,5 +73,13 @@ struct Hashed {
 }  // namespace
 
 uint64_t Fingerprint(const JobSource& source) { return absl::Hash<Hashed>()({source}); }
+
+absl::Status AcceptedJob::Wait(Abandoned abandoned) const {
+  if (SpinUntil([this] { return done.HasBeenNotified(); })) return absl::OkStatus();
+  while (!done.WaitForNotificationWithTimeout(kAbandonedPollPeriod)) {
+    if (abandoned()) return absl::CancelledError("the wait was cancelled; the job goes on");
+  }
+  return absl::OkStatus();
+}
 
 }  // namespace blasd::server
