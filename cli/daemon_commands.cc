@@ -16,6 +16,9 @@ namespace blasd::cli {
 absl::Status Serve(server::ProcessOptions options) {
   server::DaemonOptions& daemon = options.daemon;
   if (daemon.listen.empty()) daemon.listen.push_back(DefaultAddress());
+  if (daemon.tenant_limits.host_memory < int64_t{16} << 20) {  // An upload's chunks need room.
+    return Fail(Error::kInvalidValue, "--tenant-host-memory must be at least 16MiB");
+  }
   for (const std::optional<int>& mask : {daemon.log_layer, daemon.check_numerics}) {
     if (mask && (*mask < 0 || *mask > 7)) {
       return Fail(Error::kInvalidValue, "--log-layer and --check-numerics take 0 to 7, not ",

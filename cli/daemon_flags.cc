@@ -4,6 +4,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "blasd/address.h"
 #include "cli/daemon_commands.h"
 #include "cli/session_flags.h"
 
@@ -21,6 +22,11 @@ void AddSeconds(Flags flags, const char* name, absl::Duration& target, const cha
       .Value(name, "a positive number of seconds",
              absl::StrCat(help, "; else ", absl::ToInt64Seconds(target)), parse)
       .Called("SECONDS");
+}
+
+void AddPort(Flags flags, const char* name, std::string& target, const char* help) {
+  flags.Value(name, "HOST:PORT", help,
+              [&target](const std::string& text) { return SplitHostPort(target = text).ok(); });
 }
 
 void AddAccess(Flags flags, server::DaemonOptions& daemon) {
@@ -41,9 +47,8 @@ void AddTenantLimits(Flags flags, server::TenantLimits& limits) {
 
 void AddTelemetry(Flags flags, server::ProcessOptions& options) {
   server::DaemonOptions& daemon = options.daemon;
-  flags.Text("--metrics", daemon.metrics, "HOST:PORT", "Serve /metrics and /healthz over HTTP");
-  flags.Text("--health-listen", daemon.health_listen, "HOST:PORT",
-             "Serve gRPC health alone, without TLS");
+  AddPort(flags, "--metrics", daemon.metrics, "Serve /metrics and /healthz over HTTP");
+  AddPort(flags, "--health-listen", daemon.health_listen, "Serve gRPC health alone, without TLS");
   using enum server::LogFormat;
   flags.Choice<server::LogFormat>("--log-format", options.log.format,
                                   {{"text", kText}, {"json", kJson}}, "Else text");

@@ -30,10 +30,13 @@ void Flags::AllFromEnvironment() {
 
 Flag Flags::Value(const std::string& names, const std::string& type, const std::string& help,
                   std::function<bool(const std::string&)> parse) {
-  const auto take = [names, type, parse = std::move(parse)](const std::string& text) {
+  const auto take = [app = app_, names, type, parse = std::move(parse)](const std::string& text) {
     if (parse(text)) return;
+    const CLI::Option* option = app->get_option_no_throw(names);
+    const std::string variable = option != nullptr ? option->get_envname() : "";
     const std::string wanted = type == "N" ? "a whole number" : type == "X" ? "a number" : type;
-    throw CLI::ValidationError(names, absl::StrCat("expected ", wanted, ", not '", text, "'"));
+    throw CLI::ValidationError(variable.empty() ? names : absl::StrCat(names, " or $", variable),
+                               absl::StrCat("expected ", wanted, ", not '", text, "'"));
   };
   return Flag(app_->add_option_function<std::string>(names, take, help)).Called(type);
 }
@@ -70,7 +73,7 @@ Flag Flags::Size(const std::string& names, std::function<void(int64_t)> take,
     take(bytes);
     return true;
   };
-  return Value(names, "a positive size such as 8GiB", help, parse).Called("SIZE");
+  return Value(names, "a whole, positive size such as 1536MiB", help, parse).Called("SIZE");
 }
 
 CommandLine::CommandLine(const std::string& summary, const std::string& version)

@@ -20,16 +20,16 @@ services:
     build:
       context: ..
       dockerfile: deploy/Dockerfile
-    pull_policy: build
+    pull_policy: never # Built if it is missing, and again only by `up --build`.
     command: [serve]
+    env_file:
+      - {path: .env, required: false}
     environment:
       BLASD_LISTEN: 0.0.0.0:7471,unix:/tmp/blasd.sock
       BLASD_SERVER: unix:/tmp/blasd.sock # For the health check, and `docker compose exec`.
       BLASD_CERTS: /certs/server
       BLASD_METRICS: 0.0.0.0:9471
       BLASD_LOG_FORMAT: json
-      BLASD_MEMORY: ${BLASD_MEMORY:-}
-      BLASD_TENANT_MEMORY: ${BLASD_TENANT_MEMORY:-}
     ports: ["7471:7471"]
     volumes: ["server:/certs/server:ro"]
     tmpfs: ["/tmp:mode=1777"]

@@ -96,6 +96,10 @@ class Daemon::Parts {
     }
 
     const int64_t default_limit = backend_->info().free_bytes / 100 * kDefaultMemoryPercent;
+    if (options.memory_limit > backend_->info().free_bytes) {
+      Log(LogLevel::kWarning, "the memory limit is more than the device has free",
+          {{"free", backend_->info().free_bytes}});
+    }
     EngineOptions engine = {.memory_limit = options.memory_limit.value_or(default_limit),
                             .lease_timeout = options.lease_timeout,
                             .tenant_limits = options.tenant_limits};

@@ -26,6 +26,7 @@ constexpr absl::Duration kStopGrace = absl::Seconds(4);
 // Notified at SIGINT or SIGTERM, after which the process ends within `patience`, whatever it does.
 std::shared_ptr<absl::Notification> WatchSignals(absl::Duration patience) {
   std::signal(SIGPIPE, SIG_IGN);  // A log reader that goes away must not take the daemon with it.
+  std::signal(SIGHUP, SIG_IGN);   // Nor must a closed terminal, or a request to reload.
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGINT);

@@ -138,7 +138,7 @@ std::set<std::string> HostsOf(const X509& certificate) {
 }
 
 absl::StatusOr<Identity> NewAuthority() {
-  return Make(nullptr, "blasd CA", kAuthorityDays,
+  return Make(nullptr, kAuthorityName, kAuthorityDays,
               {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
                {NID_key_usage, "critical,keyCertSign,cRLSign"}});
 }

@@ -1,11 +1,9 @@
 #include "tls/credentials.h"
 
 #include <openssl/err.h>
-#include <openssl/pem.h>
 #include <openssl/x509v3.h>
 
 #include <algorithm>
-#include <vector>
 
 #include "blasd/error.h"
 #include "blasd/text.h"
@@ -13,15 +11,6 @@
 
 namespace blasd::tls {
 namespace {
-
-std::vector<Owned<X509>> AllCertificates(const std::string& pem) {
-  const Owned<BIO> text(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())));
-  std::vector<Owned<X509>> certificates;
-  while (X509* next = PEM_read_bio_X509(text.get(), nullptr, nullptr, nullptr)) {
-    certificates.emplace_back(next);
-  }
-  return certificates;
-}
 
 // Gives the time when the chain from `own` to its authority first expires.
 absl::StatusOr<absl::Time> Verify(X509& own, const Credentials& credentials, Role role) {

@@ -13,7 +13,10 @@ namespace blasd::tls {
 inline constexpr const char* kAuthorityFile = "/ca.crt";
 inline constexpr const char* kCertificateFile = "/tls.crt";
 inline constexpr const char* kKeyFile = "/tls.key";
-inline constexpr const char* kRevocationsFile = "/crl.pem";  // A server's, and optional.
+inline constexpr const char* kRevocationsFile = "/crl.pem";  // A server's.
+
+// The common name of each CA that `blasd certs` makes.
+inline constexpr const char* kAuthorityName = "blasd CA";
 
 enum class Role : uint8_t { kServer, kClient };
 

@@ -132,10 +132,13 @@ class Tree {
 
   absl::Status UpdateRevocations() {
     const std::string path = ca_ + kRevocationsFile;
+    const std::string pem = ToPem(*authority_.certificate);
     if (Exists(path)) {
-      BLASD_ASSIGN_OR_RETURN(const std::string pem, ReadPem(path));
-      BLASD_ASSIGN_OR_RETURN(const Owned<X509_CRL> list, ParseRevocations(pem, path));
-      revoked_ = Serials(*list);
+      BLASD_ASSIGN_OR_RETURN(revoked_, ReadRevocations(path, pem));
+    }
+    // The loss of one copy must not let anyone back in.
+    if (auto copy = ReadRevocations(server_ + kRevocationsFile, pem); copy.ok()) {
+      revoked_.merge(*copy);
     }
     for (const std::string& name : request_.revoke) {
       BLASD_ASSIGN_OR_RETURN(std::set<std::string> serials, SerialsGivenTo(name));

@@ -1,11 +1,10 @@
 #include "tls/guest_list.h"
 
-#include <utility>
+#include <algorithm>
 
 #include "absl/time/clock.h"
 #include "blasd/error.h"
 #include "blasd/text.h"
-#include "tls/credentials.h"
 #include "tls/x509.h"
 
 namespace blasd::tls {
@@ -16,20 +15,26 @@ constexpr size_t kMaxParsed = 4096;
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<GuestList>> GuestList::Open(const std::string& folder) {
-  auto list = std::make_unique<GuestList>(folder + kRevocationsFile);
-  BLASD_RETURN_IF_ERROR(list->Refresh());
+absl::StatusOr<std::unique_ptr<GuestList>> GuestList::Open(const std::string& folder,
+                                                           const Credentials& server) {
+  // The list comes from the CA that signs clients, which may be an intermediate one.
+  const std::string authorities = server.authority + "\n" + server.certificate;
+  const bool required = std::ranges::any_of(AllCertificates(server.authority), [](const auto& ca) {
+    return CommonName(*ca) == kAuthorityName;
+  });
+  auto list = std::make_unique<GuestList>(folder + kRevocationsFile, authorities, required);
+  BLASD_RETURN_IF_ERROR(list->Refresh().status());
   return list;
 }
 
-absl::Status GuestList::Refresh() {
-  const absl::StatusOr<std::string> pem = ReadPem(path_);
-  if (!pem.ok()) return absl::IsNotFound(pem.status()) ? absl::OkStatus() : pem.status();
-  BLASD_ASSIGN_OR_RETURN(const Owned<X509_CRL> list, ParseRevocations(*pem, path_));
-  std::set<std::string> serials = Serials(*list);
+absl::StatusOr<int64_t> GuestList::Refresh() {
+  absl::StatusOr<std::set<std::string>> serials = ReadRevocations(path_, authorities_);
+  if (absl::IsNotFound(serials.status()) && !required_) return 0;
+  BLASD_RETURN_IF_ERROR(serials.status());
   const absl::MutexLock lock(&mutex_);
-  revoked_.swap(serials);
-  return absl::OkStatus();
+  const int64_t before = std::ssize(revoked_);
+  revoked_.merge(*serials);
+  return std::ssize(revoked_) - before;
 }
 
 absl::Status GuestList::Admit(const std::string& pem) {

@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
+#include "tls/credentials.h"
 
 namespace blasd::tls {
 
@@ -17,12 +18,16 @@ namespace blasd::tls {
 // to ask at every call. Thread-safe.
 class GuestList {
  public:
-  // Reads the revocation list in a server's `folder`, if it has one.
-  static absl::StatusOr<std::unique_ptr<GuestList>> Open(const std::string& folder);
-  explicit GuestList(std::string path) : path_(std::move(path)) {}
+  // Reads the revocation list in a server's `folder`. One from `blasd certs` must have it, while
+  // another CA may publish none.
+  static absl::StatusOr<std::unique_ptr<GuestList>> Open(const std::string& folder,
+                                                         const Credentials& server);
+  GuestList(std::string path, std::string authorities, bool required)
+      : path_(std::move(path)), authorities_(std::move(authorities)), required_(required) {}
 
-  // Reads the list again. After an error the old one stays in force.
-  absl::Status Refresh() ABSL_LOCKS_EXCLUDED(mutex_);
+  // Reads the list again, and gives the number of certificates that it adds. None is ever taken
+  // off, so a list that is damaged, gone or out of date lets nobody back in.
+  absl::StatusOr<int64_t> Refresh() ABSL_LOCKS_EXCLUDED(mutex_);
 
   // UNAUTHENTICATED if the certificate is revoked, has expired or has no common name.
   absl::Status Admit(const std::string& pem) ABSL_LOCKS_EXCLUDED(mutex_);
@@ -35,6 +40,8 @@ class GuestList {
   };
 
   const std::string path_;
+  const std::string authorities_;
+  const bool required_;
   absl::Mutex mutex_;
   std::set<std::string> revoked_ ABSL_GUARDED_BY(mutex_);
   std::map<std::string, Guest> parsed_ ABSL_GUARDED_BY(mutex_);  // By PEM text.

@@ -4,6 +4,7 @@
 #include <openssl/pem.h>
 #include <openssl/x509.h>
 
+#include <algorithm>
 #include <array>
 #include <ctime>
 #include <fstream>
@@ -77,8 +78,33 @@ absl::StatusOr<Owned<EVP_PKEY>> ParseKey(const std::string& pem, const std::stri
   return Parse(PEM_read_bio_PrivateKey, pem, path, "an unencrypted private key");
 }
 
-absl::StatusOr<Owned<X509_CRL>> ParseRevocations(const std::string& pem, const std::string& path) {
-  return Parse(PEM_read_bio_X509_CRL, pem, path, "a revocation list");
+std::vector<Owned<X509>> AllCertificates(const std::string& pem) {
+  const Owned<BIO> text(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())));
+  std::vector<Owned<X509>> certificates;
+  while (X509* next = PEM_read_bio_X509(text.get(), nullptr, nullptr, nullptr)) {
+    certificates.emplace_back(next);
+  }
+  ERR_clear_error();  // The end of the text counts as one.
+  return certificates;
+}
+
+absl::StatusOr<std::set<std::string>> ReadRevocations(const std::string& path,
+                                                      const std::string& authorities) {
+  BLASD_ASSIGN_OR_RETURN(const std::string pem, ReadPem(path));
+  BLASD_ASSIGN_OR_RETURN(const Owned<X509_CRL> list,
+                         Parse(PEM_read_bio_X509_CRL, pem, path, "a revocation list"));
+  const bool signed_here = std::ranges::any_of(AllCertificates(authorities), [&](const auto& ca) {
+    return X509_CRL_verify(list.get(), X509_get0_pubkey(ca.get())) == 1;
+  });
+  ERR_clear_error();
+  if (!signed_here) return Fail(Error::kInvalidValue, Printable(path), " is another CA's list");
+
+  std::set<std::string> serials;
+  const STACK_OF(X509_REVOKED)* entries = X509_CRL_get_REVOKED(list.get());
+  for (int i = 0; i < sk_X509_REVOKED_num(entries); ++i) {
+    serials.insert(Hex(X509_REVOKED_get0_serialNumber(sk_X509_REVOKED_value(entries, i))));
+  }
+  return serials;
 }
 
 std::string ToPem(const X509& certificate) {
@@ -114,14 +140,5 @@ absl::Time Expiry(const X509& certificate) {
 }
 
 std::string Serial(const X509& certificate) { return Hex(X509_get0_serialNumber(&certificate)); }
-
-std::set<std::string> Serials(X509_CRL& list) {
-  std::set<std::string> serials;
-  const STACK_OF(X509_REVOKED)* entries = X509_CRL_get_REVOKED(&list);
-  for (int i = 0; i < sk_X509_REVOKED_num(entries); ++i) {
-    serials.insert(Hex(X509_REVOKED_get0_serialNumber(sk_X509_REVOKED_value(entries, i))));
-  }
-  return serials;
-}
 
 }  // namespace blasd::tls

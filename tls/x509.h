@@ -6,6 +6,7 @@
 #include <memory>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -32,7 +33,12 @@ absl::StatusOr<std::string> ReadPem(const std::string& path);
 // The first such object in `pem`, else INVALID_VALUE that names `path`.
 absl::StatusOr<Owned<X509>> ParseCertificate(const std::string& pem, const std::string& path);
 absl::StatusOr<Owned<EVP_PKEY>> ParseKey(const std::string& pem, const std::string& path);
-absl::StatusOr<Owned<X509_CRL>> ParseRevocations(const std::string& pem, const std::string& path);
+std::vector<Owned<X509>> AllCertificates(const std::string& pem);
+
+// The serial numbers in the revocation list at `path`. INVALID_VALUE unless one of the certificates
+// in the PEM text `authorities` has signed it.
+absl::StatusOr<std::set<std::string>> ReadRevocations(const std::string& path,
+                                                      const std::string& authorities);
 
 std::string ToPem(const X509& certificate);
 std::string ToPem(const EVP_PKEY& key);
@@ -44,6 +50,5 @@ absl::Time Expiry(const X509& certificate);
 
 // In hexadecimal.
 std::string Serial(const X509& certificate);
-std::set<std::string> Serials(X509_CRL& list);
 
 }  // namespace blasd::tls

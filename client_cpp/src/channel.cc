@@ -112,12 +112,18 @@ absl::StatusOr<ChannelOpener> Dial(const std::string& address, const ConnectOpti
 absl::Status ExplainFirstCall(const absl::Status& status, const std::string& address,
                               const ConnectOptions& options) {
   const std::string named = address.empty() ? Variable("BLASD_SERVER") : address;
+  const std::string daemon = named.empty() ? "the daemon" : "the daemon at " + Printable(named);
+  if (absl::IsDeadlineExceeded(status)) {
+    return absl::DeadlineExceededError(daemon + " has not answered in time");
+  }
+  if (absl::IsUnimplemented(status)) {
+    return absl::UnimplementedError(daemon + " has no blasd service; is that --health-listen?");
+  }
   if (!absl::IsUnavailable(status) || named.empty() || IsUnix(named)) return status;
-  return absl::UnavailableError(
-      absl::StrCat("cannot use the daemon at ", named, " (", status.message(), "); if it runs, ",
-                   CertsOf(options).empty()
-                       ? "it may need a client's certificates, from --certs or $BLASD_CERTS"
-                       : "check that it has the same CA, and a certificate for that host name"));
+  return absl::UnavailableError(absl::StrCat(
+      "cannot use ", daemon, " (", status.message(), "); if it runs, ",
+      CertsOf(options).empty() ? "it may need a client's certificates, from --certs or $BLASD_CERTS"
+                               : "check that this port has TLS, the same CA, and that host name"));
 }
 
 absl::Status CheckHealth(const std::string& address, absl::Duration timeout,

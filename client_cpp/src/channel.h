@@ -16,8 +16,8 @@ using ChannelOpener = std::function<std::shared_ptr<grpc::Channel>()>;
 // For the daemon that FindDaemon gives.
 absl::StatusOr<ChannelOpener> Dial(const std::string& address, const ConnectOptions& options);
 
-// Adds the likely causes to a failure to connect over TCP, of which gRPC says only that the
-// connection closed.
+// Adds the address and the likely causes to a first call's failure. gRPC says only that the
+// connection closed, or nothing at all.
 absl::Status ExplainFirstCall(const absl::Status& status, const std::string& address,
                               const ConnectOptions& options);
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <optional>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -38,11 +39,18 @@ class CallCheck final : public grpc::AuthMetadataProcessor {
                        OutputMetadata* /*consumed*/, OutputMetadata* /*response*/) override {
     const absl::Status status = guests_->Admit(CertificateOf(context));
     if (status.ok()) return grpc::Status::OK;
-    return {grpc::StatusCode::UNAUTHENTICATED, std::string(status.message())};
+    const std::string reason(status.message());
+    const absl::MutexLock lock(&mutex_);
+    if (logged_.insert(reason).second) {
+      Log(LogLevel::kWarning, "refusing a caller", {{"reason", reason}});
+    }
+    return {grpc::StatusCode::UNAUTHENTICATED, reason};
   }
 
  private:
   const std::shared_ptr<tls::GuestList> guests_;
+  absl::Mutex mutex_;
+  std::set<std::string> logged_ ABSL_GUARDED_BY(mutex_);  // At most two for each name of the CA's.
 };
 
 // A stream of jobs is one call that never has to end, so each of its messages is checked as well.
@@ -85,7 +93,7 @@ class StreamChecks final : public grpc::experimental::ServerInterceptorFactoryIn
 absl::StatusOr<std::unique_ptr<MutualTls>> MutualTls::Open(std::string folder) {
   if (access((folder + "/server").c_str(), F_OK) == 0) folder += "/server";
   BLASD_ASSIGN_OR_RETURN(tls::Credentials own, tls::LoadCredentials(folder, tls::Role::kServer));
-  BLASD_ASSIGN_OR_RETURN(std::unique_ptr<tls::GuestList> guests, tls::GuestList::Open(folder));
+  BLASD_ASSIGN_OR_RETURN(std::unique_ptr<tls::GuestList> guests, tls::GuestList::Open(folder, own));
   return std::make_unique<MutualTls>(std::move(own), std::move(guests));
 }
 
@@ -116,7 +124,9 @@ std::shared_ptr<grpc::ServerCredentials> MutualTls::Secure(grpc::ServerBuilder& 
 void MutualTls::KeepRefreshing() const {
   absl::Status last;
   while (!closing_.WaitForNotificationWithTimeout(kRefreshPeriod)) {
-    const absl::Status status = guests_->Refresh();
+    const absl::StatusOr<int64_t> added = guests_->Refresh();
+    const absl::Status& status = added.status();
+    if (added.value_or(0) > 0) Log(LogLevel::kInfo, "revoked", {{"certificates", *added}});
     if (!status.ok() && status != last) {
       Log(LogLevel::kError, "keeping the last revocation list",
           {{"error", std::string(status.message())}});

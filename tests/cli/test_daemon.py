@@ -49,6 +49,8 @@ def test_serve_flags(alone):
         ("--backend tpu", "auto|gpu|cpu"),
         ("--memory lots", "--memory"),
         ("--memory 0", "--memory"),
+        ("--tenant-host-memory 4", "at least 16MiB"),
+        ("--metrics 9471", "--metrics"),
         ("--lease-timeout 0", "--lease-timeout"),
         ("--lease-timeout nan", "--lease-timeout"),
         ("--log-layer 8", "0 to 7"),

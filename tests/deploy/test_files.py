@@ -57,7 +57,7 @@ def test_manifests(vendor, tmp_path):
     manifests.write_text(output("kustomize", "build", DEPLOY / "kubernetes" / vendor))
     assert f"{vendor}.com/gpu: 1" in manifests.read_text()
     verdicts = output("kubernetes-validate", "--strict", manifests)
-    assert verdicts.count("passed for") == 2, verdicts
+    assert verdicts.count("passed for") == 3, verdicts
 
 
 def test_promtool_accepts_the_rules_and_they_fire():

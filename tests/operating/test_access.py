@@ -30,8 +30,40 @@ def test_tcp_needs_certificates_or_an_explicit_flag(site):
     site.blasd.refuses(*serve, "--certs", "certs/alice", saying=["used by a server", "purpose"])
     site.blasd.refuses(*serve, "--certs", "nowhere", saying=["nowhere/tls.crt"])
     Program(site.blasd.runtime, BLASD_INSECURE="false").refuses(*serve, saying=["--certs"])
+
+
+def test_the_daemon_does_not_start_without_its_own_revocation_list(site):
+    serve = ["serve", "--backend", BACKEND, "--listen", site.tcp, "--certs", "certs"]
+    for folder in ["certs", "foreign"]:
+        site.blasd.ok("certs", folder)
+    shutil.copy("foreign/server/crl.pem", "certs/server")
+    site.blasd.refuses(*serve, saying=["crl.pem is another CA's"])
     Path("certs/server/crl.pem").write_text("damaged")
-    site.blasd.refuses(*serve, "--certs", "certs", saying=["crl.pem"])
+    site.blasd.refuses(*serve, saying=["crl.pem does not hold"])
+    Path("certs/server/crl.pem").unlink()
+    site.blasd.refuses(*serve, saying=["crl.pem", "No such file"])
+
+
+def test_no_change_to_the_list_lets_a_revoked_client_back_in(secured):
+    blasd, path = secured.blasd, Path("certs/server/crl.pem")
+    blasd.ok("certs", "foreign")
+    shutil.copytree("certs", "backup")
+    blasd.ok("certs", "certs", "--revoke", "alice")
+    wait_until(lambda: "revoked" in secured.events())
+
+    def error():
+        return secured.events().get("keeping the last revocation list", {}).get("error", "")
+
+    Path("foreign/server/crl.pem").replace(path)
+    wait_until(lambda: "another CA's" in error())
+    path.unlink()
+    wait_until(lambda: "No such file" in error())
+    # A list that is the CA's own, but knows nothing of alice.
+    blasd.ok("certs", "backup", "--revoke", "bob")
+    Path("backup/server/crl.pem").replace(path)
+    wait_until(lambda: blasd.run("health", *secured.remote("bob")).status != 0)
+    blasd.refuses("health", *secured.remote("alice"), saying=["revoked"])
+    assert '"alice" has been revoked' in secured.events()["refusing a caller"]["reason"]
 
 
 @pytest.mark.parametrize("address", [":7471", "host:", "host:0", "host:65536", "::1:7471", "a/b:1"])
@@ -104,8 +136,6 @@ def test_revoking_shuts_out_open_connections_and_streams(secured):
         assert ended.value.code() == StatusCode.CANCELLED
         requests.put(None)
 
-    Path("certs/server/crl.pem").write_text("damaged")
-    wait_until(lambda: "keeping the last revocation list" in secured.events())
     secured.blasd.refuses("nrm2", "x.npy", *secured.remote("alice"), saying=["revoked"])
     secured.blasd.ok("certs", "certs", "--client", "alice")
     for client in ["alice", "bob"]:

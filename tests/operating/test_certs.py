@@ -78,6 +78,7 @@ def test_revoking_covers_every_certificate_of_a_name_even_one_handed_out(blasd):
     blasd.ok("certs", "certs", "--client", "alice")
     shutil.copytree("certs/alice", "certs/second")
     blasd.ok("certs", "certs", "--revoke", "alice", "--client", "alice")
+    Path("certs/ca/crl.pem").unlink()
     blasd.ok("certs", "certs")
     revocations = ["-crl_check", "-CRLfile", "certs/server/crl.pem"]
     valid = [name for name in ["first", "second", "alice", "bob"] if verifies(name, *revocations)]

@@ -28,7 +28,7 @@ def shell(script):
 def test_it_reads_health_uploads_and_runs_a_job(secured):
     setup = example("operating.md").replace("gpu1.example.com:7471", secured.tcp)
     steps = example("api.md")
-    done = shell(setup + steps[steps.index("lease=") : steps.rindex("grpcurl")])
+    done = shell(setup + steps[steps.index("lease=") :])
     assert done.returncode == 0, done.stderr
     assert '"SERVING"' in done.stdout
     assert re.search(r"\b10 +26\b", done.stdout)

@@ -1,5 +1,6 @@
 """Health, device faults and stopping, as a supervisor sees them."""
 
+import signal
 import subprocess
 from contextlib import contextmanager
 
@@ -51,6 +52,14 @@ def test_the_port_for_probes_serves_health_alone(site):
         assert check(probe) == SERVING
         assert call(probe, "/blasd.v1.BlasService/CreateLease") == StatusCode.UNIMPLEMENTED
         assert site.get("/healthz") == (200, "SERVING\n")
+        site.blasd.refuses("ls", "--server", site.probe, saying=[site.probe, "--health-listen"])
+
+
+def test_a_hangup_changes_nothing(site):
+    with site.serve() as daemon:
+        daemon.process.send_signal(signal.SIGHUP)
+        site.blasd.ok("health")
+        assert daemon.stop() == 0
 
 
 def test_a_fault_fails_the_jobs_turns_health_and_ends_the_process(site):

@@ -76,7 +76,7 @@ def test_flags_come_from_the_environment_unless_given(site):
         client.ok("health", "--server", site.socket)
         assert site.metrics()["blasd_pool_limit_bytes"] == 8 << 20
     assert re.fullmatch(r'time=\S+Z level=warning msg="TCP has no TLS.*"\n', daemon.log.read_text())
-    client.refuses("serve", saying=["--backend", "overridden"])
+    client.refuses("serve", saying=["$BLASD_BACKEND", "overridden"])
 
 
 def test_every_flag_has_its_variable(blasd):

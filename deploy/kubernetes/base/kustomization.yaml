@@ -1,3 +1,3 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-resources: [service.yaml, statefulset.yaml]
+resources: [networkpolicy.yaml, service.yaml, statefulset.yaml]
