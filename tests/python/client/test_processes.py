@@ -18,7 +18,8 @@ PRELUDE = "import os, signal, sys, threading, time, numpy as np, blasd\n"
 
 @contextlib.contextmanager
 def python(code):
-    command = [sys.executable, "-u", "-c", PRELUDE + textwrap.dedent(code)]
+    # Python 3.12 warns of any fork in a process with threads.
+    command = [sys.executable, "-u", "-Wignore:This process", "-c", PRELUDE + textwrap.dedent(code)]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(command, text=True, start_new_session=True, **pipes) as process:
         try:
