@@ -82,7 +82,7 @@ absl::Status Run(const Handle& handle, Call call) {
 
   const Outcome outcome = handle.client.Run(graph, handle.options);
   for (const Output& output : outcome.outputs) {
-    if (host != nullptr) std::ranges::copy(output.data, static_cast<char*>(host->address));
+    if (host != nullptr) output.data.copy(static_cast<char*>(host->address), output.data.size());
   }
   return outcome.status;
 }

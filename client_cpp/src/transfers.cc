@@ -166,7 +166,8 @@ absl::StatusOr<std::string> Receive(const Part& part,
 }
 
 std::byte* Join(Pieces pieces, std::byte* to) {
-  for (const auto& piece : pieces) to = std::ranges::copy(piece, to).out;
+  // Not std::ranges::copy, which GCC 12 makes a loop over single bytes.
+  for (const auto& piece : pieces) to = std::copy_n(piece.data(), piece.size(), to);
   return to;
 }
 

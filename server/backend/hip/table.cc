@@ -52,7 +52,8 @@ Layout LayOut(const Run& run) {
 
 template <typename Range>
 void Put(std::byte* to, const Range& entries) {
-  std::ranges::copy(std::as_bytes(std::span(entries)), to);
+  const std::span bytes = std::as_bytes(std::span(entries));
+  std::copy_n(bytes.data(), bytes.size(), to);
 }
 
 }  // namespace
