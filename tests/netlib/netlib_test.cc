@@ -27,7 +27,8 @@ struct Verdicts {
 Verdicts RunNetlib(const Program& program, const std::string& address) {
   const ChildResult child =
       RunChild(BLASD_NETLIB_FOLDER "/" + program.name,
-               {{"BLASD_SERVER", address}, {"LD_PRELOAD", BesideThisProgram("netlib_shim.so")}});
+               {{"BLASD_SERVER", address},
+                {"LD_PRELOAD", BLASD_SANITIZER " " + BesideThisProgram("netlib_shim.so")}});
   EXPECT_TRUE(child.succeeded) << child.output;
   Verdicts verdicts;
   std::istringstream lines(child.output);
