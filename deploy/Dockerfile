@@ -11,7 +11,7 @@ ARG CUDA_RUNTIME_BASE=docker.io/nvidia/cuda:13.0.2-base-ubuntu24.04
 
 FROM ${ROCM_BASE} AS build-rocm
 COPY tools /src/tools
-RUN /src/tools/install build hip
+RUN /src/tools/install build hip && apt-get install -qq --no-install-recommends ca-certificates
 COPY . /src
 ARG ROCM_ARCHITECTURES="gfx90a;gfx942;gfx1030;gfx1100"
 RUN /src/deploy/image/build -DBLASD_GPU=hip "-DCMAKE_HIP_ARCHITECTURES=${ROCM_ARCHITECTURES}"
