@@ -10,6 +10,9 @@ inline constexpr int kCacheLineBytes = 64;
 // The processor's own prefetcher stops while a loop works on what is already in cache. With this,
 // asum takes 1.1 times a plain read, and without it 1.4 (Zen 5).
 inline constexpr int64_t kPrefetchBytes = 8 << 10;
+// A sum is a chain's slowest loop, so it goes on to the rest of the next tile, and memory is not
+// idle meanwhile. That takes an eighth off scal + nrm2 + iamax.
+inline constexpr int64_t kSumPrefetchBytes = 16 << 10;
 
 // Asks for the memory that lies `bytes` past `at`, which need not exist. GCC drops a call
 // of this that it has not inlined.

@@ -207,12 +207,12 @@ struct SumLoop {
     int i = 0;
     for (; i + kStride <= n; i += kStride) {
       for (int at = 0; at < kStride; at += kPerCacheLine)
-        lanes.FetchAhead(line, i + at, kPrefetchBytes);
+        lanes.FetchAhead(line, i + at, kSumPrefetchBytes);
       for (int at = 0; at < kStride; at += L::kCount) lanes.Link(line, i + at);
       lanes.EndChain();
     }
     if (i < n) {
-      lanes.FetchAhead(line, i, kPrefetchBytes);
+      lanes.FetchAhead(line, i, kSumPrefetchBytes);
       lanes.Link(line, n - L::kCount);
       lanes.DropFirst(L::kCount - n % L::kCount);
       for (; i + L::kCount <= n; i += L::kCount) lanes.Link(line, i);
