@@ -59,6 +59,7 @@ constexpr int64_t kMaxDepth = 128;
 static_assert(kMaxUnitsPerTicket * 2 * kMaxDepth * kernels::kBlockThreads *
                   kernels::kLaneTileBytes / 2 <=
               kernels::kMaxTicketElements);
+static_assert(kMaxShortUnitsPerTicket <= kMaxUnitsPerTicket * kMaxDepth, "Those have one tile.");
 
 int64_t DivideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
 int64_t RoundUpToPowerOfTwo(int64_t value) {
@@ -172,6 +173,7 @@ bool AreShort(const Grids& grids) {
 }
 
 void AddSegment(const Grid& grid, const Tiling& tiling, kernels::Segment segment, Layout& layout) {
+  Totals& totals = layout.totals;
   const int64_t lanes = ChooseLanes(grid, tiling);
   const int64_t items_per_unit = kernels::kBlockThreads / lanes;
   const int64_t groups = DivideUp(grid.count, items_per_unit);
@@ -187,9 +189,9 @@ void AddSegment(const Grid& grid, const Tiling& tiling, kernels::Segment segment
   segment.vectors = per_lane(DivideUp(VectorsOf(grid), lanes));
   segment.whole_vectors = per_lane(grid.n * SizeOf(grid.type) / kernels::kVectorBytes / lanes);
   segment.gathers = IsGathered(grid);
-  segment.first_unit = layout.units;
-  segment.first_partial = layout.partials;
-  segment.first_finish_unit = layout.finish_units;
+  segment.first_unit = totals.units;
+  segment.first_partial = totals.partials;
+  segment.first_finish_unit = totals.finish_units;
 
   const Cut cut = ChooseCut(grid, tiling, lanes, tiles, groups);
   segment.tiles = static_cast<int32_t>(cut.tiles);
@@ -199,22 +201,22 @@ void AddSegment(const Grid& grid, const Tiling& tiling, kernels::Segment segment
         std::min<int64_t>(RoundUpToPowerOfTwo(DivideUp(segment.spans, kPartialsPerFinishLane)),
                           kernels::kBlockThreads);
     segment.finish_lane_shift = Log2(finish_lanes);
-    layout.partials += static_cast<int32_t>(grid.count * segment.spans);
-    layout.finish_units +=
+    totals.partials += static_cast<int32_t>(grid.count * segment.spans);
+    totals.finish_units +=
         static_cast<int32_t>(DivideUp(grid.count, kernels::kBlockThreads / finish_lanes));
   }
   layout.segments.push_back(segment);
-  layout.units += groups * cut.spans;
+  totals.units += groups * cut.spans;
   if (cut.short_spans == 0) return;
 
   // The short spans' partial results follow the others', and the segment above finishes them all.
   segment.tiles = static_cast<int32_t>(cut.short_tiles);
   segment.first_span = static_cast<int32_t>(cut.spans * cut.tiles / cut.short_tiles);
   segment.first_partial += static_cast<int32_t>(cut.spans) - segment.first_span;
-  segment.first_unit = layout.units;
-  segment.first_finish_unit = layout.finish_units;
+  segment.first_unit = totals.units;
+  segment.first_finish_unit = totals.finish_units;
   layout.segments.push_back(segment);
-  layout.units += groups * cut.short_spans;
+  totals.units += groups * cut.short_spans;
 }
 
 int32_t UnitsPerTicket(int64_t units, const Tiling& tiling) {

@@ -27,12 +27,16 @@ int64_t TilesToHold(const Grids& grids);
 // Whether the items of `grids` are all such that KernelKind::kShort reads them faster.
 bool AreShort(const Grids& grids);
 
-// A launch's segments, and their totals.
-struct Layout {
-  std::vector<kernels::Segment> segments;
+// Over a launch's segments.
+struct Totals {
   int64_t units = 0;
   int32_t partials = 0;
   int32_t finish_units = 0;
+};
+
+struct Layout {
+  std::vector<kernels::Segment> segments;
+  Totals totals;
 };
 
 // Appends `segment`, which is `grid`, with a geometry.

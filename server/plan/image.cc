@@ -44,6 +44,8 @@ int64_t ImageBuilder::Append(std::span<const T> entries) {
   static_assert(sizeof(T) % sizeof(int64_t) == 0, "The next table must stay aligned.");
   const auto offset = static_cast<int64_t>(tables_.size());
   const std::span bytes = std::as_bytes(entries);
+  // A long table is followed by a few short ones and the sweeps, which must not move it.
+  if (bytes.size() > tables_.capacity()) tables_.reserve(offset + bytes.size() + bytes.size() / 16);
   tables_.insert(tables_.end(), bytes.begin(), bytes.end());
   return offset;
 }
@@ -70,7 +72,8 @@ Segment ImageBuilder::Locate(const Pass& pass, size_t grid_index) const {
 int64_t ImageBuilder::Store(const std::vector<Segment>& segments) {
   for (const auto& [key, tables] : made_) {
     for (const SegmentTable& table : tables) {
-      if (table.layout.segments == segments) return table.offset;
+      const auto* stored = reinterpret_cast<const Segment*>(tables_.data() + table.offset);
+      if (std::ranges::equal(std::span(stored, table.segments), segments)) return table.offset;
     }
   }
   return Append(std::span(segments));
@@ -80,6 +83,7 @@ std::vector<ImageBuilder::SegmentTable> ImageBuilder::MakeTables(const Pass& pas
                                                                  const Grids& grids,
                                                                  const Tiling& tiling) {
   std::map<DType, Layout> layouts;
+  if (!grids.empty()) layouts[grids.front().type].segments.reserve(grids.size());
   int64_t items = 0;
   int64_t elements = 0;
   for (size_t i = 0; i < grids.size(); ++i) {
@@ -93,9 +97,10 @@ std::vector<ImageBuilder::SegmentTable> ImageBuilder::MakeTables(const Pass& pas
   }
 
   std::vector<SegmentTable> tables;
-  for (auto& [type, layout] : layouts) {
-    const int64_t offset = Store(layout.segments);
-    tables.push_back({type, std::move(layout), offset});
+  tables.reserve(layouts.size());
+  for (const auto& [type, layout] : layouts) {
+    tables.push_back({type, Store(layout.segments), static_cast<int32_t>(layout.segments.size()),
+                      layout.totals});
   }
   return tables;
 }
@@ -113,7 +118,7 @@ int ImageBuilder::AddPass(const Pass& pass, const Words& words, const StepList& 
                 .tiles_on_chip = pass.tiles_on_chip};
   for (const Grid& grid : grids) tiling.bytes += grid.n * grid.count * SizeOf(grid.type);
   const auto [entry, is_new] =
-      made_.try_emplace({pass.sources, pass.items, pass.tiles_on_chip, writes});
+      made_.try_emplace({pass.sources, pass.items, pass.tiles_on_chip, writes, tiling.has_query});
   if (is_new) entry->second = MakeTables(pass, grids, tiling);
 
   kernels::Sweep sweep{.steps_offset = Append(std::span(steps.steps)),
@@ -132,22 +137,22 @@ int ImageBuilder::AddPass(const Pass& pass, const Words& words, const StepList& 
   const KernelKind kind = KindOf(pass, tiling);
   const auto shared_bytes = static_cast<uint32_t>((words.count + query_words) * kWordBytes);
   for (const SegmentTable& table : entry->second) {
-    const Layout& layout = table.layout;
+    const Totals& totals = table.totals;
     const auto add_launch = [&](Finish finish, int64_t units) {
       sweep.segments_offset = table.offset;
-      sweep.segments = static_cast<int32_t>(layout.segments.size());
+      sweep.segments = table.segments;
       sweep.finish = finish;
       sweep.units = units;
       sweep.units_per_ticket = UnitsPerTicket(units, tiling);
       sweeps_.push_back(sweep);
       launches_.push_back({kind, table.type, BlocksFor(units), shared_bytes});
     };
-    const int finish_units = sweep.steps > sweep.tile_steps ? layout.finish_units : 0;
-    add_launch(finish_units == 1 ? Finish::kAfterwards : Finish::kNotHere, layout.units);
+    const int finish_units = sweep.steps > sweep.tile_steps ? totals.finish_units : 0;
+    add_launch(finish_units == 1 ? Finish::kAfterwards : Finish::kNotHere, totals.units);
     // The same kernel, whose code is then still in the caches.
     if (finish_units > 1) add_launch(Finish::kOnly, finish_units);
     partial_bytes_ = std::max(
-        partial_bytes_, int64_t{layout.partials} * words.partial_words * int64_t{sizeof(uint64_t)});
+        partial_bytes_, int64_t{totals.partials} * words.partial_words * int64_t{sizeof(uint64_t)});
   }
   return static_cast<int>(launches_.size() - launches_before);
 }

@@ -39,8 +39,9 @@ class ImageBuilder {
   // A pass's pieces of one type.
   struct SegmentTable {
     DType type;
-    Layout layout;
     int64_t offset;
+    int32_t segments;
+    Totals totals;
   };
 
   template <typename T>
@@ -56,8 +57,9 @@ class ImageBuilder {
   std::vector<kernels::Launch> launches_;
   std::vector<kernels::Sweep> sweeps_;
   std::vector<std::byte> tables_;
-  // By batches, items, tiles on chip and whether the pass writes.
-  std::map<std::tuple<std::array<int, 2>, int64_t, int, bool>, std::vector<SegmentTable>> made_;
+  // By batches, items, tiles on chip, and whether the pass writes and has a query.
+  using Key = std::tuple<std::array<int, 2>, int64_t, int, bool, bool>;
+  std::map<Key, std::vector<SegmentTable>> made_;
 };
 
 }  // namespace blasd::server
