@@ -4,9 +4,9 @@
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
-#include "absl/synchronization/mutex.h"
 #include "blasd/limits.h"
 #include "blasd/v1/service.grpc.pb.h"
+#include "proto/wire/runtime.h"
 
 namespace blasd::bench {
 namespace {
@@ -46,7 +46,7 @@ class EmptyService final : public v1::BlasService::Service {
 
 int main(int argc, char** argv) {
   if (argc != 2) return 2;
-  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);  // As the daemon does.
+  blasd::wire::KeepGrpcRunning();  // As the daemon does.
   blasd::bench::EmptyService service;
   grpc::ServerBuilder builder;
   builder.AddListeningPort(argv[1], grpc::InsecureServerCredentials());

@@ -10,6 +10,7 @@ add_library(blasd_client
   src/job_stream.cc
   src/recipes.cc
   src/retry.cc
+  src/stream_call.cc
   src/transfers.cc)
 add_library(blasd::client ALIAS blasd_client)
 target_include_directories(blasd_client

@@ -193,9 +193,12 @@ struct Route {
   uint32_t delivered;  // Set in the host's copy, if a kernel brought them, once they are all there.
 };
 
+// On a GPU, runs that share a launch each have a row of its grid, and tables this far apart.
+inline constexpr int64_t kTableStride = 64 << 10;
+
 // What one run gives its kernels. On a GPU, a zeroed Progress for each launch follows it.
 struct RunTable {
-  const std::byte* image;
+  const std::byte* image;  // Null in a row that has no run.
   std::byte* const* addresses;
   const Number* scalars;
   Tally* tallies;

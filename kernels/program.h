@@ -27,6 +27,12 @@ inline constexpr int64_t kMaxSmallUnits = 512;
 inline constexpr int64_t kMaxSmallImageBytes = 12 << 10;
 inline constexpr int64_t kMaxSmallReplyBytes = 64 << 10;
 
+// The most runs that go to the device in one launch, and the most that each of them has.
+inline constexpr int kMaxRunsPerLaunch = 32;
+inline constexpr int64_t kMaxSharingBuffers = 256;
+inline constexpr int64_t kMaxSharingNodes = 48;  // With its outputs.
+inline constexpr int64_t kMaxSharingReplyBytes = 16 << 10;
+
 // One numerics check's figures. All zeros means that nothing was seen.
 struct Tally {
   uint64_t nan;
@@ -67,6 +73,9 @@ struct Program {
   int64_t reply_bytes = 0;
   // Its time is mostly that of starting it and seeing it end. It may go ahead of other runs.
   bool small = false;
+  // How many runs may go together, of this program and of others with the same launches. Together
+  // they are still small.
+  int runs_per_launch = 1;
 };
 
 }  // namespace blasd::kernels

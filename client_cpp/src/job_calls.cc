@@ -29,7 +29,9 @@ absl::Status Connection::SendJob(const JobRequest& job, Method method, Response&
   BLASD_RETURN_IF_ERROR(CheckReachable());
   Sending sending = request_ids_.Begin(RequestIdOf(job));
   const wire::LocalMessage<Request> request;
+  request->set_lease_id(lease_id_);
   BLASD_RETURN_IF_ERROR(SetJob(*this, job, sending, *request));
+  BLASD_RETURN_IF_ERROR(CheckSize(*request));
   const auto attempt = [&] { return Store(Call(stubs_->calls, method, *request), response); };
 
   absl::Status status = attempt();

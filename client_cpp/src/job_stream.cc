@@ -1,13 +1,14 @@
-#include <grpcpp/client_context.h>
-
+#include <algorithm>
 #include <deque>
 #include <future>
 #include <memory>
+#include <string>
 #include <thread>
 #include <utility>
 
 #include "absl/synchronization/mutex.h"
 #include "blasd/job.h"
+#include "client_cpp/src/stream_call.h"
 #include "client_cpp/src/stubs.h"
 #include "proto/wire/local_message.h"
 #include "proto/wire/result.h"
@@ -15,41 +16,41 @@
 namespace blasd {
 namespace {
 
-// A job that has no answer yet. Its request is kept, to be sent again.
+// While the daemon has more of a stream's jobs than are waiting to be sent, those wait for others
+// to share their message. A message stays small enough for a tenant that is out of memory to send.
+constexpr size_t kJobsPerMessage = 32;
+constexpr size_t kBytesPerMessage = 12 << 10;
+constexpr absl::Duration kMostHeld = absl::Milliseconds(1);
+
+// A job that has no answer yet.
 struct Pending {
   Sending sending;
-  wire::LocalMessage<v1::StreamJobsRequest> request;
+  // A request with this job alone. Protobuf reads several in a row as one with all their jobs.
+  std::string request;
   std::promise<Outcome> promise;
-};
-
-struct OpenCall {
-  explicit OpenCall(Stub& stub) : stream(stub.StreamJobs(&context)) {}
-
-  grpc::ClientContext context;
-  const std::unique_ptr<grpc::ClientReaderWriter<v1::StreamJobsRequest, v1::StreamJobsResponse>>
-      stream;
 };
 
 }  // namespace
 
-// Callers write to the call. Answers come in order, so each belongs to the oldest pending job. One
-// thread at a time is the reader: a caller of Run whose job is alone, and otherwise `thread_`.
+// Callers write to the call, and `sender_` writes what they have left for too long. Answers come in
+// order, so each belongs to the oldest pending job. One thread at a time is the reader: a caller of
+// Run whose job is alone, and otherwise `reader_`.
 class JobStream::Pipeline {
  public:
   Pipeline(std::shared_ptr<Connection> connection, StreamOptions options)
       : connection_(std::move(connection)),
         options_(options),
-        thread_(&Pipeline::KeepReading, this) {}
+        reader_(&Pipeline::KeepReading, this),
+        sender_(&Pipeline::KeepSending, this) {}
 
   ~Pipeline() {
     {
       const absl::MutexLock lock(&mutex_);
       closing_ = true;
     }
-    thread_.join();
-    if (call_ == nullptr) return;
-    call_->stream->WritesDone();
-    call_->stream->Finish();
+    sender_.join();
+    reader_.join();
+    if (call_ != nullptr) call_->Finish().IgnoreError();
   }
 
   std::future<Outcome> Submit(const JobRequest& job) { return Send(job, /*waits=*/false); }
@@ -57,71 +58,113 @@ class JobStream::Pipeline {
 
  private:
   std::future<Outcome> Send(const JobRequest& job, bool waits) {
-    const auto pending = std::make_shared<Pending>();
-    std::future<Outcome> future = pending->promise.get_future();
-    pending->sending = connection_->request_ids().Begin(RequestIdOf(job));
-    v1::StreamJobsRequest& request = *pending->request;
-    request.set_stop_on_failure(options_.stop_on_failure);
-    absl::Status refusal = SetJob(*connection_, job, pending->sending, request);
+    Pending pending{.sending = connection_->request_ids().Begin(RequestIdOf(job))};
+    std::future<Outcome> future = pending.promise.get_future();
+    const wire::LocalMessage<v1::StreamJobsRequest> request;
+    request->set_lease_id(connection_->lease_id());
+    request->set_stop_on_failure(options_.stop_on_failure);
+    absl::Status refusal = SetJob(*connection_, job, pending.sending, *request->add_jobs());
+    if (refusal.ok()) refusal = CheckSize(*request);
 
-    bool reads = false;
-    {
-      const absl::MutexLock write_lock(&write_mutex_);
-      if (refusal.ok()) refusal = Open();
-      {
-        const absl::MutexLock lock(&mutex_);
-        if (stopped_) refusal = Skipped();
-        if (!refusal.ok()) {
-          stopped_ = options_.stop_on_failure;
-          pending->promise.set_value({.status = refusal});
-          return future;
-        }
-        reads = waits && pending_.empty() && !has_reader_;
-        has_reader_ |= reads;
-        request.set_awaited(reads);
-        pending_.push_back(pending);
-      }
-      call_->stream->Write(request);  // If it fails, so does the reader, which recovers.
+    absl::ReleasableMutexLock write_lock(&write_mutex_);
+    if (refusal.ok()) refusal = Open();
+    absl::ReleasableMutexLock lock(&mutex_);
+    if (stopped_) refusal = Skipped();
+    if (!refusal.ok()) {
+      stopped_ = options_.stop_on_failure;
+      pending.promise.set_value({.status = refusal});
+      return future;
     }
-    if (reads) ReadOne();
+    const bool reads = waits && pending_.empty() && !has_reader_;
+    has_reader_ |= reads;
+    request->set_awaited(reads);
+    pending.request = request->SerializeAsString();
+    const bool fits = outbox_.size() + pending.request.size() <= kBytesPerMessage;
+    const std::string earlier = fits ? "" : TakeOutbox();
+    outbox_ += pending.request;
+    pending_.push_back(std::move(pending));
+    ++unsent_;
+    const std::string due = waits || OutboxIsDue() ? TakeOutbox() : "";
+    lock.Release();
+    Write(earlier);
+    Write(due);
+    write_lock.Release();
+    if (reads) ReadSome(/*soon=*/true);
     return future;
   }
 
   absl::Status Open() ABSL_EXCLUSIVE_LOCKS_REQUIRED(write_mutex_) {
     if (call_ != nullptr) return absl::OkStatus();
     BLASD_RETURN_IF_ERROR(connection_->CheckReachable());
-    call_ = std::make_unique<OpenCall>(connection_->stubs().calls);
+    call_ = std::make_unique<StreamCall>(connection_->stubs().channel);
     return absl::OkStatus();
+  }
+
+  std::string TakeOutbox() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    unsent_ = 0;
+    ++takings_;
+    return std::exchange(outbox_, {});
+  }
+
+  void Write(const std::string& message) ABSL_EXCLUSIVE_LOCKS_REQUIRED(write_mutex_) {
+    if (!message.empty())
+      call_->Write(message);  // If it fails, so does the reader, which recovers.
+  }
+
+  void KeepSending() {
+    while (true) {
+      {
+        const absl::MutexLock lock(&mutex_, absl::Condition(this, &Pipeline::NeedsSender));
+        if (unsent_ == 0) return;
+        const uint64_t before = takings_;
+        const auto is_settled = [&] {
+          mutex_.AssertReaderHeld();
+          return takings_ != before || OutboxIsDue();
+        };
+        mutex_.AwaitWithTimeout(absl::Condition(&is_settled), kMostHeld);
+        if (takings_ != before) continue;
+      }
+      const absl::MutexLock write_lock(&write_mutex_);
+      absl::ReleasableMutexLock lock(&mutex_);
+      const std::string held = TakeOutbox();
+      lock.Release();
+      Write(held);
+    }
   }
 
   void KeepReading() {
     while (true) {
       {
-        const absl::MutexLock lock(&mutex_, absl::Condition(this, &Pipeline::NeedsThread));
+        const absl::MutexLock lock(&mutex_, absl::Condition(this, &Pipeline::NeedsReader));
         if (pending_.empty()) return;
         has_reader_ = true;
       }
-      ReadOne();
+      ReadSome(/*soon=*/false);
     }
   }
 
   // Answers at least the oldest job, and gives up being the reader.
-  void ReadOne() {
-    if (!ReadAnswer()) Recover();
+  void ReadSome(bool soon) {
+    if (!ReadAnswers(soon)) Recover();
     const absl::MutexLock lock(&mutex_);
     has_reader_ = false;
   }
 
   // False if the call has ended.
-  bool ReadAnswer() {
+  bool ReadAnswers(bool soon) {
     const wire::LocalMessage<v1::StreamJobsResponse> response;
-    if (!call_->stream->Read(&*response)) return false;
-    Sending& sending = Oldest()->sending;
-    Outcome outcome = wire::Decode(std::move(*response->mutable_result()));
-    // A refusal of a repeat says nothing of the first attempt.
-    if (response->refused() && sending.repeats > 0) outcome.status = OutcomeUnknown(outcome.status);
-    connection_->request_ids().Answered(sending);
-    Answer(connection_->FetchOverflow(std::move(outcome)));
+    if (!call_->Read(*response, soon)) return false;
+    for (v1::StreamedAnswer& answer : *response->mutable_answers()) {
+      Pending* oldest = Oldest();
+      if (oldest == nullptr) break;
+      Outcome outcome = wire::Decode(std::move(*answer.mutable_result()));
+      // A refusal of a repeat says nothing of the first attempt.
+      if (answer.refused() && oldest->sending.repeats > 0) {
+        outcome.status = OutcomeUnknown(outcome.status);
+      }
+      connection_->request_ids().Answered(oldest->sending);
+      Answer(connection_->FetchOverflow(std::move(outcome)));
+    }
     return true;
   }
 
@@ -129,12 +172,16 @@ class JobStream::Pipeline {
   // thread that only wrote could block for want of a reader.
   void Recover() {
     const absl::MutexLock write_lock(&write_mutex_);
+    {
+      const absl::MutexLock lock(&mutex_);
+      TakeOutbox();
+    }
     absl::Status status = Close();
     if (!IsLost(status)) {
       // The daemon ended the call itself, having answered all that it accepted.
       while (Oldest() != nullptr) Answer({.status = status});
     }
-    while (const std::shared_ptr<Pending> oldest = Oldest()) {
+    while (Pending* oldest = Oldest()) {
       if (!fate_of_the_rest_.ok()) {
         Answer({.status = fate_of_the_rest_});
         continue;
@@ -150,22 +197,23 @@ class JobStream::Pipeline {
         Answer({.status = OutcomeUnknown(status)});
         continue;
       }
-      call_->stream->Write(*oldest->request);
-      if (!ReadAnswer()) Close().IgnoreError();
+      Write(oldest->request);
+      if (!ReadAnswers(/*soon=*/false)) Close().IgnoreError();
     }
   }
 
   // Why the call ended, when it had jobs to answer.
   absl::Status Close() ABSL_EXCLUSIVE_LOCKS_REQUIRED(write_mutex_) {
-    absl::Status status = wire::FromGrpc(call_->stream->Finish());
+    absl::Status status = call_->Finish();
     call_.reset();
     status.Update(absl::UnavailableError("the daemon closed the stream without an answer"));
     return status;
   }
 
-  std::shared_ptr<Pending> Oldest() {
+  // For the reader, to whom it belongs until it is answered.
+  Pending* Oldest() {
     const absl::MutexLock lock(&mutex_);
-    return pending_.empty() ? nullptr : pending_.front();
+    return pending_.empty() ? nullptr : &pending_.front();
   }
 
   void Answer(Outcome outcome) {
@@ -176,13 +224,18 @@ class JobStream::Pipeline {
     }
     absl::ReleasableMutexLock lock(&mutex_);
     stopped_ |= stops;
-    const std::shared_ptr<Pending> oldest = std::move(pending_.front());
+    std::promise<Outcome> promise = std::move(pending_.front().promise);
     pending_.pop_front();
     lock.Release();
-    oldest->promise.set_value(std::move(outcome));
+    promise.set_value(std::move(outcome));
   }
 
-  bool NeedsThread() const ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
+  bool OutboxIsDue() const ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
+    return unsent_ >= std::min(pending_.size() - unsent_, kJobsPerMessage) ||
+           outbox_.size() >= kBytesPerMessage;
+  }
+  bool NeedsSender() const ABSL_SHARED_LOCKS_REQUIRED(mutex_) { return closing_ || unsent_ > 0; }
+  bool NeedsReader() const ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
     return !has_reader_ && (closing_ || !pending_.empty());
   }
 
@@ -192,17 +245,22 @@ class JobStream::Pipeline {
   // Two locks, because a write can block until the reader has taken some answers.
   absl::Mutex write_mutex_ ABSL_ACQUIRED_BEFORE(mutex_);
   // Changed only under that lock, and while jobs are pending only by the reader.
-  std::unique_ptr<OpenCall> call_;
+  std::unique_ptr<StreamCall> call_;
   // The reader's. A new call would not know that the stream has stopped, so it is not asked.
   absl::Status fate_of_the_rest_;
 
   absl::Mutex mutex_;
-  std::deque<std::shared_ptr<Pending>> pending_ ABSL_GUARDED_BY(mutex_);
+  std::deque<Pending> pending_ ABSL_GUARDED_BY(mutex_);
+  // The requests of the last `unsent_` of them.
+  std::string outbox_ ABSL_GUARDED_BY(mutex_);
+  size_t unsent_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t takings_ ABSL_GUARDED_BY(mutex_) = 0;
   bool has_reader_ ABSL_GUARDED_BY(mutex_) = false;
   bool stopped_ ABSL_GUARDED_BY(mutex_) = false;
   bool closing_ ABSL_GUARDED_BY(mutex_) = false;
 
-  std::thread thread_;
+  std::thread reader_;
+  std::thread sender_;
 };
 
 JobStream::JobStream(std::shared_ptr<Connection> connection, StreamOptions options)

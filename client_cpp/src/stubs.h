@@ -60,8 +60,10 @@ class BulkChannels {
 };
 
 struct Connection::Stubs {
-  explicit Stubs(const ChannelOpener& open_channel) : calls(open_channel()), bulk(open_channel) {}
+  explicit Stubs(const ChannelOpener& open_channel)
+      : channel(open_channel()), calls(channel), bulk(open_channel) {}
 
+  std::shared_ptr<grpc::Channel> channel;
   Stub calls;
   BulkChannels bulk;
 };
@@ -79,11 +81,10 @@ inline void AddSettled(const Connection& connection,
   for (std::string& id : connection.request_ids().TakeSettled()) ids.Add(std::move(id));
 }
 
-// Fills any request that carries a job.
+// Fills any message that carries a job, but for its lease.
 template <typename Request>
 absl::Status SetJob(const Connection& connection, const JobRequest& job, const Sending& sending,
                     Request& request) {
-  request.set_lease_id(connection.lease_id());
   if (!sending.made_up) BLASD_RETURN_IF_ERROR(wire::CheckName(sending.id));
   request.mutable_request_ids()->set_id(sending.id);
   v1::Job& message = *request.mutable_job();
@@ -95,7 +96,7 @@ absl::Status SetJob(const Connection& connection, const JobRequest& job, const S
     BLASD_RETURN_IF_ERROR(wire::Encode(run.graph_id, run.bindings, *message.mutable_prepared()));
   }
   AddSettled(connection, *request.mutable_request_ids()->mutable_settled());
-  return CheckSize(request);
+  return absl::OkStatus();
 }
 
 }  // namespace blasd

@@ -2,14 +2,13 @@
 
 import time
 import uuid
-from typing import TypeVar
 
 from blasd._channel import Reply
 from blasd._errors import Error
 from blasd._lease import MAX_REPEATS, Lease
 from blasd.v1 import service_pb2 as rpc
 
-JobRequest = TypeVar("JobRequest", rpc.RunJobRequest, rpc.SubmitJobRequest, rpc.StreamJobsRequest)
+JobRequest = rpc.RunJobRequest | rpc.SubmitJobRequest
 
 _MAX_REQUEST_BYTES = 68 << 20
 
@@ -23,7 +22,9 @@ def outcome_unknown(cause: Error) -> Error:
 class Attempts:
     """The times that one job has been sent."""
 
-    def __init__(self, lease: Lease, request: JobRequest, request_id: str | None) -> None:
+    def __init__(
+        self, lease: Lease, request: JobRequest | rpc.StreamedJob, request_id: str | None
+    ) -> None:
         # gRPC's own answer to an oversized request would read as a full queue.
         if (size := request.ByteSize()) > _MAX_REQUEST_BYTES:
             raise Error(
@@ -34,7 +35,6 @@ class Attempts:
         self._id = request_id or uuid.uuid4().hex
         self._is_made_up = not request_id
         self._first_sent = 0.0
-        request.lease_id = lease.id
         request.request_ids.id = self._id
         request.request_ids.settled.extend(lease.take_settled())
 
@@ -70,6 +70,7 @@ def send_once(
     """Calls until there is an answer. The job runs at most once."""
     lease.check_reachable()
     lease.release_dropped()
+    request.lease_id = lease.id
     attempts = Attempts(lease, request, request_id)
     while True:
         attempts.begin()

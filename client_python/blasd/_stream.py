@@ -97,8 +97,8 @@ class Stream:
     ) -> Job:
         lease = self._connection.lease
         lease.calls.check_open()
-        request = rpc.StreamJobsRequest(job=job, stop_on_failure=self._stop_on_failure)
-        attempts = Attempts(lease, request, request_id)
+        request = rpc.StreamJobsRequest(lease_id=lease.id, stop_on_failure=self._stop_on_failure)
+        attempts = Attempts(lease, request.jobs.add(job=job), request_id)
         with self._changed:
             self._changed.wait_for(lambda: len(self._unanswered) < _MAX_UNANSWERED)
             entry = _Entry(request, attempts, sent, Job(self._connection), operands)
@@ -149,7 +149,8 @@ class Stream:
         try:
             with lease.calls.receive(requests(), rpc.StreamJobsResponse) as replies:
                 for reply in replies:
-                    self._answer(functools.partial(self._decode, reply))
+                    for answer in reply.answers:
+                        self._answer(functools.partial(self._decode, answer))
         except Error as error:
             if not error._is_lost:
                 raise
@@ -159,7 +160,7 @@ class Stream:
                 has_ended = True
             outbox.put(None)
 
-    def _decode(self, reply: rpc.StreamJobsResponse, entry: _Entry) -> Result:
+    def _decode(self, reply: rpc.StreamedAnswer, entry: _Entry) -> Result:
         if reply.refused:
             refusal = Error(reply.result.status.name, reply.result.status.message)
             raise entry.attempts.refused(entry.sent.located(refusal))

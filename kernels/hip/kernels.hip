@@ -17,18 +17,23 @@ constexpr int RegistersFor(KernelKind kind) {
   return kind == KernelKind::kWrite ? 80 : 128;
 }
 
+BLASD_DEVICE RunTable* TableOfRow(RunTable* first) {
+  const uint32_t offset = blockIdx.y * uint32_t{kTableStride};  // With 64 bits, more kernels spill.
+  return reinterpret_cast<RunTable*>(reinterpret_cast<std::byte*>(first) + offset);
+}
+
 template <DType kType, KernelKind kKind>
 __global__ void BLASD_LAUNCH_BOUNDS(kBlockThreads, RegistersFor(kKind))
-    SweepKernel(RunTable* table, int launch) {
+    SweepKernel(RunTable* tables, int launch) {
   if constexpr (kKind == KernelKind::kShort) {
-    RunBlock<ShortSweeper<kType>>(table, launch);
+    RunBlock<ShortSweeper<kType>>(TableOfRow(tables), launch);
   } else {
-    RunBlock<UnitSweeper<kType, kKind>>(table, launch);
+    RunBlock<UnitSweeper<kType, kKind>>(TableOfRow(tables), launch);
   }
 }
 
-__global__ void FetchKernel(RunTable* table, int /*launch*/) { Fetch(table); }
-__global__ void DeliverKernel(RunTable* table, int /*launch*/) { Deliver(table); }
+__global__ void FetchKernel(RunTable* tables, int /*launch*/) { Fetch(TableOfRow(tables)); }
+__global__ void DeliverKernel(RunTable* tables, int /*launch*/) { Deliver(TableOfRow(tables)); }
 
 namespace {
 

@@ -66,13 +66,14 @@ BLASD_DEVICE void BindSegment(BlockState& state, const RunTable& table, const Sw
   }
 }
 
-// Returns false if the launch is stopped or idle. Different waves fetch the steps and the segment,
-// so that their waits overlap.
+// Returns false if the block has no run, or its launch is stopped or idle. Different waves fetch
+// the steps and the segment, so that their waits overlap.
 BLASD_DEVICE bool BindLaunch(const Block& block, RunTable* run, int launch) {
   BlockState& state = block.state();
   const bool binds_segment = threadIdx.x == kBlockThreads - 1;
   const uint32_t ticket = binds_segment ? atomicAdd(&run->progress(launch).tickets, 1U) : 0;
   const RunTable table = *run;
+  if (table.image == nullptr) return false;
   const Sweep sweep = table.sweep(launch);
   if (table.IsStopped(sweep)) return false;
   if (table.IsIdle(sweep)) {

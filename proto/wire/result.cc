@@ -22,7 +22,7 @@ void EncodeStatus(const absl::Status& status, v1::Status& message) {
   const std::optional<Error> error = ErrorOf(status);
   message.set_name(error ? Name(*error) : absl::StatusCodeToString(status.code()));
   message.set_code(static_cast<int>(status.code()));
-  message.set_message(MessageOf(status));
+  if (!status.ok()) message.set_message(MessageOf(status));
 }
 
 void EncodeFinding(const Finding& finding, v1::Finding& message) {
@@ -105,6 +105,8 @@ Outcome Decode(v1::JobResult&& message) {
       .quick_returns = {message.quick_returns().begin(), message.quick_returns().end()},
       .changed = {message.changed_buffer_ids().begin(), message.changed_buffer_ids().end()},
       .stats = DecodeStats(message.stats())};
+  outcome.outputs.reserve(message.outputs_size());
+  outcome.report.reserve(message.report_size());
   for (v1::OutputData& data : *message.mutable_outputs()) {
     const absl::StatusOr<DType> type = Decode(data.type(), "an output's type");
     if (!type.ok()) return {.status = type.status()};

@@ -86,4 +86,13 @@ bool HasFlag(std::string_view bytes, int number) {
   return set;
 }
 
+int CountEntries(std::string_view bytes, int number) {
+  int count = 0;
+  ForEachField(bytes, [&](const Field& field) {
+    if (field.number == number && field.wire_type == kDelimited) ++count;
+    return true;
+  });
+  return count;
+}
+
 }  // namespace blasd::wire

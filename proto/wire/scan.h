@@ -23,4 +23,7 @@ absl::StatusOr<int64_t> MemoryToServe(std::string_view bytes,
 // Whether the message sets its bool field `number`.
 bool HasFlag(std::string_view bytes, int number);
 
+// The length of the message's list of messages `number`.
+int CountEntries(std::string_view bytes, int number);
+
 }  // namespace blasd::wire

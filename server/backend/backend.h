@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "kernels/program.h"
@@ -36,7 +37,13 @@ struct Run {
   std::byte* scratch = nullptr;
   std::vector<std::byte*> buffers;  // From kernels::kFirstBufferSlot on.
   std::vector<std::complex<double>> scalars;
-  // The calling thread has nothing to do but wait, so Start may see the run through itself.
+};
+
+// Runs that go to the device together, and end together. If there are several, their programs have
+// the same launches and allow for so many, and none touches what another writes.
+struct Convoy {
+  absl::InlinedVector<Run, 1> runs;
+  // The calling thread has nothing to do but wait, so Start may see the runs through itself.
   bool attended = false;
 };
 
@@ -47,11 +54,13 @@ struct RunResult {
   double device_seconds = 0;
 };
 
+using RunResults = absl::InlinedVector<RunResult, 1>;  // In the order of a convoy's runs.
+
 // Thread-safe. A device fault is INTERNAL_ERROR, and after one nothing can be trusted. No run may
 // be in flight when it is destroyed.
 class Backend {
  public:
-  using DoneCallback = std::function<void(absl::StatusOr<RunResult>)>;
+  using DoneCallback = std::function<void(absl::StatusOr<RunResults>)>;
 
   virtual ~Backend() = default;
 
@@ -74,10 +83,10 @@ class Backend {
   virtual absl::Status Copy(const std::byte* from, std::byte* to, int64_t bytes) = 0;
   virtual absl::Status Clear(std::byte* device, int64_t bytes) = 0;
 
-  // Starts `run` on a stream below info().streams that has no other run, without waiting for the
+  // Starts `convoy` on a stream below info().streams that has no other, without waiting for the
   // device. `done` is called exactly once, on one of the back end's threads or, only for an
-  // attended run, from within Start. The stream is free by then, and `done` may call Start.
-  virtual void Start(int stream, Run run, DoneCallback done) = 0;
+  // attended convoy, from within Start. The stream is free by then, and `done` may call Start.
+  virtual void Start(int stream, Convoy convoy, DoneCallback done) = 0;
 };
 
 }  // namespace blasd::server

@@ -55,7 +55,7 @@ absl::Duration Engine::retry_window() const {
   return std::max(options_.lease_timeout, kMinRetryWindow);
 }
 
-absl::StatusOr<std::shared_ptr<AcceptedJob>> Engine::Submit(Tenant& tenant, const Lease& lease,
+absl::StatusOr<std::shared_ptr<AcceptedJob>> Engine::Accept(Tenant& tenant, const Lease& lease,
                                                             const JobRequest& request) {
   const std::string_view id = request.request_id;
   if (std::ssize(id) > kMaxNameBytes) {
@@ -84,11 +84,14 @@ absl::StatusOr<std::shared_ptr<AcceptedJob>> Engine::Submit(Tenant& tenant, cons
     return job;
   };
   // Even a job that was refused is looked up again: its twin may have taken the last place.
-  BLASD_ASSIGN_OR_RETURN(
-      std::shared_ptr<AcceptedJob> accepted,
-      id.empty() ? accept() : tenant.requests().FindOrAccept(id, fingerprint, accept));
-  scheduler_.Dispatch(request.attended ? accepted->ticket : 0);
-  return accepted;
+  return id.empty() ? accept() : tenant.requests().FindOrAccept(id, fingerprint, accept);
+}
+
+absl::StatusOr<std::shared_ptr<AcceptedJob>> Engine::Submit(Tenant& tenant, const Lease& lease,
+                                                            const JobRequest& request) {
+  BLASD_ASSIGN_OR_RETURN(std::shared_ptr<AcceptedJob> job, Accept(tenant, lease, request));
+  Dispatch({&job->ticket, 1}, /*attended=*/false);
+  return job;
 }
 
 void Engine::CountRefusal(const absl::Status& refusal) const {
@@ -189,7 +192,6 @@ absl::StatusOr<std::shared_ptr<AcceptedJob>> Engine::MakeJob(Tenant& tenant, con
       .run = {.program = &plan.program,
               .resident_image = admitted.planned->resident_image.get(),
               .buffers = operands.addresses},
-      .small = plan.program.small,
       .scratch_bytes = plan.scratch_bytes,
       .done = [this, &tenant, &job = *job](const auto& result) { Finish(tenant, job, result); }};
   // These need no claim: nothing else can name them until the job is done.

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <thread>
 #include <vector>
@@ -69,11 +70,19 @@ class Engine {
   // that stalls for the other half, between looking at its clock and sending, loses its lease.
   absl::Duration retry_window() const;
 
-  // Queues a job, or finds the one that it repeats. Unless it is attended, this does not wait for
-  // the device. `lease` is one of the tenant's.
+  // Queues a job, or finds the one that it repeats. `lease` is one of the tenant's. The caller must
+  // dispatch the job's ticket before it waits for anything.
+  absl::StatusOr<std::shared_ptr<AcceptedJob>> Accept(Tenant& tenant, const Lease& lease,
+                                                      const JobRequest& request);
+  // Lets jobs start. Those that are dispatched together can share a launch. With `attended`, the
+  // call may wait for the device for a moment.
+  void Dispatch(std::span<const Ticket> tickets, bool attended) {
+    scheduler_.Dispatch(tickets, attended);
+  }
+  // Accepts one job and dispatches it, without waiting for the device.
   absl::StatusOr<std::shared_ptr<AcceptedJob>> Submit(Tenant& tenant, const Lease& lease,
                                                       const JobRequest& request);
-  // Tells `on_job_end` of a job that was refused, by Submit or before it.
+  // Tells `on_job_end` of a job that was refused, by Accept or before it.
   void CountRefusal(const absl::Status& refusal) const;
 
   JobState StateOf(const AcceptedJob& job) const;

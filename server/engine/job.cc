@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "absl/hash/hash.h"
-#include "server/scheduler/spin.h"
+#include "contract/spin.h"
 
 namespace blasd::server {
 namespace {

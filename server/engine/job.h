@@ -38,7 +38,6 @@ uint64_t Fingerprint(const JobSource& source);
 struct JobRequest {
   JobSource source;
   std::string_view request_id;  // Empty: it is not remembered.
-  bool attended = false;        // The caller's next step is to wait for the job.
 };
 
 enum class JobState : uint8_t { kQueued, kRunning, kDone };
@@ -46,6 +45,8 @@ enum class JobState : uint8_t { kQueued, kRunning, kDone };
 struct AcceptedJob {
   // Blocks until the job is done.
   absl::Status Wait(Abandoned abandoned) const;
+  // About what it takes with its outcome.
+  int64_t host_bytes() const { return host_memory.get_deleter().amount; }
 
   Ticket ticket = 0;
   uint64_t lease_id = 0;

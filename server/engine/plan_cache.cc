@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "server/scheduler/spin.h"
+#include "server/scheduler/brief_lock.h"
 
 namespace blasd::server {
 namespace {

@@ -4,14 +4,9 @@
 
 #include "blasd/error.h"
 #include "blasd/text.h"
-#include "server/scheduler/spin.h"
+#include "server/scheduler/brief_lock.h"
 
 namespace blasd::server {
-namespace {
-
-int64_t HostBytes(const AcceptedJob& job) { return job.host_memory.get_deleter().amount; }
-
-}  // namespace
 
 RequestLedger::JobOr RequestLedger::Find(std::string_view id, uint64_t fingerprint) const {
   const BriefLock lock(&mutex_);
@@ -77,7 +72,7 @@ RequestLedger::JobOr RequestLedger::FindLocked(std::string_view id, uint64_t fin
 
 // The newest result stays, however large it is.
 void RequestLedger::Keep(Entries::iterator newest) {
-  host_bytes_ += HostBytes(*newest->kept);
+  host_bytes_ += newest->kept->host_bytes();
   device_bytes_ += newest->kept->overflow_bytes;
   if (newest->kept->overflow_bytes > 0) large_.push_back(&*newest);
   if (oldest_kept_ == entries_.end()) oldest_kept_ = newest;
@@ -93,7 +88,7 @@ void RequestLedger::Keep(Entries::iterator newest) {
 void RequestLedger::DropResult(Entry& entry) {
   const std::shared_ptr<AcceptedJob> job = std::move(entry.kept);
   if (job == nullptr) return;
-  host_bytes_ -= HostBytes(*job);
+  host_bytes_ -= job->host_bytes();
   device_bytes_ -= job->overflow_bytes;
   if (job->overflow_bytes > 0) std::erase(large_, &entry);
   if (job->done.HasBeenNotified()) entry.job.reset();  // It would hold the job's own bytes.

@@ -27,9 +27,9 @@ class SharedDevice::View final : public Backend {
     return device_.Clear(device, bytes);
   }
 
-  void Start(int stream, Run run, DoneCallback done) override {
+  void Start(int stream, Convoy convoy, DoneCallback done) override {
     if (takes_turns_) stream = turn_ = (turn_ + 1) % device_.info().streams;
-    shared_.StartOrHold(stream, std::move(run), std::move(done));
+    shared_.StartOrHold(stream, std::move(convoy), std::move(done));
   }
 
  private:
@@ -48,21 +48,21 @@ SharedDevice::SharedDevice(Backend& device)
 
 SharedDevice::~SharedDevice() = default;
 
-void SharedDevice::StartOrHold(int stream, Run run, Backend::DoneCallback done) {
+void SharedDevice::StartOrHold(int stream, Convoy convoy, Backend::DoneCallback done) {
   {
     Stream& state = streams_[stream];
     const absl::MutexLock lock(&state.mutex);
     if (std::exchange(state.busy, true)) {
-      run.attended = false;  // Another thread will start it.
-      state.next.emplace(std::move(run), std::move(done));
+      convoy.attended = false;  // Another thread will start it.
+      state.next.emplace(std::move(convoy), std::move(done));
       return;
     }
   }
-  Start(stream, std::move(run), std::move(done));
+  Start(stream, std::move(convoy), std::move(done));
 }
 
-void SharedDevice::Start(int stream, Run run, Backend::DoneCallback done) {
-  auto then = [this, stream, done = std::move(done)](absl::StatusOr<RunResult> result) {
+void SharedDevice::Start(int stream, Convoy convoy, Backend::DoneCallback done) {
+  auto then = [this, stream, done = std::move(done)](absl::StatusOr<RunResults> result) {
     decltype(Stream::next) next;
     {
       Stream& state = streams_[stream];
@@ -73,7 +73,7 @@ void SharedDevice::Start(int stream, Run run, Backend::DoneCallback done) {
     if (next) Start(stream, std::move(next->first), std::move(next->second));
     done(std::move(result));
   };
-  device_.Start(stream, std::move(run), std::move(then));
+  device_.Start(stream, std::move(convoy), std::move(then));
 }
 
 }  // namespace blasd::server

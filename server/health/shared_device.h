@@ -32,11 +32,11 @@ class SharedDevice {
   struct Stream {
     absl::Mutex mutex;
     bool busy ABSL_GUARDED_BY(mutex) = false;
-    std::optional<std::pair<Run, Backend::DoneCallback>> next ABSL_GUARDED_BY(mutex);
+    std::optional<std::pair<Convoy, Backend::DoneCallback>> next ABSL_GUARDED_BY(mutex);
   };
 
-  void StartOrHold(int stream, Run run, Backend::DoneCallback done);
-  void Start(int stream, Run run, Backend::DoneCallback done);
+  void StartOrHold(int stream, Convoy convoy, Backend::DoneCallback done);
+  void Start(int stream, Convoy convoy, Backend::DoneCallback done);
 
   Backend& device_;
   std::vector<Stream> streams_;

@@ -96,6 +96,18 @@ PassSummary Summarize(const TaskList& list, const Pass& pass, const StepList& st
   return summary;
 }
 
+int RunsPerLaunch(const Graph& graph, const kernels::Program& program) {
+  if (!program.small || program.reply_bytes > kernels::kMaxSharingReplyBytes ||
+      std::ssize(graph.buffers) > kernels::kMaxSharingBuffers ||
+      std::ssize(graph.nodes) + std::ssize(graph.outputs) > kernels::kMaxSharingNodes) {
+    return 1;
+  }
+  int64_t blocks = 1;
+  for (const kernels::Launch& launch : program.launches) blocks += launch.blocks;
+  return static_cast<int>(
+      std::clamp<int64_t>(kernels::kMaxSmallUnits / blocks, 1, kernels::kMaxRunsPerLaunch));
+}
+
 void Total(Plan& plan) {
   Explanation& explanation = plan.explanation;
   for (const PassSummary& pass : explanation.passes) {
@@ -143,6 +155,7 @@ Plan MakePlan(const Graph& graph) {
   }
   plan.scratch_bytes += image.partial_bytes();
   std::move(image).Pack(plan.program);
+  plan.program.runs_per_launch = RunsPerLaunch(graph, plan.program);
   Total(plan);
   return plan;
 }

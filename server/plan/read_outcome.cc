@@ -3,6 +3,7 @@
 #include <tuple>
 #include <vector>
 
+#include "absl/container/fixed_array.h"
 #include "blasd/error.h"
 #include "server/plan/plan.h"
 
@@ -47,25 +48,28 @@ int LastStage(const Graph& graph, const Plan& plan, std::span<const Tally> talli
 
 std::vector<Finding> MakeReport(const Graph& graph, const Plan& plan,
                                 std::span<const Tally> tallies, int last_stage) {
-  std::vector<Tally> filled(tallies.begin(), tallies.end());
+  absl::FixedArray<Tally> filled(tallies.begin(), tallies.end());
   for (const Conditional& pass : plan.conditionals) {
     if (tallies[pass.tally].idle != 0 && pass.echo != kNone) filled[pass.tally] = filled[pass.echo];
   }
   std::vector<Finding> report;
+  report.reserve(plan.audits.size());
   for (size_t i = 0; i < plan.audits.size(); ++i) {
     if (plan.audits[i].stage <= last_stage) {
       report.push_back(MakeFinding(graph, plan.audits[i], filled[i]));
     }
   }
-  std::ranges::stable_sort(report, {}, [](const Finding& finding) {
+  const auto place = [](const Finding& finding) {
     const bool is_output = finding.side == Side::kOutput;
     return std::tuple(is_output, finding.node, finding.side, !is_output && finding.operand == "y");
-  });
+  };
+  // A stable sort takes memory even for a report that is in order, as most are.
+  if (!std::ranges::is_sorted(report, {}, place)) std::ranges::stable_sort(report, {}, place);
   return report;
 }
 
 JobStats CountTraffic(const Plan& plan, std::span<const Tally> tallies, int last_stage) {
-  std::vector<bool> idle(plan.stages.size());
+  absl::FixedArray<bool> idle(plan.stages.size(), false);
   for (const Conditional& pass : plan.conditionals) idle[pass.pass] = tallies[pass.tally].idle != 0;
   JobStats stats;
   for (size_t i = 0; i < plan.stages.size(); ++i) {
@@ -100,6 +104,7 @@ Outcome ReadOutcome(const Graph& graph, const Plan& plan, std::span<const Buffer
     return outcome;
   }
 
+  outcome.outputs.reserve(plan.replies.size());
   size_t next_overflow = graph.buffers.size();
   for (const ReplyLayout& layout : plan.replies) {
     Output& output = outcome.outputs.emplace_back(Output{layout.name, layout.type, layout.count});

@@ -1,13 +1,16 @@
 find_package(gRPC CONFIG REQUIRED)
 
 add_library(blasd_rpc
+  answerer.cc
   call.cc
   caller.cc
   health_service.cc
   health_status.cc
   job_stream.cc
+  job_stream_call.cc
   listener.cc
   mutual_tls.cc
+  poller.cc
   rpc_server.cc
   service.cc
   transfers.cc)

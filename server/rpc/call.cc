@@ -1,11 +1,13 @@
 #include "server/rpc/call.h"
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "blasd/error.h"
+#include "blasd/limits.h"
 #include "proto/wire/graph.h"
 #include "proto/wire/result.h"
 #include "proto/wire/scan.h"
@@ -50,8 +52,12 @@ absl::StatusOr<Charge> Parse(Tenant& tenant, const grpc::ByteBuffer& bytes,
   return wire::Unparsable(*request.GetDescriptor());
 }
 
-bool HasFlag(const grpc::ByteBuffer& bytes, int number) {
-  return wire::HasFlag(View(Flatten(bytes)), number);
+void ParseOutline(const grpc::ByteBuffer& bytes, v1::StreamJobsRequest& request) {
+  using Request = v1::StreamJobsRequest;
+  const grpc::Slice slice = Flatten(bytes);
+  request.set_stop_on_failure(wire::HasFlag(View(slice), Request::kStopOnFailureFieldNumber));
+  const int jobs = wire::CountEntries(View(slice), Request::kJobsFieldNumber);
+  while (request.jobs_size() < std::min<int>(jobs, kMaxJobsPerMessage + 1)) request.add_jobs();
 }
 
 void Settle(Tenant& tenant, const google::protobuf::RepeatedPtrField<std::string>& ids) {
@@ -65,21 +71,29 @@ absl::StatusOr<WholeGraph> Decode(const v1::Graph& graph) {
   return whole;
 }
 
-absl::StatusOr<Submitted> Submit(const Call& call, uint64_t lease_id, const v1::Job& job,
-                                 const v1::RequestIds& ids, bool attended) {
+absl::StatusOr<Submitted> Accept(const Call& call,
+                                 const absl::StatusOr<std::shared_ptr<Lease>>& lease,
+                                 const v1::Job& job, const v1::RequestIds& ids) {
   Settle(call.tenant, ids.settled());
   Submitted submitted;
   const absl::Status refusal = [&] {
-    BLASD_ASSIGN_OR_RETURN(submitted.lease, call.tenant.FindLease(lease_id));
-    JobRequest request{.request_id = ids.id(), .attended = attended};
+    BLASD_RETURN_IF_ERROR(lease.status());
+    submitted.lease = *lease;
+    JobRequest request{.request_id = ids.id()};
     BLASD_ASSIGN_OR_RETURN(request.source, DecodeJob(job));
-    BLASD_ASSIGN_OR_RETURN(submitted.job,
-                           call.engine.Submit(call.tenant, *submitted.lease, request));
+    BLASD_ASSIGN_OR_RETURN(submitted.job, call.engine.Accept(call.tenant, **lease, request));
     return absl::OkStatus();
   }();
   if (refusal.ok()) return submitted;
   call.engine.CountRefusal(refusal);
   return refusal;
+}
+
+absl::StatusOr<Submitted> Submit(const Call& call, uint64_t lease_id, const v1::Job& job,
+                                 const v1::RequestIds& ids, bool attended) {
+  absl::StatusOr<Submitted> submitted = Accept(call, call.tenant.FindLease(lease_id), job, ids);
+  if (submitted.ok()) call.engine.Dispatch({&submitted->job->ticket, 1}, attended);
+  return submitted;
 }
 
 absl::Status AwaitResult(const Call& call, const Submitted& submitted, v1::JobResult& result) {

@@ -21,8 +21,9 @@ struct Call {
 absl::StatusOr<Charge> Parse(Tenant& tenant, const grpc::ByteBuffer& bytes,
                              google::protobuf::Message& request);
 
-// Whether a request, which need not be parsable, sets its bool field `number`.
-bool HasFlag(const grpc::ByteBuffer& bytes, int number);
+// Sets what tells how to refuse the jobs of a request that there is no room to parse: their number,
+// and `stop_on_failure`.
+void ParseOutline(const grpc::ByteBuffer& bytes, v1::StreamJobsRequest& request);
 
 // Forgets these request ids.
 void Settle(Tenant& tenant, const google::protobuf::RepeatedPtrField<std::string>& ids);
@@ -32,7 +33,12 @@ struct Submitted {
   std::shared_ptr<AcceptedJob> job;
 };
 
-// What every way of sending a job comes down to. `attended` is as in JobRequest.
+// What every way of sending a job comes down to. The job is yet to be dispatched.
+absl::StatusOr<Submitted> Accept(const Call& call,
+                                 const absl::StatusOr<std::shared_ptr<Lease>>& lease,
+                                 const v1::Job& job, const v1::RequestIds& ids);
+
+// The same for a job that comes alone, which it also dispatches.
 absl::StatusOr<Submitted> Submit(const Call& call, uint64_t lease_id, const v1::Job& job,
                                  const v1::RequestIds& ids, bool attended);
 

@@ -9,6 +9,7 @@
 
 #include <optional>
 #include <set>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -63,7 +64,11 @@ class StreamCheck final : public grpc::experimental::Interceptor {
     using enum grpc::experimental::InterceptionHookPoints;
     if (batch->QueryInterceptionHookPoint(POST_RECV_MESSAGE)) {
       if (!certificate_) certificate_ = CertificateOf(context_.auth_context().get());
-      if (!certificate_->empty() && !guests_.Admit(*certificate_).ok()) context_.TryCancel();
+      if (!certificate_->empty() && !guests_.Admit(*certificate_).ok()) {
+        // The handler still gets the message, so its jobs are taken out.
+        if (void* bytes = batch->GetRecvMessage()) static_cast<grpc::ByteBuffer*>(bytes)->Clear();
+        context_.TryCancel();
+      }
     }
     batch->Proceed();
   }
@@ -80,7 +85,7 @@ class StreamChecks final : public grpc::experimental::ServerInterceptorFactoryIn
   explicit StreamChecks(std::shared_ptr<tls::GuestList> guests) : guests_(std::move(guests)) {}
 
   grpc::experimental::Interceptor* CreateServerInterceptor(ServerRpcInfo* call) override {
-    if (call->type() != ServerRpcInfo::Type::BIDI_STREAMING) return nullptr;
+    if (std::string_view(call->method()) != "/blasd.v1.BlasService/StreamJobs") return nullptr;
     return new StreamCheck(*guests_, *call->server_context());
   }
 

@@ -1,9 +1,11 @@
 // Watches the network when no handler does.
 #pragma once
 
+#include <grpcpp/alarm.h>
 #include <grpcpp/completion_queue.h>
 #include <grpcpp/server_builder.h>
 
+#include <atomic>
 #include <memory>
 #include <thread>
 
@@ -20,16 +22,19 @@ class Poller {
   ~Poller() { queue_->Shutdown(); }
 
   // Call it once the server is built.
-  void Start() {
-    thread_ = std::jthread([this] {
-      void* tag = nullptr;
-      bool ok = false;
-      queue_->Next(&tag, &ok);  // It has no events, so this returns at its shutdown.
-    });
-  }
+  void Start();
+
+  // For a handler that is about to spin on the sockets, and would otherwise have to wait for this
+  // thread to wake. The poller only glances at them until such calls stop. Thread-safe.
+  void StandAside();
 
  private:
+  void Watch();
+
   const std::unique_ptr<grpc::ServerCompletionQueue> queue_;
+  grpc::Alarm alarm_;  // The queue's only event.
+  std::atomic<bool> aside_ = false;
+  std::atomic<bool> asked_again_ = false;
   std::jthread thread_;
 };
 

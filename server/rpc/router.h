@@ -7,7 +7,9 @@
 #include <grpcpp/support/sync_stream.h>
 
 #include <deque>
+#include <functional>
 #include <string>
+#include <utility>
 
 #include "blasd/error.h"
 #include "blasd/v1/service.grpc.pb.h"
@@ -15,6 +17,7 @@
 #include "proto/wire/result.h"
 #include "server/rpc/call.h"
 #include "server/rpc/caller.h"
+#include "server/rpc/job_stream_call.h"
 
 namespace blasd::server {
 
@@ -23,8 +26,8 @@ namespace blasd::server {
 // kind of its call. Each streaming call takes one of the tenant's places for calls that wait.
 class Router final : public grpc::Service {
  public:
-  // `engine` must outlive it.
-  explicit Router(Engine& engine) : engine_(engine) {}
+  // Both must outlive it.
+  Router(Engine& engine, Poller& poller) : engine_(engine), poller_(poller) {}
 
   template <typename Request, typename Response>
   void Add(const char* name, absl::Status (*handler)(const Call&, const Request&, Response&)) {
@@ -54,16 +57,35 @@ class Router final : public grpc::Service {
         });
   }
 
-  template <typename Request, typename Response>
-  void Add(const char* name,
-           absl::Status (*handler)(const Call&, grpc::ServerReaderWriter<Response, Request>&)) {
-    Register<grpc::internal::BidiStreamingHandler<Router, Request, Response>>(
+  void Add(const char* name, absl::Status (*handler)(const Call&, JobStreamCall&)) {
+    Register<JobStreamHandler>(
         name, Kind::BIDI_STREAMING,
-        [handler](const Call& call, auto* stream) { return handler(call, *stream); });
+        [handler](const Call& call, JobStreamCall* stream) { return handler(call, *stream); });
   }
 
  private:
   using Kind = grpc::internal::RpcMethod::RpcType;
+
+  // gRPC's handler of a stream, but for also giving the call that is behind it.
+  class JobStreamHandler final : public grpc::internal::MethodHandler {
+   public:
+    using Serve = std::function<grpc::Status(Router*, grpc::ServerContext*, JobStreamCall*)>;
+    JobStreamHandler(Serve serve, Router* router) : serve_(std::move(serve)), router_(router) {}
+
+    void RunHandler(const HandlerParameter& parameter) override {
+      const auto serve = [&](Router* router, grpc::ServerContext* context, auto* stream) {
+        JobStreamCall call(*stream, *parameter.call, router->poller_);
+        return serve_(router, context, &call);
+      };
+      grpc::internal::BidiStreamingHandler<Router, grpc::ByteBuffer, v1::StreamJobsResponse>(
+          serve, router_)
+          .RunHandler(parameter);
+    }
+
+   private:
+    const Serve serve_;
+    Router* const router_;
+  };
 
   template <typename Request, typename Reply>
   static absl::Status WithRequest(const Call& call, const grpc::ByteBuffer& bytes,
@@ -90,6 +112,7 @@ class Router final : public grpc::Service {
   }
 
   Engine& engine_;
+  Poller& poller_;
   std::deque<std::string> paths_;  // gRPC points to them.
 };
 

@@ -102,7 +102,7 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(Engine& engine, Heal
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxCallsPerConnection);
   auto parts = std::make_unique<Parts>();
   parts->poller = std::make_unique<Poller>(builder);
-  parts->service = MakeService(engine);
+  parts->service = MakeService(engine, *parts->poller);
   parts->health = std::make_unique<HealthService>();
   builder.SetOption(std::make_unique<grpc::HealthCheckServiceServerBuilderOption>(nullptr));
   builder.RegisterService(parts->service.get()).RegisterService(parts->health.get());

@@ -180,8 +180,8 @@ absl::Status GetInfo(const Call& call, const v1::GetInfoRequest& /*request*/,
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeService(Engine& engine) {
-  auto router = std::make_unique<Router>(engine);
+std::unique_ptr<grpc::Service> MakeService(Engine& engine, Poller& poller) {
+  auto router = std::make_unique<Router>(engine, poller);
   router->Add("CreateLease", CreateLease);
   router->Add("RenewLease", RenewLease);
   router->Add("CloseLease", CloseLease);

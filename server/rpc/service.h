@@ -5,10 +5,11 @@
 
 #include "blasd/v1/service.grpc.pb.h"
 #include "server/engine/engine.h"
+#include "server/rpc/poller.h"
 
 namespace blasd::server {
 
-// `engine` must outlive it.
-std::unique_ptr<grpc::Service> MakeService(Engine& engine);
+// Both must outlive it.
+std::unique_ptr<grpc::Service> MakeService(Engine& engine, Poller& poller);
 
 }  // namespace blasd::server

@@ -1,2 +1,2 @@
-add_library(blasd_scheduler access_queue.cc lane.cc scheduler.cc spin.cc)
+add_library(blasd_scheduler access_queue.cc lane.cc scheduler.cc)
 target_link_libraries(blasd_scheduler PUBLIC blasd_memory absl::flat_hash_set absl::function_ref absl::node_hash_map)

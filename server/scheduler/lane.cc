@@ -16,15 +16,14 @@ Ticket Lane::Next(absl::FunctionRef<bool(Ticket)> eligible) const {
   const Line* next = nullptr;
   for (const Line* line : turns_) {
     const bool sooner = next == nullptr || line->running_ < next->running_;
-    if (sooner && eligible(*line->ready_.begin())) next = line;
+    if (sooner && eligible(line->head())) next = line;
   }
-  return next != nullptr ? *next->ready_.begin() : 0;
+  return next != nullptr ? next->head() : 0;
 }
 
-void Lane::Start(Line& line, Ticket ticket) {
+void Lane::Start(Line& line) {
   ++running_;
   ++line.running_;
-  line.ready_.erase(ticket);
   std::erase(turns_, &line);
   if (!line.ready_.empty()) turns_.push_back(&line);
 }

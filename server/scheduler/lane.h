@@ -15,6 +15,11 @@ class Lane {
  public:
   // One tenant's jobs in one lane.
   class Line {
+   public:
+    // Its oldest job, or zero.
+    Ticket head() const { return ready_.empty() ? 0 : *ready_.begin(); }
+
+   private:
     friend Lane;
     absl::btree_set<Ticket> ready_;
     int running_ = 0;
@@ -30,7 +35,8 @@ class Lane {
   // there is none, or if the lane is full.
   Ticket Next(absl::FunctionRef<bool(Ticket)> eligible) const;
 
-  void Start(Line& line, Ticket ticket);
+  // The line takes a stream, and gives it back. The jobs that go on it are withdrawn.
+  void Start(Line& line);
   void End(Line& line);
 
  private:

@@ -6,27 +6,33 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/container/inlined_vector.h"
 #include "blasd/error.h"
-#include "server/scheduler/spin.h"
+#include "server/scheduler/brief_lock.h"
 
 namespace blasd::server {
 namespace {
 
 bool IsFault(const absl::Status& status) { return ErrorOf(status) == Error::kInternalError; }
 
+bool HasRoomFor(const Convoy& convoy, const kernels::Program& program) {
+  const kernels::Program& first = *convoy.runs.front().program;
+  return std::ssize(convoy.runs) < std::min(first.runs_per_launch, program.runs_per_launch) &&
+         first.launches == program.launches;
+}
+
 }  // namespace
 
 struct Scheduler::Steps {
   struct Start {
-    Ticket ticket;
+    Ticket first;
     int stream;
-    Run run;
+    Convoy convoy;
   };
   struct End {
-    Backend::DoneCallback done;
+    Work::Done done;
     absl::StatusOr<RunResult> result;
   };
 
-  Ticket attended = 0;
+  std::span<const Ticket> attended;
   absl::Status new_fault;
   absl::InlinedVector<Start, 1> starts;
   absl::InlinedVector<End, 1> ends;
@@ -37,7 +43,8 @@ Scheduler::Scheduler(Backend& backend, Pool& pool,
     : backend_(backend),
       pool_(pool),
       on_fault_(std::move(on_fault)),
-      lanes_{Lane(kMaxLargeRuns), Lane(backend.info().streams)} {
+      lanes_{Lane(kMaxLargeRuns), Lane(backend.info().streams)},
+      on_stream_(backend.info().streams) {
   // Used as a stack: each stream has its own HIP graphs, and the one freed last has the warm ones.
   for (int stream = backend.info().streams - 1; stream >= 0; --stream) {
     free_streams_.push_back(stream);
@@ -55,8 +62,16 @@ absl::StatusOr<Ticket> Scheduler::Enqueue(Work work) {
   return Add(std::move(work));
 }
 
-void Scheduler::Dispatch(Ticket attended) {
-  Update([attended](Steps& steps) { steps.attended = attended; });
+void Scheduler::Dispatch(std::span<const Ticket> tickets, bool attended) {
+  Update([&](Steps& steps) {
+    mutex_.AssertHeld();
+    if (attended) steps.attended = tickets;
+    for (const Ticket ticket : tickets) {
+      const auto entry = entries_.find(ticket);
+      if (entry == entries_.end() || std::exchange(entry->second.dispatched, true)) continue;
+      OfferIfReady(ticket, entry->second);
+    }
+  });
 }
 
 absl::Status Scheduler::WithAccess(Claim claim, Abandoned abandoned,
@@ -92,7 +107,9 @@ Scheduler::Stage Scheduler::StageOf(Ticket ticket) const {
 
 Scheduler::Load Scheduler::load() const {
   const absl::MutexLock lock(&mutex_);
-  return {.queued = queued_, .running = backend_.info().streams - std::ssize(free_streams_)};
+  Load load{.queued = queued_};
+  for (const std::vector<Ticket>& tickets : on_stream_) load.running += std::ssize(tickets);
+  return load;
 }
 
 Scheduler::Stage Scheduler::Cancel(Ticket ticket) {
@@ -166,22 +183,18 @@ Ticket Scheduler::Add(Work work) {
   for (const Claim& claim : entry.work.claims) {
     if (!claim.queue->Join(ticket, claim.writes)) ++entry.claims_left;
   }
-  OfferIfReady(ticket, entry);
   return ticket;
 }
 
 void Scheduler::OfferIfReady(Ticket ticket, const Entry& entry) {
-  if (entry.claims_left > 0 || entry.is_transfer()) return;
+  if (entry.claims_left > 0 || !entry.dispatched) return;
   lanes_[entry.lane()].Offer(entry.line(), ticket);
 }
 
-Backend::DoneCallback Scheduler::Remove(Ticket ticket) {
+Work::Done Scheduler::Remove(Ticket ticket) {
   auto removed = entries_.extract(ticket);
   Entry& entry = removed.mapped();
-  if (entry.running()) {
-    lanes_[entry.lane()].End(entry.line());
-    free_streams_.push_back(entry.stream);
-  } else if (!entry.is_transfer()) {
+  if (entry.is_queued_job()) {
     lanes_[entry.lane()].Withdraw(entry.line(), ticket);
     --queued_;
   }
@@ -229,32 +242,45 @@ bool Scheduler::MayTakeScratch(Ticket ticket) const {
   return work.share->scratch_holders_ == 0 || Pool::Fits(work.scratch_bytes, work.share->memory_);
 }
 
-void Scheduler::TryToStart(Ticket ticket, Steps& steps) {
+// An error is the scratch's, and leaves the job in line.
+absl::Status Scheduler::Board(Ticket ticket, int stream, Convoy& convoy) {
   Entry& entry = entries_.at(ticket);
   Work& work = entry.work;
-  absl::StatusOr<Block> scratch = pool_.Allocate(work.scratch_bytes, work.share->memory_);
-  if (!scratch.ok()) {
-    const bool within_quota = Pool::Fits(work.scratch_bytes, work.share->memory_);
-    if (within_quota && scratch_holders_ > 0 && !IsFault(scratch.status())) {
-      scratch_is_short_ = true;
-    } else {
-      steps.ends.push_back({Remove(ticket), scratch.status()});
-      NoteFault(scratch.status(), steps);
-    }
-    return;
-  }
-  entry.scratch = *std::move(scratch);
+  BLASD_ASSIGN_OR_RETURN(entry.scratch, pool_.Allocate(work.scratch_bytes, work.share->memory_));
   if (entry.scratch != nullptr) {
     ++scratch_holders_;
     ++work.share->scratch_holders_;
   }
   --queued_;
-  small_goes_first_ = !work.small;
-  lanes_[entry.lane()].Start(entry.line(), ticket);
-  entry.stream = free_streams_.back();
-  free_streams_.pop_back();
+  entry.running = true;
+  lanes_[entry.lane()].Withdraw(entry.line(), ticket);
+  on_stream_[stream].push_back(ticket);
   work.run.scratch = entry.scratch.get();
-  steps.starts.push_back({ticket, entry.stream, std::move(work.run)});
+  convoy.runs.push_back(std::move(work.run));
+  return absl::OkStatus();
+}
+
+void Scheduler::TryToStart(Ticket ticket, Steps& steps) {
+  const Entry& entry = entries_.at(ticket);
+  Steps::Start start{.first = ticket, .stream = free_streams_.back()};
+  if (const absl::Status no_scratch = Board(ticket, start.stream, start.convoy); !no_scratch.ok()) {
+    const bool within_quota = Pool::Fits(entry.work.scratch_bytes, entry.work.share->memory_);
+    if (within_quota && scratch_holders_ > 0 && !IsFault(no_scratch)) {
+      scratch_is_short_ = true;
+    } else {
+      steps.ends.push_back({Remove(ticket), no_scratch});
+      NoteFault(no_scratch, steps);
+    }
+    return;
+  }
+  while (const Ticket next = entry.line().head()) {
+    if (!HasRoomFor(start.convoy, *entries_.at(next).work.run.program)) break;
+    if (!MayTakeScratch(next) || !Board(next, start.stream, start.convoy).ok()) break;
+  }
+  small_goes_first_ = !entry.work.run.program->small;
+  lanes_[entry.lane()].Start(entry.line());
+  free_streams_.pop_back();
+  steps.starts.push_back(std::move(start));
 }
 
 void Scheduler::StartWhatIsDue(Steps& steps) {
@@ -275,7 +301,7 @@ void Scheduler::StartWhatIsDue(Steps& steps) {
 Scheduler::Stage Scheduler::StageOfLocked(Ticket ticket) const {
   const auto entry = entries_.find(ticket);
   if (entry == entries_.end()) return Stage::kEnded;
-  return entry->second.running() ? Stage::kRunning : Stage::kQueued;
+  return entry->second.running ? Stage::kRunning : Stage::kQueued;
 }
 
 void Scheduler::Update(absl::FunctionRef<void(Steps&)> change) {
@@ -287,11 +313,12 @@ void Scheduler::Update(absl::FunctionRef<void(Steps&)> change) {
   }
   if (!steps.new_fault.ok()) on_fault_(steps.new_fault);
   for (Steps::Start& start : steps.starts) {
-    // With others to start, this thread has more to do than wait.
-    start.run.attended = start.ticket == steps.attended && steps.starts.size() == 1;
-    backend_.Start(start.stream, std::move(start.run), [this, ticket = start.ticket](auto result) {
-      Complete(ticket, std::move(result));
-    });
+    // Until the last, this thread has more to do than wait.
+    start.convoy.attended =
+        &start == &steps.starts.back() && std::ranges::count(steps.attended, start.first) > 0;
+    backend_.Start(
+        start.stream, std::move(start.convoy),
+        [this, stream = start.stream](auto results) { Complete(stream, std::move(results)); });
   }
   if (steps.ends.empty()) return;
   for (Steps::End& end : steps.ends) std::exchange(end.done, nullptr)(std::move(end.result));
@@ -301,12 +328,21 @@ void Scheduler::Update(absl::FunctionRef<void(Steps&)> change) {
   unanswered_ -= std::ssize(steps.ends);
 }
 
-void Scheduler::Complete(Ticket ticket, absl::StatusOr<RunResult> result) {
+void Scheduler::Complete(int stream, absl::StatusOr<RunResults> results) {
   Update([&](Steps& steps) {
     mutex_.AssertHeld();
-    NoteFault(result.status(), steps);
-    if (faulted_) result = refusal_;
-    steps.ends.push_back({Remove(ticket), std::move(result)});
+    NoteFault(results.status(), steps);
+    if (faulted_) results = refusal_;
+    std::vector<Ticket>& tickets = on_stream_[stream];
+    const Entry& first = entries_.at(tickets.front());
+    lanes_[first.lane()].End(first.line());
+    free_streams_.push_back(stream);
+    for (size_t i = 0; i < tickets.size(); ++i) {
+      using Result = absl::StatusOr<RunResult>;
+      steps.ends.push_back({Remove(tickets[i]), results.ok() ? Result(std::move((*results)[i]))
+                                                             : Result(results.status())});
+    }
+    tickets.clear();
   });
 }
 

@@ -43,19 +43,21 @@ class Share {
 };
 
 struct Work {
+  using Done = std::function<void(absl::StatusOr<RunResult>)>;
+
   Share* share = nullptr;
   uint64_t owner = 0;             // For CancelAll.
   std::span<const Claim> claims;  // A queue that is written appears once.
   Run run;                        // Without its scratch.
-  bool small = true;
   // Taken from the pool only when the run starts, so a deep queue costs no device memory.
   int64_t scratch_bytes = 0;
   // All that `claims` and `run` point to must live until it is called, and is not used after that.
-  Backend::DoneCallback done;
+  Done done;
 };
 
 // Work that shares a buffer goes in the order accepted, unless both only read it. Other work
-// overlaps, and tenants take turns. Thread-safe; callbacks are called with no lock held.
+// overlaps, and tenants take turns. A tenant's small jobs that are next to each other in line share
+// a launch if their kernels are the same. Thread-safe; callbacks are called with no lock held.
 class Scheduler {
  public:
   // `on_fault` is called once, at the first device fault.
@@ -64,13 +66,13 @@ class Scheduler {
   ~Scheduler();
 
   // Gives `work` its place in the order. It calls nothing, so the caller may hold locks, and must
-  // call Dispatch once it has let go of them. After OK `done` runs exactly once, on any thread;
-  // after an error it never runs. A run whose scratch does not fit waits for the scratch in use,
-  // and then fails with MEMORY_ERROR.
+  // then dispatch the ticket without waiting for anything. After OK `done` runs exactly once, on
+  // any thread; after an error it never runs. A run whose scratch does not fit waits for the
+  // scratch in use, and then fails with MEMORY_ERROR.
   absl::StatusOr<Ticket> Enqueue(Work work) ABSL_LOCKS_EXCLUDED(mutex_);
-  // Starts what can start. It does not wait for the device, except that the back end may see
-  // `attended`, which the caller is about to wait for, through on this thread.
-  void Dispatch(Ticket attended = 0) ABSL_LOCKS_EXCLUDED(mutex_);
+  // Lets these start, which they cannot before. It does not wait for the device, except that with
+  // `attended` the back end may see some of them through on this thread.
+  void Dispatch(std::span<const Ticket> tickets, bool attended = false) ABSL_LOCKS_EXCLUDED(mutex_);
 
   // Blocks until it is the turn of `claim`, and calls `transfer` during that turn.
   absl::Status WithAccess(Claim claim, Abandoned abandoned,
@@ -104,13 +106,13 @@ class Scheduler {
   struct Entry {
     Work work;                // A transfer has only claims.
     int64_t claims_left = 0;  // Not yet granted.
-    int stream = -1;          // Once it runs.
+    bool dispatched = false;
+    bool running = false;
     Block scratch;
 
     bool is_transfer() const { return !work.done; }
-    bool running() const { return stream >= 0; }
-    bool is_queued_job() const { return !running() && !is_transfer(); }
-    size_t lane() const { return work.small ? 1 : 0; }
+    bool is_queued_job() const { return !running && !is_transfer(); }
+    size_t lane() const { return work.run.program->small ? 1 : 0; }
     Lane::Line& line() const { return work.share->lines_[lane()]; }
   };
 
@@ -119,11 +121,13 @@ class Scheduler {
 
   Ticket Add(Work work) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void OfferIfReady(Ticket ticket, const Entry& entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  Backend::DoneCallback Remove(Ticket ticket) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  Work::Done Remove(Ticket ticket) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   std::vector<Ticket> QueuedJobs() const ABSL_SHARED_LOCKS_REQUIRED(mutex_);  // Newest first.
   void EndQueued(const absl::Status& status, Steps& steps) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void NoteFault(const absl::Status& status, Steps& steps) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool MayTakeScratch(Ticket ticket) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
+  absl::Status Board(Ticket ticket, int stream, Convoy& convoy)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void TryToStart(Ticket ticket, Steps& steps) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void StartWhatIsDue(Steps& steps) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   Stage StageOfLocked(Ticket ticket) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
@@ -131,7 +135,7 @@ class Scheduler {
 
   // Calls `change` under the lock, then starts and ends whatever that made due.
   void Update(absl::FunctionRef<void(Steps&)> change) ABSL_LOCKS_EXCLUDED(mutex_);
-  void Complete(Ticket ticket, absl::StatusOr<RunResult> result) ABSL_LOCKS_EXCLUDED(mutex_);
+  void Complete(int stream, absl::StatusOr<RunResults> results) ABSL_LOCKS_EXCLUDED(mutex_);
 
   Backend& backend_;
   Pool& pool_;
@@ -141,6 +145,7 @@ class Scheduler {
   absl::node_hash_map<Ticket, Entry> entries_ ABSL_GUARDED_BY(mutex_);
   std::array<Lane, 2> lanes_ ABSL_GUARDED_BY(mutex_);  // For large runs, and for small ones.
   std::vector<int> free_streams_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::vector<Ticket>> on_stream_ ABSL_GUARDED_BY(mutex_);
   Ticket last_ticket_ ABSL_GUARDED_BY(mutex_) = 0;
   int64_t queued_ ABSL_GUARDED_BY(mutex_) = 0;
   int64_t unanswered_ ABSL_GUARDED_BY(mutex_) = 0;  // Runs whose `done` has not returned.

@@ -37,6 +37,7 @@ class Program:
     def __init__(self, runtime, **variables):
         self.runtime = Path(runtime)
         self.env = {k: v for k, v in os.environ.items() if not k.startswith(("BLASD_", "ROCBLAS_"))}
+        self.env["BLASD_SPIN"] = os.environ.get("BLASD_SPIN", "")
         self.env.update(XDG_RUNTIME_DIR=str(runtime), **variables)
 
     def start(self, *args, program=PROGRAM, **options):

@@ -151,6 +151,7 @@ absl::Status ServeRun(const v1::PreparedRun& run) {
 
 absl::Status Serve(std::string_view bytes) {
   wire::HasFlag(bytes, v1::StreamJobsRequest::kStopOnFailureFieldNumber);
+  wire::CountEntries(bytes, v1::StreamJobsRequest::kJobsFieldNumber);
   BLASD_RETURN_IF_ERROR(wire::MemoryToServe(bytes, *v1::RunJobRequest::descriptor()).status());
   v1::RunJobRequest request;
   if (!request.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {

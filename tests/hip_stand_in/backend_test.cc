@@ -45,20 +45,20 @@ class BackendTest : public ::testing::Test {
   }
 
   // Runs kernels that have nothing to do. Their grid and their number make the graph's key.
-  absl::StatusOr<server::RunResult> RunIdle(uint32_t blocks, size_t launches = 1, int stream = 0) {
+  absl::StatusOr<server::RunResults> RunIdle(uint32_t blocks, size_t launches = 1, int stream = 0) {
     kernels::Program program;
     program.launches.assign(launches, {.blocks = blocks});
     const std::vector<kernels::Sweep> sweeps(launches, {.segments = 1});
     const std::span bytes = std::as_bytes(std::span(sweeps));
     program.image.assign(bytes.begin(), bytes.end());
-    const auto result = std::make_shared<std::promise<absl::StatusOr<server::RunResult>>>();
-    backend_->Start(stream, {.program = &program},
+    const auto result = std::make_shared<std::promise<absl::StatusOr<server::RunResults>>>();
+    backend_->Start(stream, {.runs = {{.program = &program}}},
                     [result](auto outcome) { result->set_value(std::move(outcome)); });
     return result->get_future().get();
   }
 
   bool HitsCache(uint32_t blocks, int stream = 0) {
-    return RunIdle(blocks, 1, stream).value().graph_cache_hit;
+    return RunIdle(blocks, 1, stream).value().front().graph_cache_hit;
   }
 
   std::unique_ptr<Backend> backend_;
@@ -81,7 +81,7 @@ TEST_F(BackendTest, ASmallRunWhoseResultsNeverComeIsAFault) {
   const kernels::Program program = {.reply_bytes = 16, .small = true};
   for (const bool attended : {false, true}) {
     const auto status = std::make_shared<std::promise<absl::Status>>();
-    backend_->Start(0, {.program = &program, .attended = attended},
+    backend_->Start(0, {.runs = {{.program = &program}}, .attended = attended},
                     [status](auto outcome) { status->set_value(outcome.status()); });
     EXPECT_EQ(ErrorOf(status->get_future().get()), Error::kInternalError);
   }

@@ -151,14 +151,14 @@ hipError_t Device::Advance(hipStream_t stream, size_t limit) {
 void Device::RunGrid(const std::function<void()>& kernel, dim3 grid, dim3 block,
                      size_t shared_bytes) {
   if (defect_ == Defect::kSkipsKernels) return;
-  std::vector<uint32_t> order(grid.x);
+  std::vector<uint32_t> order(size_t{grid.x} * grid.y);
   std::iota(order.begin(), order.end(), 0);
   std::ranges::shuffle(order, random_);
   gridDim = grid;
   blockDim = block;
   for (const uint32_t index : order) {
     if (!fault_.empty()) return;
-    blockIdx = index;
+    blockIdx = {index % grid.x, index / grid.x};
     const absl::Status status = block_->Run(kernel, block.x, shared_bytes);
     if (!status.ok()) Fault(absl::StrCat("in block ", index, ", ", status.message()));
   }

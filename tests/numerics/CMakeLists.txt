@@ -8,10 +8,11 @@ add_library(blasd_numerics_tests OBJECT
   layouts_test.cc
   outputs_test.cc
   random_graph_test.cc
+  shared_launch_test.cc
   special_values_test.cc
   sweeps_test.cc
   values_test.cc)
-target_link_libraries(blasd_numerics_tests PUBLIC blasd_test_support ${MPFR_LIBRARY})
+target_link_libraries(blasd_numerics_tests PUBLIC blasd_test_support blasd_wire ${MPFR_LIBRARY})
 
 add_executable(numerics_test)
 target_link_libraries(numerics_test PRIVATE blasd_numerics_tests blasd_daemon GTest::gtest_main)

@@ -8,4 +8,5 @@ endif()
 
 add_test(NAME operating
   COMMAND ${BLASD_PYTHON} -B -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
-set_tests_properties(operating PROPERTIES ENVIRONMENT BLASD_PROGRAM=$<TARGET_FILE:blasd>)
+set_tests_properties(operating PROPERTIES
+  ENVIRONMENT "BLASD_PROGRAM=$<TARGET_FILE:blasd>;BLASD_SPIN=1")

@@ -124,15 +124,16 @@ def test_revoking_shuts_out_open_connections_and_streams(secured):
     with channel(secured.tcp, "certs/alice") as alice:
         stream = alice.stream_stream("/blasd.v1.BlasService/StreamJobs")
         answers = stream(iter(requests.get, None), timeout=DEADLINE)
-        requests.put(b"")
+        empty_job = b"\x12\x00"
+        requests.put(empty_job)
         assert b"INVALID_HANDLE" in next(answers)
 
         secured.blasd.ok("certs", "certs", "--revoke", "alice")
         wait_until(lambda: check(alice) == StatusCode.UNAUTHENTICATED)
         assert call(alice, "/blasd.v1.BlasService/CreateLease") == StatusCode.UNAUTHENTICATED
-        requests.put(b"")
+        requests.put(empty_job)
         with pytest.raises(grpc.RpcError) as ended:
-            list(answers)
+            next(answers)
         assert ended.value.code() == StatusCode.CANCELLED
         requests.put(None)
 

@@ -161,6 +161,20 @@ TEST_F(Planning, AProgramIsSmallOnlyIfItsWorkAndItsReplyAre) {
   EXPECT_FALSE(is_small(shelf_.Add(1, 10'000)));
 }
 
+TEST_F(Planning, RunsThatShareALaunchAreSmallTogether) {
+  const auto runs_per_launch = [&](const Piece& x, int outputs = 1) {
+    Graph graph;
+    const Value peaks = graph.Iamax(x);
+    for (int i = 0; i < outputs; ++i) graph.Output(std::to_string(i), peaks);
+    return PlanOf(graph).program.runs_per_launch;
+  };
+  EXPECT_EQ(runs_per_launch(shelf_.Add(1024)), kernels::kMaxRunsPerLaunch);
+  EXPECT_EQ(runs_per_launch(shelf_.Add(1024), kernels::kMaxSharingNodes), 1);
+  EXPECT_EQ(runs_per_launch(shelf_.Add(1, 4000)), 1) << "its reply is too long";
+  EXPECT_EQ(runs_per_launch(shelf_.Add(1 << 26)), 1);
+  EXPECT_LT(runs_per_launch(shelf_.Add(1024, 512)), kernels::kMaxRunsPerLaunch);
+}
+
 TEST_F(Planning, CosinesReadTheRowsOnce) {
   const Piece rows = shelf_.Add(1024, 5000);
   const Piece query = shelf_.Add(1024);

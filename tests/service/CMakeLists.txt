@@ -31,4 +31,8 @@ add_executable(service_test
   protocol_test.cc)
 target_link_libraries(service_test PRIVATE
   blasd_client blasd_daemon blasd_engine blasd_wire GTest::gmock_main)
+# Whether threads spin would otherwise depend on the host.
 add_test(NAME service COMMAND service_test)
+set_tests_properties(service PROPERTIES ENVIRONMENT BLASD_SPIN=0)
+add_test(NAME service_spinning COMMAND service_test)
+set_tests_properties(service_spinning PROPERTIES ENVIRONMENT BLASD_SPIN=1)

@@ -3,6 +3,7 @@
 
 #include <cstdlib>
 #include <map>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -21,17 +22,27 @@ class FakeBackend : public Backend {
   ~FakeBackend() override { std::free(arena_); }
 
   // A run is known by a number, which it carries as its only scalar.
-  static Run Numbered(int number) { return {.scalars = {static_cast<double>(number)}}; }
+  static Run Numbered(int number, const kernels::Program& program) {
+    return {.program = &program, .scalars = {static_cast<double>(number)}};
+  }
 
+  // The first of each convoy.
   std::vector<int> running() const {
     std::vector<int> numbers;
     for (const auto& [number, run] : runs_) numbers.push_back(number);
     return numbers;
   }
 
-  void End(int number, absl::StatusOr<RunResult> result = RunResult()) {
-    ASSERT_TRUE(runs_.contains(number)) << number;
-    runs_.extract(number).mapped().done(std::move(result));
+  std::vector<int> convoy(int first) const { return runs_.at(first).numbers; }
+
+  // Each run's reply is its number.
+  void End(int first, const absl::Status& status = absl::OkStatus()) {
+    ASSERT_TRUE(runs_.contains(first)) << first;
+    const Started started = std::move(runs_.extract(first).mapped());
+    if (!status.ok()) return started.done(status);
+    RunResults results;
+    for (const int number : started.numbers) results.push_back({.reply = std::to_string(number)});
+    started.done(std::move(results));
   }
 
   int64_t reserved() const { return reserved_; }
@@ -54,15 +65,18 @@ class FakeBackend : public Backend {
   absl::Status Copy(const std::byte*, std::byte*, int64_t) override { return Unused(); }
   absl::Status Clear(std::byte*, int64_t) override { return Unused(); }
 
-  void Start(int stream, Run run, DoneCallback done) override {
+  void Start(int stream, Convoy convoy, DoneCallback done) override {
     EXPECT_LT(stream, info_.streams);
     for (const auto& [number, other] : runs_) EXPECT_NE(other.stream, stream);
-    runs_[static_cast<int>(run.scalars.front().real())] = {stream, std::move(done)};
+    std::vector<int> numbers;
+    for (const Run& run : convoy.runs) numbers.push_back(static_cast<int>(run.scalars[0].real()));
+    runs_[numbers.front()] = {stream, numbers, std::move(done)};
   }
 
  private:
   struct Started {
     int stream;
+    std::vector<int> numbers;
     DoneCallback done;
   };
 

@@ -41,20 +41,24 @@ void GatedBackend::FreezeScalars() {
   frozen_ = true;
 }
 
-void GatedBackend::Start(int stream, Run run, DoneCallback done) {
+void GatedBackend::Start(int stream, Convoy convoy, DoneCallback done) {
   const absl::MutexLock lock(&mutex_);
-  if (first_scalars_.empty()) first_scalars_ = run.scalars;
-  run.attended = false;  // Its end would come while the lock is held.
-  if (frozen_) run.scalars = first_scalars_;
+  convoy.attended = false;  // Its end would come while the lock is held.
+  for (Run& run : convoy.runs) {
+    if (first_scalars_.empty()) first_scalars_ = run.scalars;
+    if (frozen_) run.scalars = first_scalars_;
+  }
 
-  const auto end = [this, done = std::move(done)](absl::StatusOr<RunResult> result) {
+  const auto end = [this, done = std::move(done)](absl::StatusOr<RunResults> result) {
     {
       const absl::MutexLock lock(&mutex_);
       if (broken_) result = Fail(Error::kInternalError, "the device broke");
     }
     done(std::move(result));
   };
-  const auto start = [this, stream, run = std::move(run), end] { real_->Start(stream, run, end); };
+  const auto start = [this, stream, convoy = std::move(convoy), end] {
+    real_->Start(stream, convoy, end);
+  };
   if (holding_) {
     held_.emplace_back(start);
   } else {

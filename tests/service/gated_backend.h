@@ -40,7 +40,7 @@ class GatedBackend : public Backend {
   absl::Status Clear(std::byte* device, int64_t bytes) override {
     return real_->Clear(device, bytes);
   }
-  void Start(int stream, Run run, DoneCallback done) override;
+  void Start(int stream, Convoy convoy, DoneCallback done) override;
 
  private:
   absl::Mutex mutex_;

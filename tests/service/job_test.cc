@@ -147,6 +147,24 @@ TEST_F(JobTest, AStreamKeepsOrderAndGoesOnAfterARefusal) {
   for (auto& future : refused) EXPECT_TRUE(Is(future.get().status, Error::kInvalidPointer));
 }
 
+TEST_F(JobTest, AnswersThatEndTogetherStayWithinGrpcsDefaultLimit) {
+  const Buffer x = Floats(std::vector<float>(kMaxReplyBytes / sizeof(float), -2));
+  const Buffer first = Floats({1});
+  Graph graph;
+  graph.Output("norms", graph.Nrm2(x.Rows(1)));
+  JobStream stream = client().OpenStream();
+  gate_->Hold();
+  // The others' answers pile up behind this chain's.
+  for (int i = 0; i < 100; ++i) stream.Submit(ScaleAndMeasure(first.All(), -1));
+  std::vector<std::future<Outcome>> answers(8);
+  for (auto& answer : answers) answer = stream.Submit(graph.spec());
+  WaitUntil([&] { return daemon_->Read().queued_jobs + daemon_->Read().running_jobs == 108; });
+  gate_->Release();
+  for (auto& answer : answers) {
+    EXPECT_TRUE(Must(answer.get().Reals("norms")) == std::vector<double>(x.length(), 2));
+  }
+}
+
 TEST_F(JobTest, ClientsThatShareABufferLoseNoUpdate) {
   const Buffer sum = Floats({0});
   const Buffer one = Floats({1});

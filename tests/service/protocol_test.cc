@@ -25,12 +25,20 @@ std::string Bytes(const std::vector<float>& elements) {
   return {reinterpret_cast<const char*>(elements.data()), elements.size() * sizeof(float)};
 }
 
+std::string WithEmptyJobs(int64_t count) {
+  v1::StreamJobsRequest request;
+  while (request.jobs_size() < count) request.add_jobs();
+  return request.SerializeAsString();
+}
+
 // Holds a lease that nothing renews unasked.
 class ProtocolTest : public SandboxTest {
  protected:
-  void Begin(absl::Duration lease_timeout = absl::Minutes(10)) {
+  void Begin(absl::Duration lease_timeout = absl::Minutes(10),
+             const server::TenantLimits& limits = {}) {
     server::DaemonOptions options = Options();
     options.lease_timeout = lease_timeout;
+    options.tenant_limits = limits;
     StartAndConnect(options);
     channel_ = grpc::CreateChannel(address(), grpc::InsecureChannelCredentials());
     stub_ = v1::BlasService::NewStub(channel_);
@@ -186,10 +194,38 @@ TEST_F(ProtocolTest, EmptyAndUnparsableRequestsAreRefusedAndTheDaemonGoesOn) {
   EXPECT_FALSE(Raw("/blasd.v1.BlasService/RunJob", {"\xff\xff"}).ok());
 
   v1::StreamJobsResponse response;
-  ASSERT_TRUE(response.ParseFromString(Must(Raw("/blasd.v1.BlasService/StreamJobs", {""}))));
-  EXPECT_EQ(response.result().status().name(), "INVALID_HANDLE");
-  EXPECT_EQ(response.result().status().code(), grpc::NOT_FOUND);
+  ASSERT_TRUE(
+      response.ParseFromString(Must(Raw("/blasd.v1.BlasService/StreamJobs", {WithEmptyJobs(1)}))));
+  ASSERT_EQ(response.answers_size(), 1);
+  EXPECT_EQ(response.answers(0).result().status().name(), "INVALID_HANDLE");
+  EXPECT_EQ(response.answers(0).result().status().code(), grpc::NOT_FOUND);
   EXPECT_OK(CheckHealth(address()));
+}
+
+TEST_F(ProtocolTest, EachJobOfAMessageThatThereIsNoRoomForIsRefused) {
+  Begin(absl::Minutes(10), {.host_memory = 1 << 20});
+  v1::StreamJobsRequest request;
+  request.add_jobs()->mutable_request_ids()->set_id(std::string(1 << 20, 'a'));
+  v1::StreamJobsResponse response;
+  ASSERT_TRUE(response.ParseFromString(Must(
+      Raw("/blasd.v1.BlasService/StreamJobs", {request.SerializeAsString() + WithEmptyJobs(2)}))));
+  ASSERT_EQ(response.answers_size(), 3);
+  for (const v1::StreamedAnswer& answer : response.answers()) {
+    EXPECT_TRUE(answer.refused());
+    EXPECT_EQ(answer.result().status().name(), "MEMORY_ERROR");
+  }
+}
+
+TEST_F(ProtocolTest, AStreamsMessageHasFromOneJobToTheLimit) {
+  Begin();
+  const auto send = [&](int64_t jobs) {
+    return Raw("/blasd.v1.BlasService/StreamJobs", {WithEmptyJobs(jobs)});
+  };
+  v1::StreamJobsResponse response;
+  ASSERT_TRUE(response.ParseFromString(Must(send(kMaxJobsPerMessage))));
+  EXPECT_EQ(response.answers_size(), kMaxJobsPerMessage);
+  EXPECT_TRUE(Is(send(0).status(), Error::kInvalidValue, "from 1 to 64"));
+  EXPECT_TRUE(Is(send(kMaxJobsPerMessage + 1).status(), Error::kInvalidSize, "from 1 to 64"));
 }
 
 TEST_F(ProtocolTest, AJobIsQueuedThenRunningThenKeptUntilReleased) {

@@ -24,6 +24,14 @@ constexpr int64_t kMemory = 1 << 20;
 
 bool Never() { return false; }
 
+const kernels::Program kSmall = {.small = true};
+const kernels::Program kLarge = {};
+const kernels::Program kByThrees = {
+    .launches = {{.blocks = 1}}, .small = true, .runs_per_launch = 3};
+const kernels::Program kByTwos = {.launches = {{.blocks = 1}}, .small = true, .runs_per_launch = 2};
+const kernels::Program kOtherKernels = {
+    .launches = {{.blocks = 2}}, .small = true, .runs_per_launch = 3};
+
 class SchedulerTest : public ::testing::Test {
  protected:
   void TearDown() override {
@@ -38,7 +46,8 @@ class SchedulerTest : public ::testing::Test {
     int64_t scratch = 0;
     uint64_t owner = 0;
     int tenant = 0;
-    bool small = true;
+    const kernels::Program* program = &kSmall;
+    bool last = true;  // Of those that are dispatched together.
   };
 
   absl::StatusOr<Ticket> TrySubmit(int number, std::vector<Claim> claims, const Traits& traits) {
@@ -46,14 +55,15 @@ class SchedulerTest : public ::testing::Test {
         scheduler_.Enqueue({.share = &shares_.at(traits.tenant),
                             .owner = traits.owner,
                             .claims = claims_[number] = std::move(claims),
-                            .run = FakeBackend::Numbered(number),
-                            .small = traits.small,
+                            .run = FakeBackend::Numbered(number, *traits.program),
                             .scratch_bytes = traits.scratch,
                             .done = [this, number](const absl::StatusOr<RunResult>& result) {
                               EXPECT_TRUE(ended_.emplace(number, result.status()).second)
                                   << "twice: " << number;
+                              EXPECT_TRUE(!result.ok() || result->reply == std::to_string(number));
                             }});
-    scheduler_.Dispatch();
+    if (ticket.ok()) undispatched_.push_back(*ticket);
+    if (traits.last) scheduler_.Dispatch(std::exchange(undispatched_, {}));
     return ticket;
   }
 
@@ -69,6 +79,7 @@ class SchedulerTest : public ::testing::Test {
   std::array<Share, 2> shares_{Share(whole_), Share(quarter_)};
   std::map<int, std::vector<Claim>> claims_;
   std::array<AccessQueue, 5> buffers_;
+  std::vector<Ticket> undispatched_;
   std::map<int, absl::Status> ended_;
   int faults_ = 0;
   FakeBackend backend_{kStreams};
@@ -166,11 +177,44 @@ TEST_F(SchedulerTest, ATenantThatFloodsItsQueueGetsNoMoreTurnsThanAnother) {
 }
 
 TEST_F(SchedulerTest, LargeRunsLeaveAStreamForSmallOnesAndAreNotStarvedByThem) {
-  for (const int number : {1, 2, 3}) Submit(number, {}, {.small = false});
+  for (const int number : {1, 2, 3}) Submit(number, {}, {.program = &kLarge});
   for (const int number : {4, 5, 6}) Submit(number, {});
   EXPECT_THAT(backend_.running(), ElementsAre(1, 2, 4));
   backend_.End(1);
   EXPECT_THAT(backend_.running(), ElementsAre(2, 3, 4));
+}
+
+TEST_F(SchedulerTest, NeighboursWithTheSameKernelsShareALaunchUpToWhatEachAllows) {
+  int number = 0;
+  for (const auto* program :
+       {&kByThrees, &kByThrees, &kByThrees, &kByThrees, &kByThrees, &kByTwos, &kOtherKernels}) {
+    Submit(++number, {}, {.program = program, .last = false});
+  }
+  EXPECT_THAT(backend_.running(), IsEmpty());
+  Submit(8, {}, {.program = &kByThrees});
+  ASSERT_THAT(backend_.running(), ElementsAre(1, 4, 6));
+  EXPECT_THAT(backend_.convoy(1), ElementsAre(1, 2, 3));
+  EXPECT_THAT(backend_.convoy(4), ElementsAre(4, 5));
+  EXPECT_THAT(backend_.convoy(6), ElementsAre(6));
+  EXPECT_EQ(scheduler_.load().running, 6);
+  backend_.End(1);
+  EXPECT_THAT(ended_, ElementsAre(Key(1), Key(2), Key(3)));
+  EXPECT_THAT(backend_.convoy(7), ElementsAre(7));
+}
+
+TEST_F(SchedulerTest, NoLaunchIsSharedAcrossTenantsWritesOrALackOfScratch) {
+  const Traits sharing = {.scratch = kMemory / 5 * 2, .program = &kByThrees, .last = false};
+  Submit(1, {Writes(0)}, sharing);
+  Submit(2, {Reads(0)}, sharing);
+  Submit(3, {}, {.tenant = 1, .program = &kByThrees, .last = false});
+  Submit(4, {}, sharing);
+  Submit(5, {}, {.scratch = sharing.scratch, .program = &kByThrees});
+  ASSERT_THAT(backend_.running(), ElementsAre(1, 3));
+  EXPECT_THAT(backend_.convoy(1), ElementsAre(1, 4));
+  backend_.End(1);
+  EXPECT_THAT(backend_.convoy(2), ElementsAre(2, 5));
+  backend_.End(2, Fail(Error::kInternalError, "lost"));
+  for (const int number : {2, 5}) EXPECT_TRUE(Is(ended_[number], Error::kInternalError));
 }
 
 TEST_F(SchedulerTest, ATenantThatWaitsForItsOwnQuotaHoldsNoOtherUp) {

@@ -11,13 +11,16 @@ namespace blasd::server {
 void SimulatedDevice::Finish(size_t index) {
   Started started = std::move(runs_.at(index));
   runs_.erase(runs_.begin() + static_cast<ptrdiff_t>(index));
-  const auto result = std::make_shared<std::promise<absl::StatusOr<RunResult>>>();
-  auto ended = result->get_future();
-  started.run.attended = true;
-  cpu_->Start(started.stream, std::move(started.run),
-              [result](auto end) { result->set_value(std::move(end)); });
-  ++computed_;
-  started.done(ended.get());
+  const auto results = std::make_shared<std::promise<absl::StatusOr<RunResults>>>();
+  auto ended = results->get_future();
+  started.convoy.attended = true;
+  std::ranges::reverse(started.convoy.runs);
+  computed_ += std::ssize(started.convoy.runs);
+  cpu_->Start(started.stream, std::move(started.convoy),
+              [results](auto end) { results->set_value(std::move(end)); });
+  RunResults in_order = ended.get().value();
+  std::ranges::reverse(in_order);
+  started.done(std::move(in_order));
 }
 
 void SimulatedDevice::Break() {
@@ -33,9 +36,14 @@ absl::StatusOr<Slab> SimulatedDevice::Reserve(int64_t bytes) {
   return slab;
 }
 
-void SimulatedDevice::Start(int stream, Run run, DoneCallback done) {
+void SimulatedDevice::Start(int stream, Convoy convoy, DoneCallback done) {
   EXPECT_EQ(std::ranges::count(runs_, stream, &Started::stream), 0) << "the stream is busy";
-  runs_.push_back({stream, std::move(run), std::move(done)});
+  for (const Run& run : convoy.runs) {
+    EXPECT_TRUE(run.program->launches == convoy.runs.front().program->launches);
+    EXPECT_LE(convoy.runs.size(), run.program->runs_per_launch);
+  }
+  if (convoy.runs.size() > 1) ++shared_launches_;
+  runs_.push_back({stream, std::move(convoy), std::move(done)});
 }
 
 }  // namespace blasd::server

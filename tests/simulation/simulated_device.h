@@ -11,14 +11,16 @@
 
 namespace blasd::server {
 
-// It computes with the CPU back end, but only as a run ends, so two runs that should not overlap
-// can take effect in the wrong order. Its fresh memory is full of NaNs. Not thread-safe.
+// It computes with the CPU back end, but only as a convoy ends, and last run first, so two runs
+// that should not overlap can take effect in the wrong order. Its fresh memory is full of NaNs. Not
+// thread-safe.
 class SimulatedDevice final : public Backend {
  public:
   size_t running() const { return runs_.size(); }
   int64_t computed() const { return computed_; }
+  int64_t shared_launches() const { return shared_launches_; }
 
-  // Ends the run with this index among those running.
+  // Ends the convoy with this index among those running.
   void Finish(size_t index);
   // Ends every run with a device fault.
   void Break();
@@ -38,18 +40,19 @@ class SimulatedDevice final : public Backend {
   absl::Status Clear(std::byte* device, int64_t bytes) override {
     return cpu_->Clear(device, bytes);
   }
-  void Start(int stream, Run run, DoneCallback done) override;
+  void Start(int stream, Convoy convoy, DoneCallback done) override;
 
  private:
   struct Started {
     int stream;
-    Run run;
+    Convoy convoy;
     DoneCallback done;
   };
 
   const std::unique_ptr<Backend> cpu_ = OpenCpuBackend();
   std::vector<Started> runs_;
   int64_t computed_ = 0;
+  int64_t shared_launches_ = 0;
   bool out_of_memory_ = false;
 };
 

@@ -56,8 +56,11 @@ class Life {
       } else {
         Act(static_cast<int>(Below(kTenants)));
       }
+      // As a stream does after each message, while all else goes on.
+      if (Below(4) == 0) Dispatch();
       Retire();
     }
+    Dispatch();
     if (Below(2) == 0) Break();
     End();
   }
@@ -75,6 +78,8 @@ class Life {
         .keeps_time = false,
         .on_job_end = [this](const Outcome&, absl::Duration) { ++answers_; }};
   }
+
+  void Dispatch() { engine_.Dispatch(std::exchange(undispatched_, {}), /*attended=*/false); }
 
   void Act(int tenant) {
     User& user = users_[tenant];
@@ -202,7 +207,7 @@ class Life {
   void Send(int tenant, const Lease& lease, const ModelJob& model, const JobSource& source) {
     User& user = users_[tenant];
     const std::string id = absl::StrCat(++user.ids);
-    const auto job = engine_.Submit(*user.tenant, lease, {.source = source, .request_id = id});
+    const auto job = engine_.Accept(*user.tenant, lease, {.source = source, .request_id = id});
     const bool valid = model.x->alive && model.y->alive;
     if (!job.ok()) {
       const bool full = absl::IsResourceExhausted(job.status());
@@ -212,6 +217,7 @@ class Life {
     }
     EXPECT_TRUE(valid);
     EXPECT_GT((*job)->ticket, std::exchange(last_ticket_, (*job)->ticket)) << "it is not a new job";
+    undispatched_.push_back((*job)->ticket);
     ++model.x->jobs;
     ++model.y->jobs;
     ++jobs_;
@@ -343,6 +349,7 @@ class Life {
     EXPECT_EQ(answers_, jobs_);
     EXPECT_EQ(device_.computed(), succeeded_);
     events_["jobs"] += jobs_;
+    events_["shared launches"] += device_.shared_launches();
     for (User& user : users_) {
       for (const auto& buffer : user.buffers) {
         if (!buffer->alive) continue;
@@ -376,6 +383,7 @@ class Life {
   Engine engine_;
   std::array<User, kTenants> users_;
   std::deque<Accepted> accepted_;
+  std::vector<Ticket> undispatched_;
   absl::Duration now_;
   size_t pace_ = 0;
   Ticket last_ticket_ = 0;
@@ -401,7 +409,8 @@ TEST(Simulation, EachJobIsAnsweredOnceTheDataMatchesAndNothingIsLeft) {
   for (const char* event :
        {"jobs OK", "jobs CANCELLED", "jobs INTERNAL", "jobs RESOURCE_EXHAUSTED",
         "jobs that outlived their lease", "broken uploads", "failed allocations", "lapsed leases",
-        "large outputs", "refused as full", "repeats answered", "repeats of a dropped result"}) {
+        "large outputs", "refused as full", "repeats answered", "repeats of a dropped result",
+        "shared launches"}) {
     EXPECT_GT(events[event], 0) << "the simulation never came to this: " << event;
   }
 }

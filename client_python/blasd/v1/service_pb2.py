@@ -15,15 +15,15 @@ from blasd.v1 import graph_pb2 as blasd_dot_v1_dot_graph__pb2
 from blasd.v1 import result_pb2 as blasd_dot_v1_dot_result__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x62lasd/v1/service.proto\x12\x08\x62lasd.v1\x1a\x14\x62lasd/v1/graph.proto\x1a\x15\x62lasd/v1/result.proto\"\x14\n\x12\x43reateLeaseRequest\"W\n\x13\x43reateLeaseResponse\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12\x17\n\x0ftimeout_seconds\x18\x02 \x01(\x01\x12\x15\n\rretry_seconds\x18\x03 \x01(\x01\")\n\nRequestIds\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07settled\x18\x02 \x03(\t\"B\n\x11RenewLeaseRequest\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12\x1b\n\x13settled_request_ids\x18\x02 \x03(\t\"\x14\n\x12RenewLeaseResponse\"B\n\x11\x43loseLeaseRequest\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12\x1b\n\x13settled_request_ids\x18\x02 \x03(\t\"\x14\n\x12\x43loseLeaseResponse\"\x7f\n\x13\x43reateBufferRequest\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12 \n\x04type\x18\x02 \x01(\x0e\x32\x12.blasd.v1.DataType\x12\x13\n\x06length\x18\x03 \x01(\x03H\x00\x88\x01\x01\x12\x14\n\x0c\x61wait_upload\x18\x04 \x01(\x08\x42\t\n\x07_length\")\n\x14\x43reateBufferResponse\x12\x11\n\tbuffer_id\x18\x01 \x01(\x06\"8\n\x11\x46reeBufferRequest\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12\x11\n\tbuffer_id\x18\x02 \x01(\x06\"\x14\n\x12\x46reeBufferResponse\"b\n\x0b\x42ufferRange\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12\x11\n\tbuffer_id\x18\x02 \x01(\x06\x12\x0e\n\x06offset\x18\x03 \x01(\x03\x12\x13\n\x06length\x18\x04 \x01(\x03H\x00\x88\x01\x01\x42\t\n\x07_length\"O\n\rUploadRequest\x12&\n\x05range\x18\x01 \x01(\x0b\x32\x15.blasd.v1.BufferRangeH\x00\x12\x0e\n\x04\x64\x61ta\x18\x02 \x01(\x0cH\x00\x42\x06\n\x04part\"\x10\n\x0eUploadResponse\"7\n\x0f\x44ownloadRequest\x12$\n\x05range\x18\x01 \x01(\x0b\x32\x15.blasd.v1.BufferRange\" \n\x10\x44ownloadResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"\x18\n\x05Shape\x12\x0f\n\x07\x65xtents\x18\x01 \x03(\x03\"\x80\x01\n\x0bNamedBuffer\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tbuffer_id\x18\x02 \x01(\x06\x12 \n\x04type\x18\x03 \x01(\x0e\x32\x12.blasd.v1.DataType\x12\x0e\n\x06length\x18\x04 \x01(\x03\x12\x1e\n\x05shape\x18\x05 \x01(\x0b\x32\x0f.blasd.v1.Shape\"f\n\x11NameBufferRequest\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12\x11\n\tbuffer_id\x18\x02 \x01(\x06\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x1e\n\x05shape\x18\x04 \x01(\x0b\x32\x0f.blasd.v1.Shape\"\x14\n\x12NameBufferResponse\"!\n\x11OpenBufferRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\";\n\x12OpenBufferResponse\x12%\n\x06\x62uffer\x18\x01 \x01(\x0b\x32\x15.blasd.v1.NamedBuffer\"\x14\n\x12ListBuffersRequest\"=\n\x13ListBuffersResponse\x12&\n\x07\x62uffers\x18\x01 \x03(\x0b\x32\x15.blasd.v1.NamedBuffer\"#\n\x13RemoveBufferRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x16\n\x14RemoveBufferResponse\"h\n\rRunJobRequest\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12\x1a\n\x03job\x18\x02 \x01(\x0b\x32\r.blasd.v1.Job\x12)\n\x0brequest_ids\x18\x03 \x01(\x0b\x32\x14.blasd.v1.RequestIds\"5\n\x0eRunJobResponse\x12#\n\x06result\x18\x01 \x01(\x0b\x32\x13.blasd.v1.JobResult\"\x96\x01\n\x11StreamJobsRequest\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12\x1a\n\x03job\x18\x02 \x01(\x0b\x32\r.blasd.v1.Job\x12)\n\x0brequest_ids\x18\x03 \x01(\x0b\x32\x14.blasd.v1.RequestIds\x12\x17\n\x0fstop_on_failure\x18\x04 \x01(\x08\x12\x0f\n\x07\x61waited\x18\x05 \x01(\x08\"J\n\x12StreamJobsResponse\x12#\n\x06result\x18\x01 \x01(\x0b\x32\x13.blasd.v1.JobResult\x12\x0f\n\x07refused\x18\x02 \x01(\x08\"k\n\x10SubmitJobRequest\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12\x1a\n\x03job\x18\x02 \x01(\x0b\x32\r.blasd.v1.Job\x12)\n\x0brequest_ids\x18\x03 \x01(\x0b\x32\x14.blasd.v1.RequestIds\"#\n\x11SubmitJobResponse\x12\x0e\n\x06job_id\x18\x01 \x01(\x06\"2\n\x0eWaitJobRequest\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12\x0e\n\x06job_id\x18\x02 \x01(\x06\"6\n\x0fWaitJobResponse\x12#\n\x06result\x18\x01 \x01(\x0b\x32\x13.blasd.v1.JobResult\"2\n\x0ePollJobRequest\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12\x0e\n\x06job_id\x18\x02 \x01(\x06\"4\n\x0fPollJobResponse\x12!\n\x05state\x18\x01 \x01(\x0e\x32\x12.blasd.v1.JobState\"4\n\x10\x43\x61ncelJobRequest\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12\x0e\n\x06job_id\x18\x02 \x01(\x06\"&\n\x11\x43\x61ncelJobResponse\x12\x11\n\tcancelled\x18\x01 \x01(\x08\"R\n\x11ReleaseJobRequest\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12\x0e\n\x06job_id\x18\x02 \x01(\x06\x12\x1b\n\x13settled_request_ids\x18\x03 \x03(\t\"\x14\n\x12ReleaseJobResponse\"G\n\x13PrepareGraphRequest\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12\x1e\n\x05graph\x18\x02 \x01(\x0b\x32\x0f.blasd.v1.Graph\"(\n\x14PrepareGraphResponse\x12\x10\n\x08graph_id\x18\x01 \x01(\x06\"9\n\x13ReleaseGraphRequest\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12\x10\n\x08graph_id\x18\x02 \x01(\x06\"\x16\n\x14ReleaseGraphResponse\"G\n\x13\x45xplainGraphRequest\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12\x1e\n\x05graph\x18\x02 \x01(\x0b\x32\x0f.blasd.v1.Graph\"B\n\x14\x45xplainGraphResponse\x12*\n\x0b\x65xplanation\x18\x01 \x01(\x0b\x32\x15.blasd.v1.Explanation\"\x10\n\x0eGetInfoRequest\"\x85\x02\n\x0fGetInfoResponse\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\x0f\n\x07\x62\x61\x63kend\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x03 \x01(\t\x12\x13\n\x0bmemory_used\x18\x04 \x01(\x03\x12\x14\n\x0cmemory_limit\x18\x05 \x01(\x03\x12\x0f\n\x07\x62uffers\x18\x06 \x01(\x03\x12\x15\n\rjobs_finished\x18\x07 \x01(\x03\x12\x0e\n\x06passes\x18\x08 \x01(\x03\x12\x17\n\x0fplan_cache_hits\x18\t \x01(\x03\x12\x18\n\x10graph_cache_hits\x18\n \x01(\x03\x12*\n\rdefault_check\x18\x0b \x01(\x0e\x32\x13.blasd.v1.CheckMode*f\n\x08JobState\x12\x19\n\x15JOB_STATE_UNSPECIFIED\x10\x00\x12\x14\n\x10JOB_STATE_QUEUED\x10\x01\x12\x15\n\x11JOB_STATE_RUNNING\x10\x02\x12\x12\n\x0eJOB_STATE_DONE\x10\x03\x32\xc2\x0c\n\x0b\x42lasService\x12J\n\x0b\x43reateLease\x12\x1c.blasd.v1.CreateLeaseRequest\x1a\x1d.blasd.v1.CreateLeaseResponse\x12G\n\nRenewLease\x12\x1b.blasd.v1.RenewLeaseRequest\x1a\x1c.blasd.v1.RenewLeaseResponse\x12G\n\nCloseLease\x12\x1b.blasd.v1.CloseLeaseRequest\x1a\x1c.blasd.v1.CloseLeaseResponse\x12M\n\x0c\x43reateBuffer\x12\x1d.blasd.v1.CreateBufferRequest\x1a\x1e.blasd.v1.CreateBufferResponse\x12G\n\nFreeBuffer\x12\x1b.blasd.v1.FreeBufferRequest\x1a\x1c.blasd.v1.FreeBufferResponse\x12=\n\x06Upload\x12\x17.blasd.v1.UploadRequest\x1a\x18.blasd.v1.UploadResponse(\x01\x12\x43\n\x08\x44ownload\x12\x19.blasd.v1.DownloadRequest\x1a\x1a.blasd.v1.DownloadResponse0\x01\x12G\n\nNameBuffer\x12\x1b.blasd.v1.NameBufferRequest\x1a\x1c.blasd.v1.NameBufferResponse\x12G\n\nOpenBuffer\x12\x1b.blasd.v1.OpenBufferRequest\x1a\x1c.blasd.v1.OpenBufferResponse\x12L\n\x0bListBuffers\x12\x1c.blasd.v1.ListBuffersRequest\x1a\x1d.blasd.v1.ListBuffersResponse0\x01\x12M\n\x0cRemoveBuffer\x12\x1d.blasd.v1.RemoveBufferRequest\x1a\x1e.blasd.v1.RemoveBufferResponse\x12;\n\x06RunJob\x12\x17.blasd.v1.RunJobRequest\x1a\x18.blasd.v1.RunJobResponse\x12K\n\nStreamJobs\x12\x1b.blasd.v1.StreamJobsRequest\x1a\x1c.blasd.v1.StreamJobsResponse(\x01\x30\x01\x12\x44\n\tSubmitJob\x12\x1a.blasd.v1.SubmitJobRequest\x1a\x1b.blasd.v1.SubmitJobResponse\x12>\n\x07WaitJob\x12\x18.blasd.v1.WaitJobRequest\x1a\x19.blasd.v1.WaitJobResponse\x12>\n\x07PollJob\x12\x18.blasd.v1.PollJobRequest\x1a\x19.blasd.v1.PollJobResponse\x12\x44\n\tCancelJob\x12\x1a.blasd.v1.CancelJobRequest\x1a\x1b.blasd.v1.CancelJobResponse\x12G\n\nReleaseJob\x12\x1b.blasd.v1.ReleaseJobRequest\x1a\x1c.blasd.v1.ReleaseJobResponse\x12M\n\x0cPrepareGraph\x12\x1d.blasd.v1.PrepareGraphRequest\x1a\x1e.blasd.v1.PrepareGraphResponse\x12M\n\x0cReleaseGraph\x12\x1d.blasd.v1.ReleaseGraphRequest\x1a\x1e.blasd.v1.ReleaseGraphResponse\x12M\n\x0c\x45xplainGraph\x12\x1d.blasd.v1.ExplainGraphRequest\x1a\x1e.blasd.v1.ExplainGraphResponse\x12>\n\x07GetInfo\x12\x18.blasd.v1.GetInfoRequest\x1a\x19.blasd.v1.GetInfoResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x62lasd/v1/service.proto\x12\x08\x62lasd.v1\x1a\x14\x62lasd/v1/graph.proto\x1a\x15\x62lasd/v1/result.proto\"\x14\n\x12\x43reateLeaseRequest\"W\n\x13\x43reateLeaseResponse\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12\x17\n\x0ftimeout_seconds\x18\x02 \x01(\x01\x12\x15\n\rretry_seconds\x18\x03 \x01(\x01\")\n\nRequestIds\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07settled\x18\x02 \x03(\t\"B\n\x11RenewLeaseRequest\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12\x1b\n\x13settled_request_ids\x18\x02 \x03(\t\"\x14\n\x12RenewLeaseResponse\"B\n\x11\x43loseLeaseRequest\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12\x1b\n\x13settled_request_ids\x18\x02 \x03(\t\"\x14\n\x12\x43loseLeaseResponse\"\x7f\n\x13\x43reateBufferRequest\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12 \n\x04type\x18\x02 \x01(\x0e\x32\x12.blasd.v1.DataType\x12\x13\n\x06length\x18\x03 \x01(\x03H\x00\x88\x01\x01\x12\x14\n\x0c\x61wait_upload\x18\x04 \x01(\x08\x42\t\n\x07_length\")\n\x14\x43reateBufferResponse\x12\x11\n\tbuffer_id\x18\x01 \x01(\x06\"8\n\x11\x46reeBufferRequest\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12\x11\n\tbuffer_id\x18\x02 \x01(\x06\"\x14\n\x12\x46reeBufferResponse\"b\n\x0b\x42ufferRange\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12\x11\n\tbuffer_id\x18\x02 \x01(\x06\x12\x0e\n\x06offset\x18\x03 \x01(\x03\x12\x13\n\x06length\x18\x04 \x01(\x03H\x00\x88\x01\x01\x42\t\n\x07_length\"O\n\rUploadRequest\x12&\n\x05range\x18\x01 \x01(\x0b\x32\x15.blasd.v1.BufferRangeH\x00\x12\x0e\n\x04\x64\x61ta\x18\x02 \x01(\x0cH\x00\x42\x06\n\x04part\"\x10\n\x0eUploadResponse\"7\n\x0f\x44ownloadRequest\x12$\n\x05range\x18\x01 \x01(\x0b\x32\x15.blasd.v1.BufferRange\" \n\x10\x44ownloadResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"\x18\n\x05Shape\x12\x0f\n\x07\x65xtents\x18\x01 \x03(\x03\"\x80\x01\n\x0bNamedBuffer\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tbuffer_id\x18\x02 \x01(\x06\x12 \n\x04type\x18\x03 \x01(\x0e\x32\x12.blasd.v1.DataType\x12\x0e\n\x06length\x18\x04 \x01(\x03\x12\x1e\n\x05shape\x18\x05 \x01(\x0b\x32\x0f.blasd.v1.Shape\"f\n\x11NameBufferRequest\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12\x11\n\tbuffer_id\x18\x02 \x01(\x06\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x1e\n\x05shape\x18\x04 \x01(\x0b\x32\x0f.blasd.v1.Shape\"\x14\n\x12NameBufferResponse\"!\n\x11OpenBufferRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\";\n\x12OpenBufferResponse\x12%\n\x06\x62uffer\x18\x01 \x01(\x0b\x32\x15.blasd.v1.NamedBuffer\"\x14\n\x12ListBuffersRequest\"=\n\x13ListBuffersResponse\x12&\n\x07\x62uffers\x18\x01 \x03(\x0b\x32\x15.blasd.v1.NamedBuffer\"#\n\x13RemoveBufferRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x16\n\x14RemoveBufferResponse\"h\n\rRunJobRequest\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12\x1a\n\x03job\x18\x02 \x01(\x0b\x32\r.blasd.v1.Job\x12)\n\x0brequest_ids\x18\x03 \x01(\x0b\x32\x14.blasd.v1.RequestIds\"5\n\x0eRunJobResponse\x12#\n\x06result\x18\x01 \x01(\x0b\x32\x13.blasd.v1.JobResult\"T\n\x0bStreamedJob\x12\x1a\n\x03job\x18\x01 \x01(\x0b\x32\r.blasd.v1.Job\x12)\n\x0brequest_ids\x18\x02 \x01(\x0b\x32\x14.blasd.v1.RequestIds\"t\n\x11StreamJobsRequest\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12#\n\x04jobs\x18\x02 \x03(\x0b\x32\x15.blasd.v1.StreamedJob\x12\x17\n\x0fstop_on_failure\x18\x03 \x01(\x08\x12\x0f\n\x07\x61waited\x18\x04 \x01(\x08\"F\n\x0eStreamedAnswer\x12#\n\x06result\x18\x01 \x01(\x0b\x32\x13.blasd.v1.JobResult\x12\x0f\n\x07refused\x18\x02 \x01(\x08\"?\n\x12StreamJobsResponse\x12)\n\x07\x61nswers\x18\x01 \x03(\x0b\x32\x18.blasd.v1.StreamedAnswer\"k\n\x10SubmitJobRequest\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12\x1a\n\x03job\x18\x02 \x01(\x0b\x32\r.blasd.v1.Job\x12)\n\x0brequest_ids\x18\x03 \x01(\x0b\x32\x14.blasd.v1.RequestIds\"#\n\x11SubmitJobResponse\x12\x0e\n\x06job_id\x18\x01 \x01(\x06\"2\n\x0eWaitJobRequest\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12\x0e\n\x06job_id\x18\x02 \x01(\x06\"6\n\x0fWaitJobResponse\x12#\n\x06result\x18\x01 \x01(\x0b\x32\x13.blasd.v1.JobResult\"2\n\x0ePollJobRequest\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12\x0e\n\x06job_id\x18\x02 \x01(\x06\"4\n\x0fPollJobResponse\x12!\n\x05state\x18\x01 \x01(\x0e\x32\x12.blasd.v1.JobState\"4\n\x10\x43\x61ncelJobRequest\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12\x0e\n\x06job_id\x18\x02 \x01(\x06\"&\n\x11\x43\x61ncelJobResponse\x12\x11\n\tcancelled\x18\x01 \x01(\x08\"R\n\x11ReleaseJobRequest\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12\x0e\n\x06job_id\x18\x02 \x01(\x06\x12\x1b\n\x13settled_request_ids\x18\x03 \x03(\t\"\x14\n\x12ReleaseJobResponse\"G\n\x13PrepareGraphRequest\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12\x1e\n\x05graph\x18\x02 \x01(\x0b\x32\x0f.blasd.v1.Graph\"(\n\x14PrepareGraphResponse\x12\x10\n\x08graph_id\x18\x01 \x01(\x06\"9\n\x13ReleaseGraphRequest\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12\x10\n\x08graph_id\x18\x02 \x01(\x06\"\x16\n\x14ReleaseGraphResponse\"G\n\x13\x45xplainGraphRequest\x12\x10\n\x08lease_id\x18\x01 \x01(\x06\x12\x1e\n\x05graph\x18\x02 \x01(\x0b\x32\x0f.blasd.v1.Graph\"B\n\x14\x45xplainGraphResponse\x12*\n\x0b\x65xplanation\x18\x01 \x01(\x0b\x32\x15.blasd.v1.Explanation\"\x10\n\x0eGetInfoRequest\"\x85\x02\n\x0fGetInfoResponse\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\x0f\n\x07\x62\x61\x63kend\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x03 \x01(\t\x12\x13\n\x0bmemory_used\x18\x04 \x01(\x03\x12\x14\n\x0cmemory_limit\x18\x05 \x01(\x03\x12\x0f\n\x07\x62uffers\x18\x06 \x01(\x03\x12\x15\n\rjobs_finished\x18\x07 \x01(\x03\x12\x0e\n\x06passes\x18\x08 \x01(\x03\x12\x17\n\x0fplan_cache_hits\x18\t \x01(\x03\x12\x18\n\x10graph_cache_hits\x18\n \x01(\x03\x12*\n\rdefault_check\x18\x0b \x01(\x0e\x32\x13.blasd.v1.CheckMode*f\n\x08JobState\x12\x19\n\x15JOB_STATE_UNSPECIFIED\x10\x00\x12\x14\n\x10JOB_STATE_QUEUED\x10\x01\x12\x15\n\x11JOB_STATE_RUNNING\x10\x02\x12\x12\n\x0eJOB_STATE_DONE\x10\x03\x32\xc2\x0c\n\x0b\x42lasService\x12J\n\x0b\x43reateLease\x12\x1c.blasd.v1.CreateLeaseRequest\x1a\x1d.blasd.v1.CreateLeaseResponse\x12G\n\nRenewLease\x12\x1b.blasd.v1.RenewLeaseRequest\x1a\x1c.blasd.v1.RenewLeaseResponse\x12G\n\nCloseLease\x12\x1b.blasd.v1.CloseLeaseRequest\x1a\x1c.blasd.v1.CloseLeaseResponse\x12M\n\x0c\x43reateBuffer\x12\x1d.blasd.v1.CreateBufferRequest\x1a\x1e.blasd.v1.CreateBufferResponse\x12G\n\nFreeBuffer\x12\x1b.blasd.v1.FreeBufferRequest\x1a\x1c.blasd.v1.FreeBufferResponse\x12=\n\x06Upload\x12\x17.blasd.v1.UploadRequest\x1a\x18.blasd.v1.UploadResponse(\x01\x12\x43\n\x08\x44ownload\x12\x19.blasd.v1.DownloadRequest\x1a\x1a.blasd.v1.DownloadResponse0\x01\x12G\n\nNameBuffer\x12\x1b.blasd.v1.NameBufferRequest\x1a\x1c.blasd.v1.NameBufferResponse\x12G\n\nOpenBuffer\x12\x1b.blasd.v1.OpenBufferRequest\x1a\x1c.blasd.v1.OpenBufferResponse\x12L\n\x0bListBuffers\x12\x1c.blasd.v1.ListBuffersRequest\x1a\x1d.blasd.v1.ListBuffersResponse0\x01\x12M\n\x0cRemoveBuffer\x12\x1d.blasd.v1.RemoveBufferRequest\x1a\x1e.blasd.v1.RemoveBufferResponse\x12;\n\x06RunJob\x12\x17.blasd.v1.RunJobRequest\x1a\x18.blasd.v1.RunJobResponse\x12K\n\nStreamJobs\x12\x1b.blasd.v1.StreamJobsRequest\x1a\x1c.blasd.v1.StreamJobsResponse(\x01\x30\x01\x12\x44\n\tSubmitJob\x12\x1a.blasd.v1.SubmitJobRequest\x1a\x1b.blasd.v1.SubmitJobResponse\x12>\n\x07WaitJob\x12\x18.blasd.v1.WaitJobRequest\x1a\x19.blasd.v1.WaitJobResponse\x12>\n\x07PollJob\x12\x18.blasd.v1.PollJobRequest\x1a\x19.blasd.v1.PollJobResponse\x12\x44\n\tCancelJob\x12\x1a.blasd.v1.CancelJobRequest\x1a\x1b.blasd.v1.CancelJobResponse\x12G\n\nReleaseJob\x12\x1b.blasd.v1.ReleaseJobRequest\x1a\x1c.blasd.v1.ReleaseJobResponse\x12M\n\x0cPrepareGraph\x12\x1d.blasd.v1.PrepareGraphRequest\x1a\x1e.blasd.v1.PrepareGraphResponse\x12M\n\x0cReleaseGraph\x12\x1d.blasd.v1.ReleaseGraphRequest\x1a\x1e.blasd.v1.ReleaseGraphResponse\x12M\n\x0c\x45xplainGraph\x12\x1d.blasd.v1.ExplainGraphRequest\x1a\x1e.blasd.v1.ExplainGraphResponse\x12>\n\x07GetInfo\x12\x18.blasd.v1.GetInfoRequest\x1a\x19.blasd.v1.GetInfoResponseb\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'blasd.v1.service_pb2', globals())
 if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
-  _JOBSTATE._serialized_start=3053
-  _JOBSTATE._serialized_end=3155
+  _JOBSTATE._serialized_start=3165
+  _JOBSTATE._serialized_end=3267
   _CREATELEASEREQUEST._serialized_start=81
   _CREATELEASEREQUEST._serialized_end=101
   _CREATELEASERESPONSE._serialized_start=103
@@ -80,46 +80,50 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _RUNJOBREQUEST._serialized_end=1586
   _RUNJOBRESPONSE._serialized_start=1588
   _RUNJOBRESPONSE._serialized_end=1641
-  _STREAMJOBSREQUEST._serialized_start=1644
-  _STREAMJOBSREQUEST._serialized_end=1794
-  _STREAMJOBSRESPONSE._serialized_start=1796
-  _STREAMJOBSRESPONSE._serialized_end=1870
-  _SUBMITJOBREQUEST._serialized_start=1872
-  _SUBMITJOBREQUEST._serialized_end=1979
-  _SUBMITJOBRESPONSE._serialized_start=1981
-  _SUBMITJOBRESPONSE._serialized_end=2016
-  _WAITJOBREQUEST._serialized_start=2018
-  _WAITJOBREQUEST._serialized_end=2068
-  _WAITJOBRESPONSE._serialized_start=2070
-  _WAITJOBRESPONSE._serialized_end=2124
-  _POLLJOBREQUEST._serialized_start=2126
-  _POLLJOBREQUEST._serialized_end=2176
-  _POLLJOBRESPONSE._serialized_start=2178
-  _POLLJOBRESPONSE._serialized_end=2230
-  _CANCELJOBREQUEST._serialized_start=2232
-  _CANCELJOBREQUEST._serialized_end=2284
-  _CANCELJOBRESPONSE._serialized_start=2286
-  _CANCELJOBRESPONSE._serialized_end=2324
-  _RELEASEJOBREQUEST._serialized_start=2326
-  _RELEASEJOBREQUEST._serialized_end=2408
-  _RELEASEJOBRESPONSE._serialized_start=2410
-  _RELEASEJOBRESPONSE._serialized_end=2430
-  _PREPAREGRAPHREQUEST._serialized_start=2432
-  _PREPAREGRAPHREQUEST._serialized_end=2503
-  _PREPAREGRAPHRESPONSE._serialized_start=2505
-  _PREPAREGRAPHRESPONSE._serialized_end=2545
-  _RELEASEGRAPHREQUEST._serialized_start=2547
-  _RELEASEGRAPHREQUEST._serialized_end=2604
-  _RELEASEGRAPHRESPONSE._serialized_start=2606
-  _RELEASEGRAPHRESPONSE._serialized_end=2628
-  _EXPLAINGRAPHREQUEST._serialized_start=2630
-  _EXPLAINGRAPHREQUEST._serialized_end=2701
-  _EXPLAINGRAPHRESPONSE._serialized_start=2703
-  _EXPLAINGRAPHRESPONSE._serialized_end=2769
-  _GETINFOREQUEST._serialized_start=2771
-  _GETINFOREQUEST._serialized_end=2787
-  _GETINFORESPONSE._serialized_start=2790
-  _GETINFORESPONSE._serialized_end=3051
-  _BLASSERVICE._serialized_start=3158
-  _BLASSERVICE._serialized_end=4760
+  _STREAMEDJOB._serialized_start=1643
+  _STREAMEDJOB._serialized_end=1727
+  _STREAMJOBSREQUEST._serialized_start=1729
+  _STREAMJOBSREQUEST._serialized_end=1845
+  _STREAMEDANSWER._serialized_start=1847
+  _STREAMEDANSWER._serialized_end=1917
+  _STREAMJOBSRESPONSE._serialized_start=1919
+  _STREAMJOBSRESPONSE._serialized_end=1982
+  _SUBMITJOBREQUEST._serialized_start=1984
+  _SUBMITJOBREQUEST._serialized_end=2091
+  _SUBMITJOBRESPONSE._serialized_start=2093
+  _SUBMITJOBRESPONSE._serialized_end=2128
+  _WAITJOBREQUEST._serialized_start=2130
+  _WAITJOBREQUEST._serialized_end=2180
+  _WAITJOBRESPONSE._serialized_start=2182
+  _WAITJOBRESPONSE._serialized_end=2236
+  _POLLJOBREQUEST._serialized_start=2238
+  _POLLJOBREQUEST._serialized_end=2288
+  _POLLJOBRESPONSE._serialized_start=2290
+  _POLLJOBRESPONSE._serialized_end=2342
+  _CANCELJOBREQUEST._serialized_start=2344
+  _CANCELJOBREQUEST._serialized_end=2396
+  _CANCELJOBRESPONSE._serialized_start=2398
+  _CANCELJOBRESPONSE._serialized_end=2436
+  _RELEASEJOBREQUEST._serialized_start=2438
+  _RELEASEJOBREQUEST._serialized_end=2520
+  _RELEASEJOBRESPONSE._serialized_start=2522
+  _RELEASEJOBRESPONSE._serialized_end=2542
+  _PREPAREGRAPHREQUEST._serialized_start=2544
+  _PREPAREGRAPHREQUEST._serialized_end=2615
+  _PREPAREGRAPHRESPONSE._serialized_start=2617
+  _PREPAREGRAPHRESPONSE._serialized_end=2657
+  _RELEASEGRAPHREQUEST._serialized_start=2659
+  _RELEASEGRAPHREQUEST._serialized_end=2716
+  _RELEASEGRAPHRESPONSE._serialized_start=2718
+  _RELEASEGRAPHRESPONSE._serialized_end=2740
+  _EXPLAINGRAPHREQUEST._serialized_start=2742
+  _EXPLAINGRAPHREQUEST._serialized_end=2813
+  _EXPLAINGRAPHRESPONSE._serialized_start=2815
+  _EXPLAINGRAPHRESPONSE._serialized_end=2881
+  _GETINFOREQUEST._serialized_start=2883
+  _GETINFOREQUEST._serialized_end=2899
+  _GETINFORESPONSE._serialized_start=2902
+  _GETINFORESPONSE._serialized_end=3163
+  _BLASSERVICE._serialized_start=3270
+  _BLASSERVICE._serialized_end=4872
 # @@protoc_insertion_point(module_scope)

@@ -309,26 +309,38 @@ class Shape(_message.Message):
     def __init__(self, extents: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class StreamJobsRequest(_message.Message):
-    __slots__ = ["awaited", "job", "lease_id", "request_ids", "stop_on_failure"]
+    __slots__ = ["awaited", "jobs", "lease_id", "stop_on_failure"]
     AWAITED_FIELD_NUMBER: _ClassVar[int]
-    JOB_FIELD_NUMBER: _ClassVar[int]
+    JOBS_FIELD_NUMBER: _ClassVar[int]
     LEASE_ID_FIELD_NUMBER: _ClassVar[int]
-    REQUEST_IDS_FIELD_NUMBER: _ClassVar[int]
     STOP_ON_FAILURE_FIELD_NUMBER: _ClassVar[int]
     awaited: bool
-    job: _graph_pb2.Job
+    jobs: _containers.RepeatedCompositeFieldContainer[StreamedJob]
     lease_id: int
-    request_ids: RequestIds
     stop_on_failure: bool
-    def __init__(self, lease_id: _Optional[int] = ..., job: _Optional[_Union[_graph_pb2.Job, _Mapping]] = ..., request_ids: _Optional[_Union[RequestIds, _Mapping]] = ..., stop_on_failure: bool = ..., awaited: bool = ...) -> None: ...
+    def __init__(self, lease_id: _Optional[int] = ..., jobs: _Optional[_Iterable[_Union[StreamedJob, _Mapping]]] = ..., stop_on_failure: bool = ..., awaited: bool = ...) -> None: ...
 
 class StreamJobsResponse(_message.Message):
+    __slots__ = ["answers"]
+    ANSWERS_FIELD_NUMBER: _ClassVar[int]
+    answers: _containers.RepeatedCompositeFieldContainer[StreamedAnswer]
+    def __init__(self, answers: _Optional[_Iterable[_Union[StreamedAnswer, _Mapping]]] = ...) -> None: ...
+
+class StreamedAnswer(_message.Message):
     __slots__ = ["refused", "result"]
     REFUSED_FIELD_NUMBER: _ClassVar[int]
     RESULT_FIELD_NUMBER: _ClassVar[int]
     refused: bool
     result: _result_pb2.JobResult
     def __init__(self, result: _Optional[_Union[_result_pb2.JobResult, _Mapping]] = ..., refused: bool = ...) -> None: ...
+
+class StreamedJob(_message.Message):
+    __slots__ = ["job", "request_ids"]
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_IDS_FIELD_NUMBER: _ClassVar[int]
+    job: _graph_pb2.Job
+    request_ids: RequestIds
+    def __init__(self, job: _Optional[_Union[_graph_pb2.Job, _Mapping]] = ..., request_ids: _Optional[_Union[RequestIds, _Mapping]] = ...) -> None: ...
 
 class SubmitJobRequest(_message.Message):
     __slots__ = ["job", "lease_id", "request_ids"]

@@ -16,6 +16,9 @@ inline constexpr int64_t kMaxElements = int64_t{1} << 40;  // In one batch.
 // In a named buffer's shape. It is NumPy's limit.
 inline constexpr int64_t kMaxDimensions = 64;
 
+// In one message of a stream of jobs.
+inline constexpr int64_t kMaxJobsPerMessage = 64;
+
 // Not a refusal: outputs past this many bytes come back through a buffer.
 inline constexpr int64_t kMaxReplyBytes = int64_t{1} << 20;
 

@@ -58,7 +58,7 @@ struct JobStats {
   int64_t bytes_written = 0;
   bool plan_cache_hit = false;   // The graph did not have to be planned.
   bool graph_cache_hit = false;  // The HIP graph did not have to be built. Never so on the CPU.
-  double device_seconds = 0;     // The kernels' time. For a small GPU job, launch to result.
+  double device_seconds = 0;     // The kernels' time. For a small GPU job, its share of a launch.
 };
 
 struct [[nodiscard]] Outcome {

@@ -65,12 +65,19 @@ class CpuBackend final : public Backend {
     return absl::OkStatus();
   }
 
-  void Start(int /*stream*/, Run run, DoneCallback done) override {
-    if (run.attended && run.program->small) return done(Execute(run));
-    workers_.Post([this, run = std::move(run), done = std::move(done)] { done(Execute(run)); });
+  void Start(int /*stream*/, Convoy convoy, DoneCallback done) override {
+    if (convoy.attended && convoy.runs.front().program->small) return done(Execute(convoy));
+    workers_.Post(
+        [this, convoy = std::move(convoy), done = std::move(done)] { done(Execute(convoy)); });
   }
 
  private:
+  RunResults Execute(const Convoy& convoy) {
+    RunResults results;
+    for (const Run& run : convoy.runs) results.push_back(Execute(run));
+    return results;
+  }
+
   RunResult Execute(const Run& run) {
     const auto start = std::chrono::steady_clock::now();
     const kernels::Program& program = *run.program;

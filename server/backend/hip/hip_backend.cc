@@ -79,9 +79,9 @@ class HipBackend final : public Backend {
     return transfers_->Clear(device, bytes);
   }
 
-  void Start(int stream, Run run, DoneCallback done) override {
-    streams_[stream]->Begin(run);
-    if (run.attended) {
+  void Start(int stream, Convoy convoy, DoneCallback done) override {
+    streams_[stream]->Begin(convoy.runs);
+    if (convoy.attended) {
       const auto deadline = std::chrono::steady_clock::now() + kAttendFor;
       do {
         if (auto result = streams_[stream]->Poll()) return done(*std::move(result));

@@ -38,7 +38,7 @@ Launcher::Launcher(OwnedStream stream, LaunchOptions options, kernels::RunTable*
     : options_(options), table_(table), bookends_(bookends), stream_(std::move(stream)) {}
 
 absl::Status Launcher::ForEachNode(
-    const Launches& launches, absl::FunctionRef<absl::Status(const hipKernelNodeParams&)> launch,
+    const Shape& shape, absl::FunctionRef<absl::Status(const hipKernelNodeParams&)> launch,
     absl::FunctionRef<absl::Status(hipEvent_t)> record) const {
   const auto describe = [&](kernels::Kernel function, kernels::RunTable* table, int index = 0,
                             uint32_t blocks = 1, uint32_t shared_bytes = 0) {
@@ -46,7 +46,7 @@ absl::Status Launcher::ForEachNode(
     // By name, since the vendors order the fields differently.
     hipKernelNodeParams kernel{};
     kernel.func = reinterpret_cast<void*>(function);
-    kernel.gridDim = dim3(blocks);
+    kernel.gridDim = dim3(blocks, shape.rows);
     kernel.blockDim = dim3(kernels::kBlockThreads);
     kernel.sharedMemBytes = shared_bytes;
     kernel.kernelParams = arguments.data();
@@ -56,8 +56,8 @@ absl::Status Launcher::ForEachNode(
   BLASD_RETURN_IF_ERROR(events != nullptr
                             ? record(events->started)
                             : describe(kernels::Fetcher(), std::get<Couriers>(bookends_).on_host));
-  for (int index = 0; index < std::ssize(launches); ++index) {
-    const kernels::Launch& sweep = launches[index];
+  for (int index = 0; index < std::ssize(shape.launches); ++index) {
+    const kernels::Launch& sweep = shape.launches[index];
     BLASD_ASSIGN_OR_RETURN(const uint32_t blocks, GridFor(sweep, options_.processors));
     BLASD_RETURN_IF_ERROR(
         describe(kernels::KernelFor(sweep), table_, index, blocks, kernels::SharedBytesFor(sweep)));
@@ -65,7 +65,7 @@ absl::Status Launcher::ForEachNode(
   return events != nullptr ? record(events->ended) : describe(kernels::Deliverer(), table_);
 }
 
-absl::StatusOr<OwnedGraphExec> Launcher::Build(const Launches& launches) const {
+absl::StatusOr<OwnedGraphExec> Launcher::Build(const Shape& shape) const {
   const absl::MutexLock lock(&build_mutex);
   hipGraph_t graph = nullptr;
   BLASD_RETURN_IF_ERROR(Check(hipGraphCreate(&graph, 0), "creating a graph"));
@@ -78,7 +78,7 @@ absl::StatusOr<OwnedGraphExec> Launcher::Build(const Launches& launches) const {
                  "adding to a graph");
   };
   BLASD_RETURN_IF_ERROR(ForEachNode(
-      launches,
+      shape,
       [&](const hipKernelNodeParams& kernel) { return append(hipGraphAddKernelNode, &kernel); },
       [&](hipEvent_t event) { return append(hipGraphAddEventRecordNode, event); }));
   hipGraphExec_t instance = nullptr;
@@ -87,9 +87,11 @@ absl::StatusOr<OwnedGraphExec> Launcher::Build(const Launches& launches) const {
   return OwnedGraphExec(instance);
 }
 
-absl::StatusOr<Launcher::Prepared> Launcher::Prepare(const Launches& launches) {
-  if (options_.plain || launches.empty() || launches.size() > kMaxGraphNodes) return Prepared{};
-  auto entry = graphs_.find(launches);
+absl::StatusOr<Launcher::Prepared> Launcher::Prepare(const Shape& shape) {
+  if (options_.plain || shape.launches.empty() || shape.launches.size() > kMaxGraphNodes) {
+    return Prepared{};
+  }
+  auto entry = graphs_.find(shape);
   const bool cache_hit = entry != graphs_.end();
   if (!cache_hit) {
     if (graphs_.size() == kMaxCachedGraphs) {
@@ -97,19 +99,19 @@ absl::StatusOr<Launcher::Prepared> Launcher::Prepare(const Launches& launches) {
       graphs_.erase(
           std::ranges::min_element(graphs_, {}, [](const auto& e) { return e.second.last_use; }));
     }
-    BLASD_ASSIGN_OR_RETURN(OwnedGraphExec graph, Build(launches));
-    entry = graphs_.emplace(launches, Entry{std::move(graph)}).first;
+    BLASD_ASSIGN_OR_RETURN(OwnedGraphExec graph, Build(shape));
+    entry = graphs_.emplace(shape, Entry{std::move(graph)}).first;
   }
   entry->second.last_use = ++uses_;
   return Prepared{entry->second.graph.get(), cache_hit};
 }
 
-absl::Status Launcher::Launch(const Launches& launches, const Prepared& prepared) const {
+absl::Status Launcher::Launch(const Shape& shape, const Prepared& prepared) const {
   if (prepared.graph != nullptr) {
     return Check(hipGraphLaunch(prepared.graph, stream()), "launching a graph");
   }
   return ForEachNode(
-      launches,
+      shape,
       [&](const hipKernelNodeParams& kernel) {
         return Check(hipLaunchKernel(kernel.func, kernel.gridDim, kernel.blockDim,
                                      kernel.kernelParams, kernel.sharedMemBytes, stream()),

@@ -29,7 +29,18 @@ struct LaunchOptions {
 // never updated: its kernels all read `table`, which is filled for each launch. Not thread-safe.
 class Launcher {
  public:
-  using Launches = std::vector<kernels::Launch>;
+  // All that a graph depends on. Each row of its grids serves one table.
+  struct Shape {
+    std::vector<kernels::Launch> launches;
+    uint32_t rows = 1;
+
+    bool operator==(const Shape&) const = default;
+
+    template <typename H>
+    friend H AbslHashValue(H state, const Shape& shape) {
+      return H::combine(std::move(state), shape.launches, shape.rows);
+    }
+  };
 
   // What to launch: `graph`, or the kernels one by one if that is null.
   struct Prepared {
@@ -53,8 +64,8 @@ class Launcher {
   hipStream_t stream() const { return stream_.get(); }
 
   // May wait for the stream, in order to destroy a graph.
-  absl::StatusOr<Prepared> Prepare(const Launches& launches);
-  absl::Status Launch(const Launches& launches, const Prepared& prepared) const;
+  absl::StatusOr<Prepared> Prepare(const Shape& shape);
+  absl::Status Launch(const Shape& shape, const Prepared& prepared) const;
 
  private:
   struct Entry {
@@ -62,15 +73,15 @@ class Launcher {
     uint64_t last_use = 0;
   };
 
-  absl::Status ForEachNode(const Launches& launches,
+  absl::Status ForEachNode(const Shape& shape,
                            absl::FunctionRef<absl::Status(const hipKernelNodeParams&)> launch,
                            absl::FunctionRef<absl::Status(hipEvent_t)> record) const;
-  absl::StatusOr<OwnedGraphExec> Build(const Launches& launches) const;
+  absl::StatusOr<OwnedGraphExec> Build(const Shape& shape) const;
 
   LaunchOptions options_;
   kernels::RunTable* table_;
   Bookends bookends_;
-  absl::flat_hash_map<Launches, Entry> graphs_;
+  absl::flat_hash_map<Shape, Entry> graphs_;
   uint64_t uses_ = 0;
   OwnedStream stream_;  // Goes first, since a graph that has delivered may still be ending.
 };

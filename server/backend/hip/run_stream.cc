@@ -32,39 +32,39 @@ absl::StatusOr<std::unique_ptr<RunStream>> RunStream::Create(LaunchOptions optio
   return std::unique_ptr<RunStream>(new RunStream(std::move(parts), options));
 }
 
-absl::Status RunStream::Enqueue(const Run& run) {
-  const Launcher::Launches& launches = run.program->launches;
-  BLASD_RETURN_IF_ERROR(table_.Fill(run));
-  BLASD_ASSIGN_OR_RETURN(const Launcher::Prepared prepared, launcher().Prepare(launches));
+absl::Status RunStream::Enqueue(std::span<const Run> runs) {
+  BLASD_RETURN_IF_ERROR(table_.Fill(runs));
+  const Launcher::Shape shape = {runs.front().program->launches, table_.rows()};
+  BLASD_ASSIGN_OR_RETURN(const Launcher::Prepared prepared, launcher().Prepare(shape));
   cache_hit_ = prepared.cache_hit;
   launched_ = Clock::now();
-  if (small_) return launcher().Launch(launches, prepared);
+  if (small_) return launcher().Launch(shape, prepared);
 
   BLASD_RETURN_IF_ERROR(table_.CopyIn(launcher().stream()));
-  BLASD_RETURN_IF_ERROR(launcher().Launch(launches, prepared));
+  BLASD_RETURN_IF_ERROR(launcher().Launch(shape, prepared));
   return table_.CopyOut(launcher().stream());
 }
 
-void RunStream::Begin(const Run& run) {
-  small_ = run.program->small;
-  status_ = Enqueue(run);
+void RunStream::Begin(std::span<const Run> runs) {
+  small_ = runs.front().program->small;
+  status_ = Enqueue(runs);
 }
 
-absl::StatusOr<RunResult> RunStream::Collect() const {
-  RunResult result = table_.Results();
-  result.graph_cache_hit = cache_hit_;
-  if (small_) {
-    result.device_seconds = std::chrono::duration<double>(Clock::now() - launched_).count();
-    return result;
+absl::StatusOr<RunResults> RunStream::Collect() const {
+  float milliseconds = std::chrono::duration<float, std::milli>(Clock::now() - launched_).count();
+  if (!small_) {
+    BLASD_RETURN_IF_ERROR(
+        Check(hipEventElapsedTime(&milliseconds, started_.get(), ended_.get()), "timing a job"));
   }
-  float milliseconds = 0;
-  BLASD_RETURN_IF_ERROR(
-      Check(hipEventElapsedTime(&milliseconds, started_.get(), ended_.get()), "timing a job"));
-  result.device_seconds = milliseconds * 1e-3;
-  return result;
+  RunResults results = table_.Results();
+  for (RunResult& result : results) {
+    result.graph_cache_hit = cache_hit_;
+    result.device_seconds = milliseconds * 1e-3 / static_cast<double>(results.size());
+  }
+  return results;
 }
 
-std::optional<absl::StatusOr<RunResult>> RunStream::Poll() {
+std::optional<absl::StatusOr<RunResults>> RunStream::Poll() {
   if (small_ && status_.ok()) {
     if (table_.IsDelivered()) return Collect();
     if (Clock::now() - launched_ < kSmallRunsDue) return std::nullopt;

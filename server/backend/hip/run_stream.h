@@ -1,9 +1,10 @@
-// Carries one run at a time to the device and back.
+// Carries one convoy at a time to the device and back.
 #pragma once
 
 #include <chrono>
 #include <memory>
 #include <optional>
+#include <span>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -14,18 +15,17 @@
 
 namespace blasd::server::hip {
 
-// A run is a copy of its table in, one graph, and a copy out. A small run is a
-// graph alone, which moves the table itself, on a HIP stream that goes ahead of large runs.
-// Not thread-safe.
+// A run is a copy of its table in, one graph, and a copy out. Small runs are a graph alone, which
+// moves their tables itself, on a HIP stream that goes ahead of large runs. Not thread-safe.
 class RunStream {
  public:
   static absl::StatusOr<std::unique_ptr<RunStream>> Create(LaunchOptions options);
 
-  // Queues the run without waiting for the device. Poll reports any error.
-  void Begin(const Run& run);
+  // Queues the runs without waiting for the device. Poll reports any error.
+  void Begin(std::span<const Run> runs);
 
-  // Empty while the device is at work. Otherwise the run no longer touches its memory.
-  std::optional<absl::StatusOr<RunResult>> Poll();
+  // Empty while the device is at work. Otherwise the runs no longer touch their memory.
+  std::optional<absl::StatusOr<RunResults>> Poll();
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -41,8 +41,8 @@ class RunStream {
   RunStream(Parts parts, LaunchOptions options);
 
   Launcher& launcher() { return small_ ? for_small_ : for_large_; }
-  absl::Status Enqueue(const Run& run);
-  absl::StatusOr<RunResult> Collect() const;
+  absl::Status Enqueue(std::span<const Run> runs);
+  absl::StatusOr<RunResults> Collect() const;
 
   Table table_;
   OwnedEvent started_;
@@ -50,7 +50,7 @@ class RunStream {
   Launcher for_large_;
   Launcher for_small_;
 
-  // Of the run in flight.
+  // Of the runs in flight.
   bool small_ = false;
   bool cache_hit_ = false;
   Clock::time_point launched_;

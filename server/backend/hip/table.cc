@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <bit>
 #include <span>
 
 #include "blasd/error.h"
@@ -14,13 +15,25 @@ namespace {
 using kernels::RunTable;
 using kernels::Tally;
 
-// The largest graph has a buffer for each output besides its own, and three constants and four
-// checks for each node. Each of those tasks may be a pass, with two launches for each type.
-constexpr int64_t kTableBytes =
-    (3 * kMaxNodes + kMaxOutputs) * 2 * kElementTypes.size() * sizeof(kernels::Progress) +
-    (kMaxBuffers + kMaxOutputs) * sizeof(std::byte*) + 3 * kMaxNodes * sizeof(kernels::Number) +
-    kernels::kMaxInlineImageBytes + (4 * kMaxNodes + kMaxOutputs) * sizeof(Tally) + kMaxReplyBytes +
-    8 * kernels::kAlignment;
+// A graph has three constants and four checks for each node. Each of those tasks may be a pass,
+// with two launches for each type.
+constexpr int64_t MostBytes(int64_t nodes, int64_t outputs, int64_t buffers, int64_t image,
+                            int64_t reply) {
+  const size_t progress =
+      (3 * nodes + outputs) * 2 * kElementTypes.size() * sizeof(kernels::Progress);
+  return static_cast<int64_t>(progress + buffers * sizeof(std::byte*) +
+                              3 * nodes * sizeof(kernels::Number) +
+                              (4 * nodes + outputs) * sizeof(Tally)) +
+         image + reply + 8 * kernels::kAlignment;
+}
+
+// Each output may have a buffer of its own.
+constexpr int64_t kTableBytes = MostBytes(kMaxNodes, kMaxOutputs, kMaxBuffers + kMaxOutputs,
+                                          kernels::kMaxInlineImageBytes, kMaxReplyBytes);
+static_assert(kernels::kMaxRunsPerLaunch * kernels::kTableStride <= kTableBytes);
+static_assert(MostBytes(kernels::kMaxSharingNodes, 0, kernels::kMaxSharingBuffers,
+                        kernels::kMaxSmallImageBytes,
+                        kernels::kMaxSharingReplyBytes) <= kernels::kTableStride);
 static_assert(sizeof(Tally) % kernels::kVectorBytes == 0, "The reply must follow the tallies.");
 
 // Offsets in the table.
@@ -66,28 +79,48 @@ absl::StatusOr<Table> Table::Create() {
   void* mapped = nullptr;
   BLASD_RETURN_IF_ERROR(
       Check(hipHostGetDevicePointer(&mapped, table.host_.get(), 0), "mapping pinned memory"));
-  table.route_ = {.on_host = static_cast<RunTable*>(mapped),
-                  .on_device = reinterpret_cast<RunTable*>(table.device_.get())};
+  table.mapped_ = static_cast<std::byte*>(mapped);
   return table;
 }
 
-absl::Status Table::Fill(const Run& run) {
-  std::byte* device = device_.get();
-  std::byte* host = host_.get();
+kernels::Route Table::RouteOfRow(size_t row) const {
+  return {.on_host = reinterpret_cast<RunTable*>(mapped_ + row * kernels::kTableStride),
+          .on_device = reinterpret_cast<RunTable*>(device_.get() + row * kernels::kTableStride)};
+}
+
+absl::Status Table::Fill(std::span<const Run> runs) {
+  runs_ = runs.size();
+  routes_.clear();
+  for (size_t row = 0; row < std::bit_ceil(runs_); ++row) {
+    routes_.push_back(RouteOfRow(row));
+    if (row < runs_) {
+      BLASD_RETURN_IF_ERROR(
+          FillRow(row, runs[row], runs_ > 1 ? kernels::kTableStride : kTableBytes));
+    } else {
+      Put(host_.get() + row * kernels::kTableStride, std::array{RunTable{.route = routes_[row]}});
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Table::FillRow(size_t row, const Run& run, int64_t room) {
+  std::byte* device = device_.get() + row * kernels::kTableStride;
+  std::byte* host = host_.get() + row * kernels::kTableStride;
+  kernels::Route& route = routes_[row];
   const Layout layout = LayOut(run);
-  if (layout.end > kTableBytes) {
+  if (layout.end > room) {
     return Fail(Error::kInternalError, "a run's table of ", layout.end, " bytes is too large");
   }
-  route_.in_end = static_cast<int32_t>(layout.reply);
-  route_.out_begin = static_cast<int32_t>(layout.tallies);
-  route_.out_end = static_cast<int32_t>(layout.end);
+  route.in_end = static_cast<int32_t>(layout.reply);
+  route.out_begin = static_cast<int32_t>(layout.tallies);
+  route.out_end = static_cast<int32_t>(layout.end);
   const RunTable header = {
       .image = run.resident_image != nullptr ? run.resident_image : device + layout.image,
       .addresses = reinterpret_cast<std::byte**>(device + layout.addresses),
       .scalars = reinterpret_cast<kernels::Number*>(device + layout.scalars),
       .tallies = reinterpret_cast<Tally*>(device + layout.tallies),
       .alarm = 0,
-      .route = route_};
+      .route = route};
   std::fill_n(host, layout.addresses, std::byte{0});
   Put(host, std::array{header});
   Put(host + layout.addresses, std::array{run.scratch, device + layout.reply});
@@ -99,28 +132,38 @@ absl::Status Table::Fill(const Run& run) {
 }
 
 absl::Status Table::CopyIn(hipStream_t stream) const {
-  return Check(
-      hipMemcpyAsync(device_.get(), host_.get(), route_.in_end, hipMemcpyHostToDevice, stream),
-      "sending a job's table");
+  return Check(hipMemcpyAsync(device_.get(), host_.get(), routes_.front().in_end,
+                              hipMemcpyHostToDevice, stream),
+               "sending a job's table");
 }
 
 absl::Status Table::CopyOut(hipStream_t stream) const {
-  if (route_.out_end == route_.out_begin) return absl::OkStatus();
-  return Check(hipMemcpyAsync(host_.get() + route_.out_begin, device_.get() + route_.out_begin,
-                              route_.out_end - route_.out_begin, hipMemcpyDeviceToHost, stream),
+  const kernels::Route& route = routes_.front();
+  if (route.out_end == route.out_begin) return absl::OkStatus();
+  return Check(hipMemcpyAsync(host_.get() + route.out_begin, device_.get() + route.out_begin,
+                              route.out_end - route.out_begin, hipMemcpyDeviceToHost, stream),
                "fetching a job's results");
 }
 
+// Of the empty rows too, or a late flag of theirs could be taken for the next run's.
 bool Table::IsDelivered() const {
-  uint32_t& flag = reinterpret_cast<RunTable*>(host_.get())->route.delivered;
-  return std::atomic_ref(flag).load(std::memory_order_acquire) != 0;
+  for (size_t row = 0; row < routes_.size(); ++row) {
+    auto* table = reinterpret_cast<RunTable*>(host_.get() + row * kernels::kTableStride);
+    if (std::atomic_ref(table->route.delivered).load(std::memory_order_acquire) == 0) return false;
+  }
+  return true;
 }
 
-RunResult Table::Results() const {
-  const auto* text = reinterpret_cast<const char*>(host_.get());
-  return {.tallies = {reinterpret_cast<const Tally*>(text + route_.out_begin),
-                      reinterpret_cast<const Tally*>(text + route_.in_end)},
-          .reply = {text + route_.in_end, text + route_.out_end}};
+RunResults Table::Results() const {
+  RunResults results(runs_);
+  for (size_t row = 0; row < runs_; ++row) {
+    const kernels::Route& route = routes_[row];
+    const auto* text = reinterpret_cast<const char*>(host_.get()) + row * kernels::kTableStride;
+    results[row].tallies.assign(reinterpret_cast<const Tally*>(text + route.out_begin),
+                                reinterpret_cast<const Tally*>(text + route.in_end));
+    results[row].reply.assign(text + route.in_end, text + route.out_end);
+  }
+  return results;
 }
 
 }  // namespace blasd::server::hip

@@ -3,9 +3,13 @@
 //   RunTable | progress | addresses | scalars | image, if small | tallies | reply
 //   |-------------------------------- in ---------------------------------|
 //                                                               |------ out ------|
+//
+// Runs that share a launch have one each, kernels::kTableStride apart.
 #pragma once
 
 #include <cstdint>
+#include <span>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -21,13 +25,17 @@ class Table {
   static absl::StatusOr<Table> Create();
 
   // The two copies, as kernels address them.
-  kernels::RunTable* on_device() const { return route_.on_device; }
-  kernels::RunTable* on_host() const { return route_.on_host; }
+  kernels::RunTable* on_device() const {
+    return reinterpret_cast<kernels::RunTable*>(device_.get());
+  }
+  kernels::RunTable* on_host() const { return reinterpret_cast<kernels::RunTable*>(mapped_); }
 
   // Writes the host's copy.
-  absl::Status Fill(const Run& run);
+  absl::Status Fill(std::span<const Run> runs);
+  // The tables that were filled. Empty ones bring them to a power of two, to spare HIP graphs.
+  uint32_t rows() const { return routes_.size(); }
 
-  // These queue a copy.
+  // These queue a copy, of a single run's table.
   absl::Status CopyIn(hipStream_t stream) const;
   absl::Status CopyOut(hipStream_t stream) const;
 
@@ -35,14 +43,19 @@ class Table {
   bool IsDelivered() const;
 
   // The tallies and the reply in the host's copy.
-  RunResult Results() const;
+  RunResults Results() const;
 
  private:
   Table() = default;
 
+  kernels::Route RouteOfRow(size_t row) const;
+  absl::Status FillRow(size_t row, const Run& run, int64_t room);
+
   DeviceBytes device_;
   PinnedBytes host_;
-  kernels::Route route_ = {};
+  std::byte* mapped_ = nullptr;  // `host_`, as kernels address it.
+  std::vector<kernels::Route> routes_;
+  size_t runs_ = 0;
 };
 
 }  // namespace blasd::server::hip

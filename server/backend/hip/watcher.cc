@@ -35,7 +35,7 @@ void Watcher::Watch(int index, RunStream& stream, Backend::DoneCallback done) {
 }
 
 bool Watcher::Land(Flight& flight) {
-  std::optional<absl::StatusOr<RunResult>> result = flight.stream.load()->Poll();
+  std::optional<absl::StatusOr<RunResults>> result = flight.stream.load()->Poll();
   if (!result) return false;
   const Backend::DoneCallback done = std::move(flight.done);
   flight.stream = nullptr;

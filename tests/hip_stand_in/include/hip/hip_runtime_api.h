@@ -37,8 +37,9 @@ using hipGraphExec_t = struct hipGraphExec*;
 
 // It has no y or z, so code that came to need them, and their lower limits, would not compile.
 struct dim3 {
-  constexpr dim3(uint32_t size = 1) : x(size) {}
+  constexpr dim3(uint32_t size = 1, uint32_t rows = 1) : x(size), y(rows) {}
   uint32_t x;
+  uint32_t y;
 };
 
 struct hipDeviceProp_t {
