@@ -84,7 +84,7 @@ class JobStream::Pipeline {
     outbox_ += pending.request;
     pending_.push_back(std::move(pending));
     ++unsent_;
-    const std::string due = waits || OutboxIsDue() ? TakeOutbox() : "";
+    const std::string due = waits || options_.stop_on_failure || OutboxIsDue() ? TakeOutbox() : "";
     lock.Release();
     Write(earlier);
     Write(due);
@@ -107,8 +107,8 @@ class JobStream::Pipeline {
   }
 
   void Write(const std::string& message) ABSL_EXCLUSIVE_LOCKS_REQUIRED(write_mutex_) {
-    if (!message.empty())
-      call_->Write(message);  // If it fails, so does the reader, which recovers.
+    // If it fails, so does the reader, which recovers.
+    if (!message.empty()) call_->Write(message);
   }
 
   void KeepSending() {

@@ -7,6 +7,7 @@ add_library(blasd_engine
   job.cc
   known_answers.cc
   lease.cc
+  output_handles.cc
   plan_cache.cc
   request_ledger.cc
   tenant.cc

@@ -48,12 +48,16 @@ absl::StatusOr<std::vector<BufferId>> Lease::AdoptOverflow(const AcceptedJob& jo
     }
     ids.push_back(*id);
   }
+  if (ids.empty()) return ids;
+  const absl::MutexLock lock(&mutex_);
+  for (size_t i = 0; i < ids.size(); ++i) outputs_.Add(ids[i], *job.overflow[i]);
   return ids;
 }
 
 absl::Status Lease::FreeBuffer(BufferId id) {
   const absl::MutexLock lock(&mutex_);
   if (buffers_.erase(id) == 0) return NotHeld(id);
+  outputs_.LetGo(id);
   store_.Withdraw(id);
   return absl::OkStatus();
 }
@@ -69,6 +73,7 @@ absl::Status Lease::NameBuffer(BufferId id, const std::string& name,
   }
   BLASD_RETURN_IF_ERROR(store_.Name(id, name, std::move(shape)));
   buffers_.erase(id);
+  outputs_.LetGo(id);
   return absl::OkStatus();
 }
 
@@ -127,6 +132,13 @@ absl::Status Lease::DuringTransfer(absl::FunctionRef<void()> interrupt,
   const absl::MutexLock lock(&mutex_);
   interrupts_.erase(registration);
   return status;
+}
+
+void Lease::Age(absl::Duration step, absl::Duration patience) {
+  const absl::MutexLock lock(&mutex_);
+  for (const BufferId id : outputs_.Age(step, patience)) {
+    if (buffers_.erase(id) != 0) store_.Withdraw(id);
+  }
 }
 
 void Lease::End() {

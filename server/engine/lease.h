@@ -16,6 +16,7 @@
 #include "absl/synchronization/mutex.h"
 #include "server/engine/buffer_store.h"
 #include "server/engine/job.h"
+#include "server/engine/output_handles.h"
 
 namespace blasd::server {
 
@@ -60,6 +61,9 @@ class Lease {
                               absl::FunctionRef<absl::Status()> transfer)
       ABSL_LOCKS_EXCLUDED(mutex_);
 
+  // Notes that at least `step` has passed, and frees the large outputs of answers that were lost.
+  void Age(absl::Duration step, absl::Duration patience) ABSL_LOCKS_EXCLUDED(mutex_);
+
   void End() ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
@@ -76,6 +80,7 @@ class Lease {
   mutable absl::Mutex mutex_;
   bool ended_ ABSL_GUARDED_BY(mutex_) = false;
   absl::flat_hash_set<BufferId> buffers_ ABSL_GUARDED_BY(mutex_);
+  OutputHandles outputs_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_map<uint64_t, std::shared_ptr<const Prepared>> graphs_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_map<uint64_t, KeptJob> jobs_ ABSL_GUARDED_BY(mutex_);
   std::list<absl::FunctionRef<void()>> interrupts_ ABSL_GUARDED_BY(mutex_);

@@ -49,15 +49,17 @@ absl::Status Tenant::CloseLease(uint64_t id) {
 
 int Tenant::AgeLeases(absl::Duration step, absl::Duration timeout) {
   std::vector<std::shared_ptr<Lease>> lapsed;
+  std::vector<std::shared_ptr<Lease>> renewed;
   {
     const absl::MutexLock lock(&mutex_);
     for (auto& [id, live] : leases_) {
-      if (live.idle >= timeout) lapsed.push_back(live.lease);
+      (live.idle >= timeout ? lapsed : renewed).push_back(live.lease);
       live.idle += step;
     }
     for (const std::shared_ptr<Lease>& lease : lapsed) leases_.erase(lease->id());
   }
   for (const std::shared_ptr<Lease>& lease : lapsed) End(*lease);
+  for (const std::shared_ptr<Lease>& lease : renewed) lease->Age(step, timeout);
   return static_cast<int>(lapsed.size());
 }
 

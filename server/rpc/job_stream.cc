@@ -1,6 +1,5 @@
 #include "server/rpc/job_stream.h"
 
-#include <span>
 #include <vector>
 
 #include "blasd/error.h"
@@ -11,7 +10,13 @@
 namespace blasd::server {
 namespace {
 
-using Jobs = std::span<const v1::StreamedJob* const>;
+absl::Status CheckCount(const v1::StreamJobsRequest& request) {
+  const int64_t most = request.stop_on_failure() ? 1 : kMaxJobsPerMessage;
+  if (request.jobs_size() >= 1 && request.jobs_size() <= most) return absl::OkStatus();
+  return Fail(request.jobs_size() > kMaxJobsPerMessage ? Error::kInvalidSize : Error::kInvalidValue,
+              "jobs has ", request.jobs_size(), " entries; a message takes from 1 to ",
+              kMaxJobsPerMessage, ", or just 1 with stop_on_failure");
+}
 
 // Takes one stream's messages.
 class Intake {
@@ -24,29 +29,22 @@ class Intake {
     const absl::StatusOr<Charge> memory = Parse(call_.tenant, bytes, *request);
     if (ErrorOf(memory.status()) == Error::kInvalidValue) return memory.status();
     if (!memory.ok()) ParseOutline(bytes, *request);
-    const Jobs jobs(request->jobs().data(), request->jobs_size());
-    if (jobs.empty() || std::ssize(jobs) > kMaxJobsPerMessage) {
-      return Fail(jobs.empty() ? Error::kInvalidValue : Error::kInvalidSize,
-                  "jobs must have from 1 to ", kMaxJobsPerMessage, " entries in each message");
-    }
-    const size_t together = request->stop_on_failure() ? 1 : jobs.size();
-    for (size_t i = 0; i < jobs.size(); i += together) {
-      TakeTogether(jobs.subspan(i, together), *request, stopped_ ? Skipped() : memory.status());
-    }
+    BLASD_RETURN_IF_ERROR(CheckCount(*request));
+    TakeJobs(*request, stopped_ ? Skipped() : memory.status());
     return absl::OkStatus();
   }
 
  private:
-  void TakeTogether(Jobs jobs, const v1::StreamJobsRequest& request, const absl::Status& refusal) {
+  void TakeJobs(const v1::StreamJobsRequest& request, const absl::Status& refusal) {
     const auto lease = refusal.ok() ? call_.tenant.FindLease(request.lease_id()) : refusal;
-    for (const v1::StreamedJob* job : jobs) {
+    for (const v1::StreamedJob& job : request.jobs()) {
       const Taken& taken =
-          taken_.emplace_back(Accept(call_, lease, job->job(), job->request_ids()));
+          taken_.emplace_back(Accept(call_, lease, job.job(), job.request_ids()));
       if (taken.ok()) tickets_.push_back(taken->job->ticket);
     }
     const bool waits = request.awaited() || request.stop_on_failure();
     // Several jobs are worth a moment's wait too: they then stay in this core's cache throughout.
-    call_.engine.Dispatch(tickets_, /*attended=*/waits || jobs.size() > 1);
+    call_.engine.Dispatch(tickets_, /*attended=*/waits || taken_.size() > 1);
     if (request.stop_on_failure() && !Succeeds(taken_.front())) stopped_ = true;
     answerer_.Answer(taken_, waits);
     taken_.clear();

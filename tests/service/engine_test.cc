@@ -137,6 +137,24 @@ TEST_F(EngineTest, WhatAnotherTenantLeftInThePoolChangesNoResult) {
   }
 }
 
+TEST_F(EngineTest, TheLargeOutputOfALostAnswerIsFreedSomeTimeAfterItsRepeats) {
+  const auto job = Must(Run(alice_, Norms(alice_.Zeros(1), kMaxReplyBytes)));
+  const auto answer = [&] { return Must(alice_.lease->AdoptOverflow(*job)).at(0); };
+  const auto exists = [&](BufferId id) { return alice_.tenant.buffers().Find(id).ok(); };
+  const BufferId lost = answer();
+  const BufferId repeat = answer();
+  Pass(3 * kTimeout);
+  EXPECT_TRUE(exists(lost) && exists(repeat));
+
+  ASSERT_OK(alice_.lease->FreeBuffer(repeat));
+  const BufferId later = answer();
+  Pass(kTimeout);
+  EXPECT_TRUE(exists(lost)) << "another thread of the client may be about to download it";
+  Pass(kTimeout / 4);
+  EXPECT_FALSE(exists(lost));
+  EXPECT_TRUE(exists(later));
+}
+
 TEST_F(EngineTest, ALargeOutputCannotBeChangedBeforeItIsGivenAgain) {
   const auto job = Must(Run(alice_, Norms(alice_.Zeros(1), kMaxReplyBytes)));
   const BufferId output = Must(alice_.lease->AdoptOverflow(*job)).at(0);

@@ -225,7 +225,12 @@ TEST_F(ProtocolTest, AStreamsMessageHasFromOneJobToTheLimit) {
   ASSERT_TRUE(response.ParseFromString(Must(send(kMaxJobsPerMessage))));
   EXPECT_EQ(response.answers_size(), kMaxJobsPerMessage);
   EXPECT_TRUE(Is(send(0).status(), Error::kInvalidValue, "from 1 to 64"));
-  EXPECT_TRUE(Is(send(kMaxJobsPerMessage + 1).status(), Error::kInvalidSize, "from 1 to 64"));
+  EXPECT_TRUE(Is(send(kMaxJobsPerMessage + 1).status(), Error::kInvalidSize, "jobs has 65"));
+
+  v1::StreamJobsRequest stops;
+  stops.set_stop_on_failure(true);
+  const auto two = Raw("/blasd.v1.BlasService/StreamJobs", {stops.SerializeAsString() + WithEmptyJobs(2)});
+  EXPECT_TRUE(Is(two.status(), Error::kInvalidValue, "just 1 with stop_on_failure"));
 }
 
 TEST_F(ProtocolTest, AJobIsQueuedThenRunningThenKeptUntilReleased) {
