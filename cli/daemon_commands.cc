@@ -68,6 +68,11 @@ absl::Status Info(const InquiryOptions& options) {
 
 absl::Status SelfTest(const SessionOptions& options) {
   BLASD_ASSIGN_OR_RETURN(const Session session, Session::Open(options));
+  BLASD_ASSIGN_OR_RETURN(const DaemonInfo info, session.client().Info());
+  if (IsOtherBackend(info, options.backend)) {
+    return Fail(Error::kInvalidValue, "that would test the running daemon's ", info.backend,
+                " instead; stop the daemon, or leave out --backend");
+  }
   if (conformance::RunSelfTest(session.client(), std::cout)) return absl::OkStatus();
   return Fail(Error::kInternalError, "the self-test failed; please report the output above");
 }

@@ -11,13 +11,18 @@ namespace {
 absl::Status WarnOfOtherBackend(const Client& client, server::BackendChoice choice) {
   if (choice == server::BackendChoice::kAuto) return absl::OkStatus();
   BLASD_ASSIGN_OR_RETURN(const DaemonInfo info, client.Info());
-  if (info.backend != (choice == server::BackendChoice::kGpu ? "gpu" : "cpu")) {
+  if (IsOtherBackend(info, choice)) {
     Note(absl::StrCat("warning: --backend has no effect; the daemon runs on the ", info.backend));
   }
   return absl::OkStatus();
 }
 
 }  // namespace
+
+bool IsOtherBackend(const DaemonInfo& info, server::BackendChoice choice) {
+  return choice != server::BackendChoice::kAuto &&
+         info.backend != (choice == server::BackendChoice::kGpu ? "gpu" : "cpu");
+}
 
 absl::StatusOr<Session> Session::Open(const SessionOptions& options) {
   BLASD_ASSIGN_OR_RETURN(const std::optional<std::string> address, FindDaemon(options.server));

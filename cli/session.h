@@ -34,4 +34,7 @@ class Session {
   Client client_;
 };
 
+// Whether the user asked for one back end, and the daemon runs on the other.
+bool IsOtherBackend(const DaemonInfo& info, server::BackendChoice choice);
+
 }  // namespace blasd::cli

@@ -123,6 +123,11 @@ def test_selftest_names_the_device(blasd):
     assert blasd.json("info")["device"] in blasd.ok("selftest").out
 
 
+def test_selftest_does_not_pass_one_back_end_for_the_other(blasd):
+    other = "gpu" if BACKEND == "cpu" else "cpu"
+    blasd.refuses("selftest", "--backend", other, saying=[f"running daemon's {BACKEND}"])
+
+
 @pytest.mark.parametrize("command", COMMANDS.split())
 def test_help_has_an_example_and_the_manual_every_flag(blasd, command):
     assert f"\n  {command} " in blasd.ok("--help").out
