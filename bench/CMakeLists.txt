@@ -6,6 +6,8 @@ if(NOT openblas_FOUND)
   return()
 endif()
 
+find_package(CLI11 REQUIRED)
+
 add_executable(blasd_empty_service empty_service.cc)
 target_link_libraries(blasd_empty_service PRIVATE blasd_contract blasd_proto)
 
@@ -34,7 +36,7 @@ target_include_directories(blasd_bench PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 # It spends its time in the library and the peers, so it gets the cheapest useful optimisation.
 target_compile_options(blasd_bench PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(blasd_bench PRIVATE
-  blasd_conformance blasd_daemon blasd_proto absl::flags absl::flags_parse absl::str_format
+  blasd_conformance blasd_daemon blasd_proto absl::str_format CLI11::CLI11
   nlohmann_json::nlohmann_json PkgConfig::openblas)
 add_dependencies(blasd_bench blasd blasd_empty_service)
 

@@ -61,8 +61,12 @@ def plot(series: dict[str, list[Point]], target: float | None, device: str) -> s
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path, help="a file that --json wrote")
-    results = json.loads(parser.parse_args().results.read_text())
-    rows = [row for row in results["rows"] if "row_length" in row]
+    path = parser.parse_args().results
+    try:
+        results = json.loads(path.read_text())
+        rows = [row for row in results["rows"] if "row_length" in row]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        parser.error(f"cannot read the benchmark's results from {path}: {error!r}")
     if not rows:
         parser.error("that run did not include the sweep")
 

@@ -87,7 +87,7 @@ Json ToJson(const RowName& row, const absl::StatusOr<Figure>& figure) {
   if (figure->row_length) json["row_length"] = *figure->row_length;
   json["peers"] = Json::object();
   for (const Peer& peer : figure->peers) {
-    json["peers"][peer.name] = {{"standing", Standing(*figure, peer)}};
+    json["peers"][peer.name] = {{"we", Standing(*figure, peer)}};
     if (peer.seconds.ok()) json["peers"][peer.name]["value"] = *peer.seconds * scale;
   }
   return json;
