@@ -38,8 +38,7 @@ class Intake {
   void TakeJobs(const v1::StreamJobsRequest& request, const absl::Status& refusal) {
     const auto lease = refusal.ok() ? call_.tenant.FindLease(request.lease_id()) : refusal;
     for (const v1::StreamedJob& job : request.jobs()) {
-      const Taken& taken =
-          taken_.emplace_back(Accept(call_, lease, job.job(), job.request_ids()));
+      const Taken& taken = taken_.emplace_back(Accept(call_, lease, job.job(), job.request_ids()));
       if (taken.ok()) tickets_.push_back(taken->job->ticket);
     }
     const bool waits = request.awaited() || request.stop_on_failure();

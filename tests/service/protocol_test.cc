@@ -229,7 +229,8 @@ TEST_F(ProtocolTest, AStreamsMessageHasFromOneJobToTheLimit) {
 
   v1::StreamJobsRequest stops;
   stops.set_stop_on_failure(true);
-  const auto two = Raw("/blasd.v1.BlasService/StreamJobs", {stops.SerializeAsString() + WithEmptyJobs(2)});
+  const auto two =
+      Raw("/blasd.v1.BlasService/StreamJobs", {stops.SerializeAsString() + WithEmptyJobs(2)});
   EXPECT_TRUE(Is(two.status(), Error::kInvalidValue, "just 1 with stop_on_failure"));
 }
 
