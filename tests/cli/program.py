@@ -8,13 +8,15 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 PROGRAM = Path(os.environ["BLASD_PROGRAM"]).resolve()
 BACKEND = os.environ.get("BLASD_TEST_BACKEND", "cpu")
 
 CRAMPED_POOL = 1 << 20
 
 # Only a hung program gets this far.
-DEADLINE = 300
+DEADLINE = 1800 if os.environ.get("BLASD_TEST_EFFORT") == "light" else 300
 
 
 def reject_constant(name):
@@ -62,6 +64,8 @@ class Program:
     def measured(self, *args, **options):
         """The result, and the most memory that the program held, in MiB."""
         # A child's peak starts from its parent's size, so the parent must be small.
+        if "libtsan" in subprocess.check_output(["ldd", PROGRAM], text=True):
+            pytest.skip("ThreadSanitizer's shadow memory would be counted")
         script = (
             "import resource, subprocess, sys; status = subprocess.call(sys.argv[1:]);"
             "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr);"
