@@ -40,6 +40,9 @@ class Worker {
         first->kind == StepKind::kWrite) {
       lone_write_ = &*first;
     }
+    turns_ = static_cast<int>(std::ranges::count_if(tile_steps, [](const Step& step) {
+      return step.kind == StepKind::kMeasure || step.kind == StepKind::kWrite;
+    }));
   }
 
   void Run(int64_t unit, int64_t end, bool finishing) {
@@ -166,6 +169,7 @@ class Worker {
   }
 
   void Load(int64_t position, int n) {
+    turn_ = 0;
     for (int i = 0; i < (sweep_.paired ? 2 : 1); ++i) {
       const Strand& strand = segment_->strands[i];
       Window window = {
@@ -199,7 +203,15 @@ class Worker {
     }
   }
 
+  // With two operands, a step may leave one out, so each loop fetches all that it will need.
+  void TakeTurn() {
+    if (sweep_.paired) return;
+    tiles_[0].TakeTurn(turn_++, turns_);
+    surveys_[0].FetchWith(tiles_[0].parts().ahead);
+  }
+
   void Measure(const Step& step, int64_t position) {
+    TakeTurn();
     const bool empty = tiles_[step.operand].size() == 0;
     Survey<kType>& survey = surveys_[step.operand];
     // Sums go first, since they find the bounds that the rest need.
@@ -218,6 +230,7 @@ class Worker {
   }
 
   void Write(const Step& step, int64_t position) {
+    TakeTurn();
     Tile<kType>& tile = tiles_[step.operand];
     tile.Write(step.op, group_.Read(step.refs[0]), step.complex_inputs, tiles_[1 - step.operand]);
     if (step.stores) tile.Store();
@@ -243,11 +256,13 @@ class Worker {
   const Sweep& sweep_;
   std::span<const Step> steps_;
   const Step* lone_write_ = nullptr;  // If all else that is done to tiles is to check them.
+  int turns_ = 0;                     // The steps that loop over a tile.
 
   const Segment* segment_ = nullptr;
   TileShape shape_;
   int64_t item_ = 0;   // The group's first, in its segment.
   int64_t begin_ = 0;  // The span's first position.
+  int turn_ = 0;
   Group group_;
   std::array<Tile<kType>, 2> tiles_;
   std::array<Survey<kType>, 2> surveys_;

@@ -24,13 +24,13 @@ namespace hn = hwy::HWY_NAMESPACE;
 // Calls `body(i)` for each i below n, while it fetches ahead in `arrays`. No call may depend on
 // another.
 template <typename Body, typename T, typename... More>
-HWY_INLINE void Stream(int n, Body body, const T* array, const More*... more) {
+HWY_INLINE void Stream(int n, Body body, Lookahead ahead, const T* array, const More*... more) {
   constexpr int kPerLine = kCacheLineBytes / sizeof(T);
   constexpr int kStride = 4 * kPerLine;
   int64_t i = 0;
   for (; i + kStride <= n; i += kStride) {
     for (int64_t at = i; at < i + kStride; at += kPerLine)
-      (Prefetch(array + at), ..., Prefetch(more + at));
+      (ahead.Fetch(array + at), ..., ahead.Fetch(more + at));
 #pragma omp simd
     for (int64_t at = 0; at < kStride; ++at) body(i + at);
   }
@@ -55,7 +55,7 @@ struct Elements {
       const auto* from = reinterpret_cast<const std::array<Real, kParts>*>(x.line(line));
       Stream(
           n, [=](int64_t i) { ranks[i] = Extreme<Real>::RankOf(kOp, KeyAt(from[i].data())); },
-          from);
+          x.ahead, from);
     }
   }
 
@@ -106,13 +106,13 @@ void Write(Op op, Real alpha, const Block<Real>& x, const Block<Real>& y) {
     const Real* from = x.line(line);
     if (op == Op::kScal) {
       Stream(
-          n, [=](int64_t i) { to[i] *= alpha; }, to);
+          n, [=](int64_t i) { to[i] *= alpha; }, y.ahead, to);
     } else if (op == Op::kAxpy) {
       Stream(
-          n, [=](int64_t i) { to[i] = std::fma(alpha, from[i], to[i]); }, to, from);
+          n, [=](int64_t i) { to[i] = std::fma(alpha, from[i], to[i]); }, y.ahead, to, from);
     } else {
       Stream(
-          n, [=](int64_t i) { to[i] = from[i]; }, to, from);
+          n, [=](int64_t i) { to[i] = from[i]; }, y.ahead, to, from);
     }
   }
 }
@@ -134,8 +134,8 @@ int64_t WriteNormals(Real alpha, const Real* x, Real* y, int64_t n) {
     auto least = upper;
     for (int k = 0; k < kVectors; ++k) {
       const int64_t at = i + k * lanes;
-      Prefetch(y + at);
-      if constexpr (kOp != Op::kScal) Prefetch(x + at);
+      Lookahead().Fetch(y + at);
+      if constexpr (kOp != Op::kScal) Lookahead().Fetch(x + at);
       const auto from = hn::LoadU(d, (kOp == Op::kScal ? y : x) + at);
       const auto old = kOp == Op::kAxpy ? hn::LoadU(d, y + at) : from;
       results[k] = kOp == Op::kCopy   ? from
@@ -168,11 +168,11 @@ void WriteComplex(Op op, Complex<Real> alpha, const Block<Real>& x, const Block<
     auto* to = reinterpret_cast<Complex<Real>*>(y.line(line));
     if (op == Op::kScal) {
       Stream(
-          n, [=](int64_t i) { to[i] = Times(alpha, to[i]); }, to);
+          n, [=](int64_t i) { to[i] = Times(alpha, to[i]); }, y.ahead, to);
     } else {
       const auto* from = reinterpret_cast<const Complex<Real>*>(x.line(line));
       Stream(
-          n, [=](int64_t i) { to[i] = TimesPlus(alpha, from[i], to[i]); }, to, from);
+          n, [=](int64_t i) { to[i] = TimesPlus(alpha, from[i], to[i]); }, y.ahead, to, from);
     }
   }
 }
@@ -222,7 +222,7 @@ int WidenFiniteF16(const uint16_t* from, int n, float* to) {
   auto largest = hn::Zero(halves);
   int i = 0;
   for (; i + lanes <= n; i += lanes) {
-    Prefetch(from + i);
+    Lookahead().Fetch(from + i);
     const auto bits = hn::LoadU(halves, reinterpret_cast<const int16_t*>(from + i));
     largest = hn::Max(largest, hn::And(bits, exponent));
     hn::StoreU(hn::PromoteTo(d, hn::BitCast(hn::Rebind<hwy::float16_t, decltype(d)>(), bits)), d,
@@ -238,7 +238,7 @@ void Widen(const Block<uint16_t>& block, float* HWY_RESTRICT to) {
     const uint16_t* bits = from.line(line);
     const int done = std::is_same_v<F, F16Format> ? WidenFiniteF16(bits, from.width, to) : 0;
     Stream(
-        from.width - done, [=](int64_t i) { to[done + i] = F::Widen(bits[done + i]); },
+        from.width - done, [=](int64_t i) { to[done + i] = F::Widen(bits[done + i]); }, from.ahead,
         bits + done);
   }
 }

@@ -31,6 +31,7 @@ template <typename Real>
 struct BoundsLoop {
   const Real* x;
   int n;
+  Lookahead ahead;
 
   template <typename D>
   HWY_INLINE Bounds<Real> operator()(D d) const {
@@ -39,8 +40,8 @@ struct BoundsLoop {
     auto largest = smallest;
     int i = 0;
     for (; i + 2 * lanes <= n; i += 2 * lanes) {
-      Prefetch(x + i);
-      Prefetch(x + i + lanes);
+      ahead.Fetch(x + i);
+      ahead.Fetch(x + i + lanes);
       const auto a = LoadMagnitudes(d, x + i);
       const auto b = LoadMagnitudes(d, x + i + lanes);
       smallest = hn::Min(smallest, hn::Min(a, b));
@@ -55,8 +56,8 @@ struct BoundsLoop {
 template <typename Real>
 void FindBounds(const Block<Real>& x, Bounds<Real>* of_lines) {
   for (int line = 0; line < x.lines; ++line) {
-    of_lines[line] =
-        WithVectorsThatFit<hwy::MakeSigned<Real>>(x.width, BoundsLoop<Real>{x.line(line), x.width});
+    of_lines[line] = WithVectorsThatFit<hwy::MakeSigned<Real>>(
+        x.width, BoundsLoop<Real>{x.line(line), x.width, x.ahead});
   }
 }
 

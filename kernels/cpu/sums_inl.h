@@ -101,9 +101,9 @@ class Lanes {
     for (int p = 0; p < kParts; ++p) chains_[p] = sums_[p] = errors_[p] = hn::Zero(D());
   }
 
-  HWY_INLINE void FetchAhead(int line, int64_t element, int64_t bytes) const {
-    Prefetch(sum_.x.line(line) + element * kParts, bytes);
-    if constexpr (kPaired) Prefetch(sum_.y.line(line) + element * kParts, bytes);
+  HWY_INLINE void FetchAhead(int line, int64_t element, Lookahead ahead) const {
+    ahead.Fetch(sum_.x.line(line) + element * kParts);
+    if constexpr (kPaired) ahead.Fetch(sum_.y.line(line) + element * kParts);
   }
 
   // Adds to the chain the terms of a line from `element` on.
@@ -207,12 +207,12 @@ struct SumLoop {
     int i = 0;
     for (; i + kStride <= n; i += kStride) {
       for (int at = 0; at < kStride; at += kPerCacheLine)
-        lanes.FetchAhead(line, i + at, kSumPrefetchBytes);
+        lanes.FetchAhead(line, i + at, sum.x.ahead);
       for (int at = 0; at < kStride; at += L::kCount) lanes.Link(line, i + at);
       lanes.EndChain();
     }
     if (i < n) {
-      lanes.FetchAhead(line, i, kSumPrefetchBytes);
+      lanes.FetchAhead(line, i, sum.x.ahead);
       lanes.Link(line, n - L::kCount);
       lanes.DropFirst(L::kCount - n % L::kCount);
       for (; i + L::kCount <= n; i += L::kCount) lanes.Link(line, i);
@@ -226,7 +226,7 @@ struct SumLoop {
   template <typename L>
   HWY_INLINE void DownColumns() const {
     const int lines = sum.x.lines;
-    const int64_t next_tile = lines * sum.x.pitch * int64_t{sizeof(Real)};
+    const Lookahead next_tile(lines * sum.x.pitch * int64_t{sizeof(Real)});
     L lanes(sum);
     for (int next = 0; next < n; next += L::kCount) {
       const int i = std::min(next, n - L::kCount);

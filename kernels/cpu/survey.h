@@ -31,6 +31,8 @@ class Survey {
     has_bounds_ = false;
   }
 
+  void FetchWith(Lookahead ahead) { x_.ahead = ahead; }
+
   // The rest is for a tile that is not empty.
 
   // The first item's stretch starts at element `first_index` of the batch, and items have `n`.

@@ -63,6 +63,12 @@ class Tile {
     if constexpr (!kNative) Conversions::Get(kType).widen(Stored(), parts_.start);
   }
 
+  // Has the next loop fetch its part of the next tile, if that follows this one in memory.
+  void TakeTurn(int turn, int turns) {
+    if (!kNative || !IsContiguous() || abreast() || (parts_.lines > 1 && !parts_.dense())) return;
+    parts_.ahead = Lookahead::ForTurn(parts_.start, int64_t{size()} * E::kBytes, turn, turns);
+  }
+
   // Writes to contiguous elements reach memory without this.
   void Store() {
     if (changed_ && !IsContiguous()) MoveElements</*kToMemory=*/true>();

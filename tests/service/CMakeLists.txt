@@ -5,6 +5,7 @@ add_executable(service_parts_test
   blas_call_test.cc
   contract_test.cc
   coverage_test.cc
+  cpu_sharing_test.cc
   engine_test.cc
   pool_test.cc
   scheduler_test.cc

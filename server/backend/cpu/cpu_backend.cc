@@ -19,8 +19,6 @@ namespace {
 constexpr int kStreams = 4;
 // A unit is usually 32 KiB or more, and waking a thread costs about as much as reading a few.
 constexpr int64_t kMinUnitsPerShare = 8;
-// Enough that a thread which is held up does not hold up the launch.
-constexpr int64_t kSharesPerCore = 32;
 
 int CountCores() {
   cpu_set_t allowed;
@@ -93,9 +91,8 @@ class CpuBackend final : public Backend {
     for (int index = 0; index < std::ssize(program.launches); ++index) {
       const DType type = program.launches[index].type;
       const int64_t units = kernels::cpu::BeginLaunch(table, index);
-      const int64_t share = std::max(kMinUnitsPerShare, units / (cores_ * kSharesPerCore));
-      workers_.ForEach((units + share - 1) / share, cores_ - 1, [&](int64_t i) {
-        kernels::cpu::RunUnits(table, index, type, i * share, std::min((i + 1) * share, units));
+      workers_.ShareOut(units, kMinUnitsPerShare, cores_ - 1, [&](int64_t begin, int64_t end) {
+        kernels::cpu::RunUnits(table, index, type, begin, end);
       });
       if (units > 0) kernels::cpu::EndLaunch(table, index, type);
     }

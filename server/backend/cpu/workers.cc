@@ -27,21 +27,27 @@ void Workers::Post(std::function<void()> task, int times) {
   times > 1 ? news_.notify_all() : news_.notify_one();
 }
 
-void Workers::ForEach(int64_t count, int helpers, absl::FunctionRef<void(int64_t)> body) {
-  helpers = static_cast<int>(std::min<int64_t>(helpers, count - 1));
-  if (helpers <= 0) {
-    for (int64_t i = 0; i < count; ++i) body(i);
-    return;
+void Workers::ShareOut(int64_t count, int64_t least, int helpers,
+                       absl::FunctionRef<void(int64_t, int64_t)> body) {
+  if (count == 0) return;
+  helpers = static_cast<int>(std::min<int64_t>(helpers, (count - 1) / least));
+  if (helpers <= 0) return body(0, count);
+  // A thread takes half of what it is due, in case it is held up.
+  std::vector<int64_t> cuts = {0};
+  for (int64_t left = count; left > 0; left = count - cuts.back()) {
+    cuts.push_back(cuts.back() + std::min(left, std::max(least, left / 2 / (helpers + 1))));
   }
   struct Loop {
-    explicit Loop(int64_t count) : finished(count) {}
+    explicit Loop(std::vector<int64_t> at) : cuts(std::move(at)), finished(shares()) {}
+    int64_t shares() const { return std::ssize(cuts) - 1; }
+    std::vector<int64_t> cuts;
     std::atomic<int64_t> next = 0;
     std::latch finished;
   };
-  // A helper that comes late finds no iteration left, and never touches `body`.
-  const auto help = [loop = std::make_shared<Loop>(count), count, body](bool wait) {
-    for (int64_t i = loop->next++; i < count; i = loop->next++) {
-      body(i);
+  // A helper that comes late finds no share left, and never touches `body`.
+  const auto help = [loop = std::make_shared<Loop>(std::move(cuts)), body](bool wait) {
+    for (int64_t i = loop->next++; i < loop->shares(); i = loop->next++) {
+      body(loop->cuts[i], loop->cuts[i + 1]);
       loop->finished.count_down();
     }
     if (wait) loop->finished.wait();

@@ -22,9 +22,11 @@ class Workers {
   // Has `task` run `times` times.
   void Post(std::function<void()> task, int times = 1);
 
-  // Calls `body(i)` for each i below `count`, on this thread and on up to `helpers` of the workers
-  // as they come free. Returns when all calls have.
-  void ForEach(int64_t count, int helpers, absl::FunctionRef<void(int64_t)> body);
+  // Calls `body(begin, end)` for shares that make up [0, count), on this thread and on up to
+  // `helpers` of the workers as they come free. Returns when all calls have. Shares start long,
+  // which memory streams best, and shrink to `least`, so that the threads end together.
+  void ShareOut(int64_t count, int64_t least, int helpers,
+                absl::FunctionRef<void(int64_t, int64_t)> body);
 
  private:
   void Serve();
