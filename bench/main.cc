@@ -10,6 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "absl/synchronization/mutex.h"
+#include "bench/openblas_peer.h"
 #include "bench/suites.h"
 #include "bench/timing.h"
 #include "blasd/error.h"
@@ -112,6 +113,7 @@ absl::StatusOr<int> Run(Options options) {
 }  // namespace blasd::bench
 
 int main(int argc, char** argv) try {
+  blasd::bench::RestartForOpenBlas(argv);
   // As the daemon and the empty service do.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   blasd::bench::Options options;

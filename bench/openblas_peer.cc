@@ -1,8 +1,13 @@
 #include "bench/openblas_peer.h"
 
 #include <cblas.h>
+#include <unistd.h>
 
+#include <cerrno>
+#include <cstdlib>
 #include <cstring>
+#include <string_view>
+#include <system_error>
 
 #include "bench/rig.h"
 #include "bench/timing.h"
@@ -69,6 +74,19 @@ OpenBlasJob SharedOut(const HostArray& y, int64_t count,
 }
 
 }  // namespace
+
+void RestartForOpenBlas([[maybe_unused]] char** argv) {
+#ifdef __x86_64__
+  constexpr const char* kVariable = "OPENBLAS_CORETYPE";
+  if (std::getenv(kVariable) != nullptr || !__builtin_cpu_supports("avx2") ||
+      std::string_view(openblas_get_corename()) != "Prescott") {
+    return;
+  }
+  setenv(kVariable, __builtin_cpu_supports("avx512vl") ? "SkylakeX" : "Haswell", 1);
+  execv("/proc/self/exe", argv);
+  throw std::system_error(errno, std::generic_category(), "cannot restart for OpenBLAS");
+#endif
+}
 
 std::string DescribeOpenBlas() { return openblas_get_config(); }
 

@@ -11,6 +11,10 @@
 
 namespace blasd::bench {
 
+// OpenBLAS takes a processor that is newer than itself for a Pentium 4. If it has, this starts the
+// program again with better kernels named, since the library chooses them as it loads.
+void RestartForOpenBlas(char** argv);
+
 // Its version, and the processor that it took this one for.
 std::string DescribeOpenBlas();
 
