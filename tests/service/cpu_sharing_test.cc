@@ -39,7 +39,7 @@ TEST(Workers, SharesCoverTheLoopOnceAndNeverGrow) {
         done = end;
       }
       EXPECT_EQ(done, count) << helpers << " helpers";
-      if (helpers > 0) EXPECT_LE(longest, kLeast);
+      EXPECT_LE(longest, helpers > 0 ? kLeast : count);
     }
   }
 }
