@@ -146,6 +146,7 @@ Extent ExtentOf(const Grid& grid) {
 Collision FindCollision(std::span<const Grid> written, std::span<const Grid> read,
                         int64_t& budget) {
   std::vector<Lattice> lattices;
+  lattices.reserve(written.size() + read.size());
   for (const Grid& grid : written) {
     if (grid.n == 0) continue;
     if (RepeatsAnElement(grid)) return Collision::kFound;

@@ -13,6 +13,7 @@ bool IsBefore(const Extent& a, const Extent& b) {
 
 Footprint::Footprint(const Grids& grids) {
   std::vector<Extent> extents;
+  extents.reserve(grids.size());
   for (const Grid& grid : grids) {
     if (grid.n > 0) extents.push_back(ExtentOf(grid));
   }
