@@ -147,6 +147,7 @@ class Daemon::Parts {
             .queued_jobs = load.queued_jobs,
             .running_jobs = load.running_jobs,
             .leases = load.leases,
+            .kept_results = load.kept_results,
             .named_buffers = load.named_buffers,
             .bytes_uploaded = load.bytes_uploaded,
             .bytes_downloaded = load.bytes_downloaded,

@@ -20,7 +20,9 @@ constexpr int kFaultStatus = 2;
 
 // For failed jobs and health watchers to get their answers.
 constexpr absl::Duration kFaultGrace = absl::Seconds(1);
-// Past the drain, for closing connections and freeing the device.
+// Past the drain, for clients to collect results.
+constexpr absl::Duration kCollectionGrace = absl::Seconds(2);
+// For that, and then for closing connections and freeing the device.
 constexpr absl::Duration kStopGrace = absl::Seconds(4);
 
 // Notified at SIGINT or SIGTERM, after which the process ends within `patience`, whatever it does.
@@ -52,6 +54,14 @@ void ExitSoon(const absl::Status& /*fault*/) {
   }).detach();
 }
 
+// A submitted job's result takes a call of its own, which a client may not have made yet.
+void AwaitCollection(const Daemon& daemon) {
+  const absl::Time end = absl::Now() + kCollectionGrace;
+  while (daemon.Read().kept_results > 0 && absl::Now() < end) {
+    absl::SleepFor(absl::Milliseconds(10));
+  }
+}
+
 void LogStart(const DaemonOptions& options, const Readings& readings) {
   if (options.insecure)
     Log(LogLevel::kWarning, "TCP has no TLS, so anyone who reaches it is served");
@@ -80,6 +90,7 @@ absl::Status ServeUntilStopped(ProcessOptions options, Daemon::BackendOpener ope
   if (!daemon->Drain(absl::Now() + options.drain_timeout)) {
     Log(LogLevel::kWarning, "jobs are still running at the deadline");
   }
+  AwaitCollection(*daemon);
   if (const int64_t named = daemon->Read().named_buffers; named > 0) {
     Log(LogLevel::kWarning, "named buffers live in memory, and end with the daemon",
         {{"named_buffers", named}});

@@ -134,7 +134,7 @@ DaemonInfo Engine::Info() {
                    .memory_used = pool_.used(),
                    .memory_limit = pool_.limit(),
                    .default_check = log_.default_check()};
-  for (Tenant* tenant : Tenants()) {
+  for (const auto& [name, tenant] : Tenants()) {
     const DaemonInfo part = Info(*tenant);
     total.buffers += part.buffers;
     total.jobs_finished += part.jobs_finished;
@@ -151,21 +151,21 @@ EngineLoad Engine::Load() {
                   .running_jobs = jobs.running,
                   .bytes_uploaded = transfers_.uploaded(),
                   .bytes_downloaded = transfers_.downloaded()};
-  for (Tenant* tenant : Tenants()) {
+  for (const auto& [name, tenant] : Tenants()) {
     load.leases += tenant->quotas().leases.used();
+    load.kept_results += tenant->quotas().kept_results.used();
     load.named_buffers += tenant->buffers().names();
   }
   return load;
 }
 
 void Engine::Age(absl::Duration step) {
-  int lapsed = 0;
-  for (Tenant* tenant : Tenants()) {
-    lapsed += tenant->AgeLeases(step, options_.lease_timeout);
+  for (const auto& [name, tenant] : Tenants()) {
+    const int lapsed = tenant->AgeLeases(step, options_.lease_timeout);
     tenant->requests().Age(step, 2 * retry_window());
-  }
-  if (lapsed > 0 && options_.keeps_time) {
-    Log(LogLevel::kWarning, "leases lapsed, and what they held is freed", {{"leases", lapsed}});
+    if (lapsed == 0 || !options_.keeps_time) continue;
+    Log(LogLevel::kWarning, "leases lapsed, and what they held is freed",
+        {{"tenant", std::string(name)}, {"leases", lapsed}});
   }
 }
 
@@ -247,11 +247,11 @@ Outcome Engine::Conclude(Tenant& tenant, const AcceptedJob& job, const RunResult
   return outcome;
 }
 
-std::vector<Tenant*> Engine::Tenants() {
+std::vector<Engine::NamedTenant> Engine::Tenants() {
   const absl::MutexLock lock(&mutex_);
-  std::vector<Tenant*> tenants;
+  std::vector<NamedTenant> tenants;
   tenants.reserve(tenants_.size());
-  for (auto& [name, tenant] : tenants_) tenants.push_back(&tenant);
+  for (auto& [name, tenant] : tenants_) tenants.emplace_back(name, &tenant);
   return tenants;
 }
 

@@ -7,7 +7,9 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
@@ -47,6 +49,7 @@ struct EngineLoad {
   int64_t queued_jobs = 0;
   int64_t running_jobs = 0;
   int64_t leases = 0;
+  int64_t kept_results = 0;
   int64_t named_buffers = 0;
   int64_t bytes_uploaded = 0;
   int64_t bytes_downloaded = 0;
@@ -112,7 +115,8 @@ class Engine {
                                                        const JobSource& source, Work& work);
   void Finish(Tenant& tenant, AcceptedJob& job, const absl::StatusOr<RunResult>& result);
   Outcome Conclude(Tenant& tenant, const AcceptedJob& job, const RunResult& result);
-  std::vector<Tenant*> Tenants() ABSL_LOCKS_EXCLUDED(mutex_);
+  using NamedTenant = std::pair<std::string_view, Tenant*>;
+  std::vector<NamedTenant> Tenants() ABSL_LOCKS_EXCLUDED(mutex_);
   void KeepTime();
 
   Backend& backend_;

@@ -18,6 +18,7 @@ struct Readings {
   int64_t queued_jobs = 0;
   int64_t running_jobs = 0;
   int64_t leases = 0;
+  int64_t kept_results = 0;
   int64_t named_buffers = 0;
   int64_t bytes_uploaded = 0;
   int64_t bytes_downloaded = 0;

@@ -4,11 +4,14 @@ import asyncio
 import concurrent.futures
 import time
 
+import grpc
 import numpy as np
 import pytest
+from program import DEADLINE, wait_until
 from rig import doubling, held, holdable, refused, serving
 
 import blasd
+from blasd.v1 import service_pb2
 
 
 def test_a_job_is_a_standard_future(client):
@@ -105,3 +108,34 @@ def test_the_lease_is_renewed_unasked():
         x = client.upload([5.0])
         time.sleep(3)
         assert x.download() == 5
+
+
+def ask(channel, method, **fields):
+    """One call, with none of the client's threads behind it."""
+    request = getattr(service_pb2, f"{method}Request")(**fields).SerializeToString()
+    reply = channel.unary_unary(f"/blasd.v1.BlasService/{method}")(request, timeout=DEADLINE)
+    return getattr(service_pb2, f"{method}Response").FromString(reply)
+
+
+def test_a_stopping_daemon_waits_for_results_to_be_collected():
+    with serving() as daemon, grpc.insecure_channel(daemon.address) as channel:
+        lease = ask(channel, "CreateLease").lease_id
+        graph = {"nodes": [{"op": "OPERATION_ADD", "operands": [{"constant": {"real": 2}}] * 2}]}
+        graph["outputs"] = [{"name": "sum", "node": 0}]
+        job = ask(channel, "SubmitJob", lease_id=lease, job={"graph": graph}).job_id
+        daemon.process.terminate()
+        wait_until(lambda: "draining" in daemon.log.read_text())
+        time.sleep(0.2)
+        result = ask(channel, "WaitJob", lease_id=lease, job_id=job).result
+        assert [output.name for output in result.outputs] == ["sum"]
+        assert daemon.process.wait(DEADLINE) == 0
+
+
+def test_the_log_says_whose_lease_lapsed():
+    with (
+        serving("--lease-timeout", "1") as daemon,
+        grpc.insecure_channel(daemon.address) as channel,
+    ):
+        ask(channel, "CreateLease")
+        wait_until(lambda: "lapsed" in daemon.log.read_text())
+        assert 'tenant="local" leases=1' in daemon.log.read_text()
