@@ -41,7 +41,7 @@ void AddAccess(Flags flags, server::DaemonOptions& daemon) {
 void AddTenantLimits(Flags flags, server::TenantLimits& limits) {
   flags.Size("--tenant-memory", limits.device_memory, "One tenant's share of the pool; else all");
   flags.Size("--tenant-host-memory", limits.host_memory,
-             "For one tenant's plans, queued jobs and results; else 4GiB");
+             "For one tenant's plans, queued jobs and results: 16MiB or more, else 4GiB");
   flags.Size("--work-per-job", limits.work_per_job, "Bytes that one job may move; else 4TiB");
 }
 

@@ -23,7 +23,7 @@ absl::Status NotHeld(BufferId id) {
 absl::Status UnknownLease(uint64_t id) {
   return Fail(Error::kInvalidHandle, "lease_id is ", id,
               ", which is not a lease here; it may have been closed, have lapsed, or be from "
-              "before a restart");
+              "before a restart. Connect again for a new one");
 }
 
 Lease::Lease(BufferStore& store) : store_(store), id_(NewHandle()) {}

@@ -36,7 +36,10 @@ bool Pool::Fits(int64_t bytes, const Quota& quota) {
 
 absl::StatusOr<Block> Pool::Allocate(int64_t bytes, Quota& quota) {
   if (bytes == 0) return Block();
-  if (bytes > AlignDown(limit_)) return Full(bytes);
+  if (bytes > AlignDown(limit_)) {
+    return Fail(Error::kMemoryError, bytes, " bytes are more than the whole device pool of ",
+                limit_);
+  }
   bytes = AlignDown(bytes + kAlignment - 1);
   BLASD_ASSIGN_OR_RETURN(Charge charge, quota.Take(bytes));
   const absl::MutexLock lock(&mutex_);
@@ -123,8 +126,8 @@ int64_t Pool::RemoveHole(std::byte* address) {
 
 // It does not say how much is in use, which is other tenants' business.
 absl::Status Pool::Full(int64_t bytes) const {
-  return Fail(Error::kMemoryError, "no room for ", bytes,
-              " bytes in one piece in the device pool of ", limit_);
+  return Fail(Error::kMemoryError, "the device pool of ", limit_, " bytes is too full for ", bytes,
+              " more in one piece");
 }
 
 }  // namespace blasd::server

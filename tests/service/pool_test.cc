@@ -37,7 +37,8 @@ TEST_F(PoolTest, ABlockIsChargedToItsQuotaForAsLongAsItLives) {
   EXPECT_EQ(small.used(), 0);
 
   const Block all = Must(Allocate(kLimit));
-  EXPECT_TRUE(Is(pool_.Allocate(1, small).status(), Error::kMemoryError, "device pool"));
+  EXPECT_TRUE(Is(pool_.Allocate(1, small).status(), Error::kMemoryError, "too full"));
+  EXPECT_TRUE(Is(Allocate(kLimit + 1).status(), Error::kMemoryError, "the whole device pool"));
   EXPECT_EQ(small.used(), 0);
 }
 
