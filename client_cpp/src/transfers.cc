@@ -14,6 +14,7 @@
 #include "blasd/limits.h"
 #include "client_cpp/src/stubs.h"
 #include "proto/wire/chunk.h"
+#include "proto/wire/hand_over.h"
 
 namespace blasd {
 namespace {
@@ -69,7 +70,12 @@ class Loans {
 
   grpc::Slice Lend(std::span<const std::byte> bytes) {
     Add(1);
-    const auto give_back = [](void* loans) { static_cast<Loans*>(loans)->Add(-1); };
+    wire::NoteSent(&out_);
+    const auto give_back = [](void* lender) {
+      auto* loans = static_cast<Loans*>(lender);
+      wire::NoteReceived(&loans->out_);
+      loans->Add(-1);
+    };
     return {const_cast<std::byte*>(bytes.data()), bytes.size(), give_back, this};
   }
 

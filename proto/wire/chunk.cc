@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "blasd/error.h"
+#include "proto/wire/hand_over.h"
 
 namespace blasd::wire {
 namespace {
@@ -27,6 +28,7 @@ struct Header {
 }  // namespace
 
 grpc::ByteBuffer MakeChunk(int field, const grpc::Slice& data) {
+  NoteSent(data.begin());
   const Header header(field, data.size());
   const std::array slices = {grpc::Slice(header.bytes.data(), header.size), data};
   return {slices.data(), slices.size()};
@@ -54,6 +56,7 @@ bool ChunkView::Open(int field, const grpc::ByteBuffer& message) {
 
   size_t matched = 0;
   for (const grpc::Slice& slice : slices_) {
+    NoteReceived(slice.begin());
     std::span bytes(slice.begin(), slice.size());
     for (; matched < header.size && !bytes.empty(); bytes = bytes.subspan(1)) {
       if (bytes.front() != header.bytes[matched++]) return false;
