@@ -64,7 +64,8 @@ class Program:
     def measured(self, *args, **options):
         """The result, and the most memory that the program held, in MiB."""
         # A child's peak starts from its parent's size, so the parent must be small.
-        if "libtsan" in subprocess.check_output(["ldd", PROGRAM], text=True):
+        libraries = subprocess.check_output(["ldd", PROGRAM], text=True)
+        if "libtsan" in libraries:
             pytest.skip("ThreadSanitizer's shadow memory would be counted")
         script = (
             "import resource, subprocess, sys; status = subprocess.call(sys.argv[1:]);"
@@ -72,6 +73,8 @@ class Program:
             "sys.exit(status)"
         )
         result = self.run("-c", script, PROGRAM, *args, program=sys.executable, **options)
+        if "libasan" in libraries:
+            pytest.skip("AddressSanitizer has watched the run, but its own memory is in the figure")
         result.err, _, peak = result.err.rstrip().rpartition("\n")
         return result, int(peak) / 1024
 
