@@ -7,6 +7,7 @@ the last third of the run, or if anything is left in the daemon afterwards.
 import argparse
 import os
 import random
+import re
 import shutil
 import signal
 import socket
@@ -48,6 +49,14 @@ def gpu_memory():
     return int(min(Path("/sys/class/drm").glob("card*/device/mem_info_vram_used")).read_text())
 
 
+def slab_memory(proc):
+    """The CPU back end's device memory, which alone is advised to have huge pages."""
+    mappings = re.findall(
+        r"^Rss: +(\d+) kB.*?^VmFlags:([^\n]*)", (proc / "smaps").read_text(), re.M | re.S
+    )
+    return sum(int(size) << 10 for size, flags in mappings if "hg" in flags.split())
+
+
 class Soak:
     def __init__(self, options, folder):
         self.options = options
@@ -84,6 +93,9 @@ class Soak:
         sample["pool"] = self.metrics()["blasd_pool_used_bytes"]
         if self.options.backend == "gpu":
             sample["device"] = gpu_memory()
+        else:
+            sample["device"] = slab_memory(self.proc)
+            sample["host"] -= sample["device"]
         return sample
 
     def descriptors(self):
