@@ -3,15 +3,16 @@
 import asyncio
 import concurrent.futures
 import time
+from contextlib import closing
 
-import grpc
 import numpy as np
 import pytest
 from program import DEADLINE, wait_until
 from rig import doubling, held, holdable, refused, serving
 
 import blasd
-from blasd.v1 import service_pb2
+from blasd._channel import Channel
+from blasd.v1 import service_pb2 as rpc
 
 
 def test_a_job_is_a_standard_future(client):
@@ -110,23 +111,19 @@ def test_the_lease_is_renewed_unasked():
         assert x.download() == 5
 
 
-def ask(channel, method, **fields):
-    """One call, with none of the client's threads behind it."""
-    request = getattr(service_pb2, f"{method}Request")(**fields).SerializeToString()
-    reply = channel.unary_unary(f"/blasd.v1.BlasService/{method}")(request, timeout=DEADLINE)
-    return getattr(service_pb2, f"{method}Response").FromString(reply)
-
-
 def test_a_stopping_daemon_waits_for_results_to_be_collected():
-    with serving() as daemon, grpc.insecure_channel(daemon.address) as channel:
-        lease = ask(channel, "CreateLease").lease_id
+    # A bare channel, since a client's threads would collect the result at once.
+    with serving() as daemon, closing(Channel(daemon.address, None)) as channel:
+        lease = channel.call(rpc.CreateLeaseRequest(), rpc.CreateLeaseResponse, DEADLINE).lease_id
         graph = {"nodes": [{"op": "OPERATION_ADD", "operands": [{"constant": {"real": 2}}] * 2}]}
         graph["outputs"] = [{"name": "sum", "node": 0}]
-        job = ask(channel, "SubmitJob", lease_id=lease, job={"graph": graph}).job_id
+        submit = rpc.SubmitJobRequest(lease_id=lease, job={"graph": graph})
+        job = channel.call(submit, rpc.SubmitJobResponse, DEADLINE).job_id
         daemon.process.terminate()
         wait_until(lambda: "draining" in daemon.log.read_text())
         time.sleep(0.2)
-        result = ask(channel, "WaitJob", lease_id=lease, job_id=job).result
+        wait = rpc.WaitJobRequest(lease_id=lease, job_id=job)
+        result = channel.call(wait, rpc.WaitJobResponse, DEADLINE).result
         assert [output.name for output in result.outputs] == ["sum"]
         assert daemon.process.wait(DEADLINE) == 0
 
@@ -134,8 +131,8 @@ def test_a_stopping_daemon_waits_for_results_to_be_collected():
 def test_the_log_says_whose_lease_lapsed():
     with (
         serving("--lease-timeout", "1") as daemon,
-        grpc.insecure_channel(daemon.address) as channel,
+        closing(Channel(daemon.address, None)) as channel,
     ):
-        ask(channel, "CreateLease")
+        channel.call(rpc.CreateLeaseRequest(), rpc.CreateLeaseResponse, DEADLINE)
         wait_until(lambda: "lapsed" in daemon.log.read_text())
         assert 'tenant="local" leases=1' in daemon.log.read_text()
