@@ -95,7 +95,6 @@ class Soak:
             sample["device"] = gpu_memory()
         else:
             sample["device"] = slab_memory(self.proc)
-            sample["host"] -= sample["device"]
         return sample
 
     def descriptors(self):
