@@ -30,6 +30,7 @@ if(NOT BLASD_CLIENT_ONLY)
   include(cmake/Gpu.cmake)
 
   add_subdirectory(kernels)
+  add_subdirectory(engine)
   add_subdirectory(server)
   add_subdirectory(conformance)
   add_subdirectory(cli)

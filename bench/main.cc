@@ -14,7 +14,7 @@
 #include "bench/suites.h"
 #include "bench/timing.h"
 #include "blasd/error.h"
-#include "server/backend/open.h"
+#include "engine/backend/open.h"
 
 namespace blasd::bench {
 namespace {

@@ -9,7 +9,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "bench/yardstick.h"
-#include "server/backend/hip/runtime.h"
+#include "engine/backend/hip/runtime.h"
 
 namespace blasd::bench {
 

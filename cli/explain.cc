@@ -8,7 +8,7 @@
 #include "absl/strings/str_replace.h"
 #include "blasd/text.h"
 #include "cli/results.h"
-#include "server/plan/plan.h"
+#include "engine/plan/plan.h"
 
 namespace blasd::cli {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "blasd/error.h"
 #include "blasd/limits.h"
-#include "server/graph/collision.h"
-#include "server/graph/piece.h"
+#include "engine/graph/collision.h"
+#include "engine/graph/piece.h"
 
 namespace blasd::cli {
 namespace {

@@ -21,7 +21,7 @@ install(EXPORT blasd NAMESPACE blasd:: FILE blasd-targets.cmake
   DESTINATION ${package_dir} COMPONENT development)
 
 write_basic_package_version_file(blasd-config-version.cmake COMPATIBILITY SameMinorVersion)
-install(FILES packaging/blasd-config.cmake ${PROJECT_BINARY_DIR}/blasd-config-version.cmake
+install(FILES deploy/packages/blasd-config.cmake ${PROJECT_BINARY_DIR}/blasd-config-version.cmake
   DESTINATION ${package_dir} COMPONENT development)
 
 install(DIRECTORY client_cpp/include/ contract/include/ TYPE INCLUDE COMPONENT development)
@@ -35,6 +35,6 @@ endif()
 install(TARGETS blasd RUNTIME COMPONENT program)
 install(FILES LICENSE TYPE DOC RENAME copyright COMPONENT program)
 # systemd looks in lib, whatever the system's libraries use.
-install(FILES packaging/blasd.service DESTINATION lib/systemd/system COMPONENT service)
+install(FILES deploy/packages/blasd.service DESTINATION lib/systemd/system COMPONENT service)
 
 include(${CMAKE_CURRENT_LIST_DIR}/Package.cmake)

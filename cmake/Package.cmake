@@ -16,7 +16,7 @@ set(CPACK_DEBIAN_PACKAGE_DEPENDS adduser)
 # Only a program that links the client needs these. gRPC's CMake package insists on its plugins.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
   "libabsl-dev, libgrpc++-dev, libprotobuf-dev, libssl-dev, protobuf-compiler-grpc")
-file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/packaging/debian/*)
+file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/deploy/packages/debian/*)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 
 include(CPack)

@@ -1,4 +1,4 @@
-foreach(part graph plan backend memory scheduler telemetry health engine rpc)
+foreach(part telemetry health engine rpc)
   add_subdirectory(${part})
 endforeach()
 

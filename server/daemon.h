@@ -11,7 +11,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "server/backend/open.h"
+#include "engine/backend/open.h"
 #include "server/engine/tenant_limits.h"
 #include "server/telemetry/metrics.h"
 

@@ -11,7 +11,7 @@
 #include "blasd/graph_spec.h"
 #include "cli/formats/store.h"
 #include "cli/formats/tensor.h"
-#include "server/graph/validate.h"
+#include "engine/graph/validate.h"
 
 namespace blasd::stream {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "cli/stream/operands.h"
-#include "server/graph/validate.h"
+#include "engine/graph/validate.h"
 
 namespace blasd::stream {
 

@@ -9,7 +9,7 @@
 #include "blasd/client.h"
 #include "cli/formats/box.h"
 #include "cli/stream/operands.h"
-#include "server/graph/graph.h"
+#include "engine/graph/graph.h"
 
 namespace blasd::stream {
 

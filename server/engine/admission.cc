@@ -7,8 +7,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "blasd/error.h"
-#include "server/graph/validate.h"
-#include "server/plan/plan.h"
+#include "engine/graph/validate.h"
+#include "engine/plan/plan.h"
 
 namespace blasd::server {
 namespace {

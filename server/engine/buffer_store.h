@@ -15,12 +15,12 @@
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "blasd/named_buffer.h"
-#include "server/backend/backend.h"
+#include "engine/backend/backend.h"
 #include "server/engine/coverage.h"
 #include "server/engine/quotas.h"
-#include "server/graph/graph.h"
-#include "server/memory/pool.h"
-#include "server/scheduler/scheduler.h"
+#include "engine/graph/graph.h"
+#include "engine/memory/pool.h"
+#include "engine/scheduler/scheduler.h"
 
 namespace blasd::server {
 

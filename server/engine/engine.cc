@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "blasd/error.h"
 #include "blasd/limits.h"
-#include "server/plan/plan.h"
+#include "engine/plan/plan.h"
 #include "server/telemetry/log.h"
 
 namespace blasd::server {

@@ -19,14 +19,14 @@
 #include "absl/synchronization/notification.h"
 #include "absl/time/time.h"
 #include "blasd/daemon_info.h"
-#include "server/backend/backend.h"
+#include "engine/backend/backend.h"
 #include "server/engine/admission.h"
 #include "server/engine/job.h"
 #include "server/engine/tenant.h"
 #include "server/engine/tenant_limits.h"
 #include "server/engine/transfers.h"
-#include "server/memory/pool.h"
-#include "server/scheduler/scheduler.h"
+#include "engine/memory/pool.h"
+#include "engine/scheduler/scheduler.h"
 #include "server/telemetry/call_log.h"
 
 namespace blasd::server {

@@ -15,8 +15,8 @@
 #include "blasd/outcome.h"
 #include "server/engine/buffer_store.h"
 #include "server/engine/plan_cache.h"
-#include "server/graph/validate.h"
-#include "server/scheduler/scheduler.h"
+#include "engine/graph/validate.h"
+#include "engine/scheduler/scheduler.h"
 
 namespace blasd::server {
 

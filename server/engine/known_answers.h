@@ -4,7 +4,7 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "server/backend/backend.h"
+#include "engine/backend/backend.h"
 #include "server/engine/engine.h"
 
 namespace blasd::server {

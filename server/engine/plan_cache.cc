@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "server/scheduler/brief_lock.h"
+#include "engine/scheduler/brief_lock.h"
 
 namespace blasd::server {
 namespace {

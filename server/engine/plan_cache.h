@@ -9,9 +9,9 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/hash/hash.h"
 #include "absl/synchronization/mutex.h"
-#include "server/graph/graph.h"
-#include "server/memory/pool.h"
-#include "server/plan/plan.h"
+#include "engine/graph/graph.h"
+#include "engine/memory/pool.h"
+#include "engine/plan/plan.h"
 
 namespace blasd::server {
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "server/engine/tenant_limits.h"
-#include "server/memory/quota.h"
+#include "engine/memory/quota.h"
 
 namespace blasd::server {
 

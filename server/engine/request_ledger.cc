@@ -4,7 +4,7 @@
 
 #include "blasd/error.h"
 #include "blasd/text.h"
-#include "server/scheduler/brief_lock.h"
+#include "engine/scheduler/brief_lock.h"
 
 namespace blasd::server {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "blasd/error.h"
-#include "server/scheduler/brief_lock.h"
+#include "engine/scheduler/brief_lock.h"
 
 namespace blasd::server {
 

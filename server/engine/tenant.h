@@ -16,7 +16,7 @@
 #include "server/engine/plan_cache.h"
 #include "server/engine/quotas.h"
 #include "server/engine/request_ledger.h"
-#include "server/scheduler/scheduler.h"
+#include "engine/scheduler/scheduler.h"
 
 namespace blasd::server {
 

@@ -9,9 +9,9 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "server/backend/backend.h"
+#include "engine/backend/backend.h"
 #include "server/engine/buffer_store.h"
-#include "server/scheduler/scheduler.h"
+#include "engine/scheduler/scheduler.h"
 
 namespace blasd::server {
 

@@ -8,7 +8,7 @@
 
 #include "absl/base/thread_annotations.h"
 #include "absl/synchronization/mutex.h"
-#include "server/backend/backend.h"
+#include "engine/backend/backend.h"
 
 namespace blasd::server {
 

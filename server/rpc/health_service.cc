@@ -1,6 +1,6 @@
 #include "server/rpc/health_service.h"
 
-#include "server/scheduler/scheduler.h"
+#include "engine/scheduler/scheduler.h"
 
 namespace blasd::server {
 

@@ -9,7 +9,7 @@
 #include "absl/base/thread_annotations.h"
 #include "absl/synchronization/mutex.h"
 #include "grpc/health/v1/health.grpc.pb.h"
-#include "server/memory/quota.h"
+#include "engine/memory/quota.h"
 
 namespace blasd::server {
 

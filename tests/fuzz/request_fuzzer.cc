@@ -16,9 +16,9 @@
 #include "proto/wire/graph.h"
 #include "proto/wire/result.h"
 #include "proto/wire/scan.h"
-#include "server/graph/validate.h"
-#include "server/graph/value_rules.h"
-#include "server/plan/plan.h"
+#include "engine/graph/validate.h"
+#include "engine/graph/value_rules.h"
+#include "engine/plan/plan.h"
 
 namespace blasd::server {
 namespace {

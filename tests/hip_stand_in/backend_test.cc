@@ -1,6 +1,6 @@
 // The real HIP back end, on devices that are absent, faulty or failing.
 
-#include "server/backend/backend.h"
+#include "engine/backend/backend.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -13,8 +13,8 @@
 
 #include "blasd/error.h"
 #include "kernels/pass.h"
-#include "server/backend/hip/launcher.h"
-#include "server/backend/open.h"
+#include "engine/backend/hip/launcher.h"
+#include "engine/backend/open.h"
 #include "server/daemon.h"
 #include "server/engine/known_answers.h"
 #include "tests/hip_stand_in/device.h"

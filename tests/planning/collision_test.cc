@@ -1,4 +1,4 @@
-#include "server/graph/collision.h"
+#include "engine/graph/collision.h"
 
 #include <gtest/gtest.h>
 

@@ -1,5 +1,5 @@
 // Pins the passes that graphs become, as Explain shows them.
-#include "server/plan/plan.h"
+#include "engine/plan/plan.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

@@ -6,7 +6,7 @@
 
 #include "blasd/error.h"
 #include "blasd/graph_spec.h"
-#include "server/graph/validate.h"
+#include "engine/graph/validate.h"
 
 namespace blasd::server {
 

@@ -1,4 +1,4 @@
-#include "server/graph/validate.h"
+#include "engine/graph/validate.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "kernels/cpu/lookahead.h"
-#include "server/backend/cpu/workers.h"
+#include "engine/backend/cpu/workers.h"
 
 namespace blasd::server {
 namespace {

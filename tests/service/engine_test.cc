@@ -9,7 +9,7 @@
 #include "blasd/graph.h"
 #include "blasd/limits.h"
 #include "gmock/gmock.h"
-#include "server/backend/cpu/cpu_backend.h"
+#include "engine/backend/cpu/cpu_backend.h"
 #include "tests/service/status_matchers.h"
 
 namespace blasd::server {

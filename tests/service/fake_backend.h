@@ -9,7 +9,7 @@
 
 #include "blasd/error.h"
 #include "gtest/gtest.h"
-#include "server/backend/backend.h"
+#include "engine/backend/backend.h"
 
 namespace blasd::server {
 

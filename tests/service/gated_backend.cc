@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "blasd/error.h"
-#include "server/backend/open.h"
+#include "engine/backend/open.h"
 
 namespace blasd::server {
 

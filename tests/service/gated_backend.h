@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/synchronization/mutex.h"
-#include "server/backend/backend.h"
+#include "engine/backend/backend.h"
 
 namespace blasd::server {
 

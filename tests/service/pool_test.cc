@@ -1,4 +1,4 @@
-#include "server/memory/pool.h"
+#include "engine/memory/pool.h"
 
 #include <limits>
 #include <map>

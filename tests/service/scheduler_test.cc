@@ -1,4 +1,4 @@
-#include "server/scheduler/scheduler.h"
+#include "engine/scheduler/scheduler.h"
 
 #include <array>
 #include <future>

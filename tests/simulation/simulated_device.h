@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "server/backend/backend.h"
-#include "server/backend/cpu/cpu_backend.h"
+#include "engine/backend/backend.h"
+#include "engine/backend/cpu/cpu_backend.h"
 
 namespace blasd::server {
 

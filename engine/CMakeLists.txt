@@ -1,0 +1,3 @@
+foreach(part graph plan backend memory scheduler)
+  add_subdirectory(${part})
+endforeach()

@@ -1,0 +1,73 @@
+#include "engine/backend/cpu/workers.h"
+
+#include <algorithm>
+#include <atomic>
+#include <latch>
+#include <memory>
+#include <utility>
+
+namespace blasd::server {
+
+Workers::Workers(int threads) {
+  for (int i = 0; i < threads; ++i) threads_.emplace_back([this] { Serve(); });
+}
+
+Workers::~Workers() {
+  const std::lock_guard lock(mutex_);
+  stopping_ = true;
+  news_.notify_all();
+}
+
+void Workers::Post(std::function<void()> task, int times) {
+  std::unique_lock lock(mutex_);
+  tasks_.insert(tasks_.end(), times - 1, task);
+  tasks_.push_back(std::move(task));
+  lock.unlock();
+  // One call wakes many sooner than one each does.
+  times > 1 ? news_.notify_all() : news_.notify_one();
+}
+
+void Workers::ShareOut(int64_t count, int64_t least, int helpers,
+                       absl::FunctionRef<void(int64_t, int64_t)> body) {
+  if (count == 0) return;
+  helpers = static_cast<int>(std::min<int64_t>(helpers, (count - 1) / least));
+  if (helpers <= 0) return body(0, count);
+  // A thread takes half of what it is due, in case it is held up.
+  std::vector<int64_t> cuts = {0};
+  for (int64_t left = count; left > 0; left = count - cuts.back()) {
+    cuts.push_back(cuts.back() + std::min(left, std::max(least, left / 2 / (helpers + 1))));
+  }
+  struct Loop {
+    explicit Loop(std::vector<int64_t> at) : cuts(std::move(at)), finished(shares()) {}
+    int64_t shares() const { return std::ssize(cuts) - 1; }
+    std::vector<int64_t> cuts;
+    std::atomic<int64_t> next = 0;
+    std::latch finished;
+  };
+  // A helper that comes late finds no share left, and never touches `body`.
+  const auto help = [loop = std::make_shared<Loop>(std::move(cuts)), body](bool wait) {
+    for (int64_t i = loop->next++; i < loop->shares(); i = loop->next++) {
+      body(loop->cuts[i], loop->cuts[i + 1]);
+      loop->finished.count_down();
+    }
+    if (wait) loop->finished.wait();
+  };
+  Post([help] { help(false); }, helpers);
+  help(true);
+}
+
+void Workers::Serve() {
+  while (true) {
+    std::function<void()> task;
+    {
+      std::unique_lock lock(mutex_);
+      news_.wait(lock, [this] { return stopping_ || !tasks_.empty(); });
+      if (tasks_.empty()) return;
+      task = std::move(tasks_.front());
+      tasks_.pop_front();
+    }
+    task();
+  }
+}
+
+}  // namespace blasd::server

@@ -1,0 +1,89 @@
+// Launches a program's kernels on one stream, as a cached HIP graph.
+#pragma once
+
+#include <cstdint>
+#include <variant>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "kernels/pass.h"
+#include "kernels/program.h"
+#include "engine/backend/hip/runtime.h"
+
+namespace blasd::server::hip {
+
+inline constexpr size_t kMaxCachedGraphs = 64;
+// A longer program is launched kernel by kernel, so that no graph holds much of the driver's
+// memory.
+inline constexpr size_t kMaxGraphNodes = 256;
+
+struct LaunchOptions {
+  bool plain = false;  // Launch kernels one by one.
+  int processors = 0;  // The device's multiprocessors, or compute units.
+};
+
+// It owns its stream, since nothing orders two launches of one graph on different ones. A graph is
+// never updated: its kernels all read `table`, which is filled for each launch. Not thread-safe.
+class Launcher {
+ public:
+  // All that a graph depends on. Each row of its grids serves one table.
+  struct Shape {
+    std::vector<kernels::Launch> launches;
+    uint32_t rows = 1;
+
+    bool operator==(const Shape&) const = default;
+
+    template <typename H>
+    friend H AbslHashValue(H state, const Shape& shape) {
+      return H::combine(std::move(state), shape.launches, shape.rows);
+    }
+  };
+
+  // What to launch: `graph`, or the kernels one by one if that is null.
+  struct Prepared {
+    hipGraphExec_t graph = nullptr;
+    bool cache_hit = false;
+  };
+
+  // What comes before and after a program's kernels: the two of kernels/hip/courier.h, or two
+  // events. Those are in the graph too, or they would also time the host as it launches it.
+  struct Couriers {
+    kernels::RunTable* on_host;
+  };
+  struct Events {
+    hipEvent_t started;
+    hipEvent_t ended;
+  };
+  using Bookends = std::variant<Couriers, Events>;
+
+  Launcher(OwnedStream stream, LaunchOptions options, kernels::RunTable* table, Bookends bookends);
+
+  hipStream_t stream() const { return stream_.get(); }
+
+  // May wait for the stream, in order to destroy a graph.
+  absl::StatusOr<Prepared> Prepare(const Shape& shape);
+  absl::Status Launch(const Shape& shape, const Prepared& prepared) const;
+
+ private:
+  struct Entry {
+    OwnedGraphExec graph;
+    uint64_t last_use = 0;
+  };
+
+  absl::Status ForEachNode(const Shape& shape,
+                           absl::FunctionRef<absl::Status(const hipKernelNodeParams&)> launch,
+                           absl::FunctionRef<absl::Status(hipEvent_t)> record) const;
+  absl::StatusOr<OwnedGraphExec> Build(const Shape& shape) const;
+
+  LaunchOptions options_;
+  kernels::RunTable* table_;
+  Bookends bookends_;
+  absl::flat_hash_map<Shape, Entry> graphs_;
+  uint64_t uses_ = 0;
+  OwnedStream stream_;  // Goes first, since a graph that has delivered may still be ending.
+};
+
+}  // namespace blasd::server::hip

@@ -1,0 +1,84 @@
+#include "engine/backend/hip/run_stream.h"
+
+#include <utility>
+
+#include "blasd/error.h"
+
+namespace blasd::server::hip {
+namespace {
+
+// A fault never delivers, so the driver is asked too. That would hold up the threads that are
+// launching, so a small run first gets this long.
+constexpr std::chrono::microseconds kSmallRunsDue(100);
+
+}  // namespace
+
+RunStream::RunStream(Parts parts, LaunchOptions options)
+    : table_(std::move(parts.table)),
+      started_(std::move(parts.started)),
+      ended_(std::move(parts.ended)),
+      for_large_(std::move(parts.for_large), options, table_.on_device(),
+                 Launcher::Events{started_.get(), ended_.get()}),
+      for_small_(std::move(parts.for_small), options, table_.on_device(),
+                 Launcher::Couriers{table_.on_host()}) {}
+
+absl::StatusOr<std::unique_ptr<RunStream>> RunStream::Create(LaunchOptions options) {
+  BLASD_ASSIGN_OR_RETURN(Table table, Table::Create());
+  Parts parts{std::move(table)};
+  BLASD_ASSIGN_OR_RETURN(parts.started, NewEvent());
+  BLASD_ASSIGN_OR_RETURN(parts.ended, NewEvent());
+  BLASD_ASSIGN_OR_RETURN(parts.for_large, NewStream());
+  BLASD_ASSIGN_OR_RETURN(parts.for_small, NewUrgentStream());
+  return std::unique_ptr<RunStream>(new RunStream(std::move(parts), options));
+}
+
+absl::Status RunStream::Enqueue(std::span<const Run> runs) {
+  BLASD_RETURN_IF_ERROR(table_.Fill(runs));
+  const Launcher::Shape shape = {runs.front().program->launches, table_.rows()};
+  BLASD_ASSIGN_OR_RETURN(const Launcher::Prepared prepared, launcher().Prepare(shape));
+  cache_hit_ = prepared.cache_hit;
+  launched_ = Clock::now();
+  if (small_) return launcher().Launch(shape, prepared);
+
+  BLASD_RETURN_IF_ERROR(table_.CopyIn(launcher().stream()));
+  BLASD_RETURN_IF_ERROR(launcher().Launch(shape, prepared));
+  return table_.CopyOut(launcher().stream());
+}
+
+void RunStream::Begin(std::span<const Run> runs) {
+  small_ = runs.front().program->small;
+  status_ = Enqueue(runs);
+}
+
+absl::StatusOr<RunResults> RunStream::Collect() const {
+  float milliseconds = std::chrono::duration<float, std::milli>(Clock::now() - launched_).count();
+  if (!small_) {
+    BLASD_RETURN_IF_ERROR(
+        Check(hipEventElapsedTime(&milliseconds, started_.get(), ended_.get()), "timing a job"));
+  }
+  RunResults results = table_.Results();
+  for (RunResult& result : results) {
+    result.graph_cache_hit = cache_hit_;
+    result.device_seconds = milliseconds * 1e-3 / static_cast<double>(results.size());
+  }
+  return results;
+}
+
+std::optional<absl::StatusOr<RunResults>> RunStream::Poll() {
+  if (small_ && status_.ok()) {
+    if (table_.IsDelivered()) return Collect();
+    if (Clock::now() - launched_ < kSmallRunsDue) return std::nullopt;
+  }
+  // Even after an error, what was queued before it must drain.
+  const hipError_t state = hipStreamQuery(launcher().stream());
+  if (state == hipErrorNotReady) return std::nullopt;
+  if (state != hipSuccess) static_cast<void>(hipStreamSynchronize(launcher().stream()));
+  status_.Update(Check(state, "running a job"));
+  if (!status_.ok()) return status_;
+  if (small_ && !table_.IsDelivered()) {
+    return Fail(Error::kInternalError, "the GPU ended a job without running its kernels");
+  }
+  return Collect();
+}
+
+}  // namespace blasd::server::hip

@@ -1,0 +1,60 @@
+// Carries one convoy at a time to the device and back.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "engine/backend/backend.h"
+#include "engine/backend/hip/launcher.h"
+#include "engine/backend/hip/runtime.h"
+#include "engine/backend/hip/table.h"
+
+namespace blasd::server::hip {
+
+// A run is a copy of its table in, one graph, and a copy out. Small runs are a graph alone, which
+// moves their tables itself, on a HIP stream that goes ahead of large runs. Not thread-safe.
+class RunStream {
+ public:
+  static absl::StatusOr<std::unique_ptr<RunStream>> Create(LaunchOptions options);
+
+  // Queues the runs without waiting for the device. Poll reports any error.
+  void Begin(std::span<const Run> runs);
+
+  // Empty while the device is at work. Otherwise the runs no longer touch their memory.
+  std::optional<absl::StatusOr<RunResults>> Poll();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Parts {
+    Table table;
+    OwnedEvent started;
+    OwnedEvent ended;
+    OwnedStream for_large;
+    OwnedStream for_small;
+  };
+
+  RunStream(Parts parts, LaunchOptions options);
+
+  Launcher& launcher() { return small_ ? for_small_ : for_large_; }
+  absl::Status Enqueue(std::span<const Run> runs);
+  absl::StatusOr<RunResults> Collect() const;
+
+  Table table_;
+  OwnedEvent started_;
+  OwnedEvent ended_;
+  Launcher for_large_;
+  Launcher for_small_;
+
+  // Of the runs in flight.
+  bool small_ = false;
+  bool cache_hit_ = false;
+  Clock::time_point launched_;
+  absl::Status status_;
+};
+
+}  // namespace blasd::server::hip

@@ -1,0 +1,49 @@
+#include "engine/backend/hip/runtime.h"
+
+#include "blasd/error.h"
+
+namespace blasd::server::hip {
+
+absl::Status Check(hipError_t error, const char* doing) {
+  if (error == hipSuccess) return absl::OkStatus();
+  return Fail(error == hipErrorOutOfMemory ? Error::kMemoryError : Error::kInternalError,
+              "the GPU failed while ", doing, ": ", hipGetErrorString(error));
+}
+
+absl::StatusOr<OwnedStream> NewStream() {
+  hipStream_t stream = nullptr;
+  BLASD_RETURN_IF_ERROR(
+      Check(hipStreamCreateWithFlags(&stream, hipStreamNonBlocking), "creating a stream"));
+  return OwnedStream(stream);
+}
+
+absl::StatusOr<OwnedStream> NewUrgentStream() {
+  int least = 0;
+  int greatest = 0;
+  BLASD_RETURN_IF_ERROR(
+      Check(hipDeviceGetStreamPriorityRange(&least, &greatest), "listing its priorities"));
+  hipStream_t stream = nullptr;
+  BLASD_RETURN_IF_ERROR(Check(hipStreamCreateWithPriority(&stream, hipStreamNonBlocking, greatest),
+                              "creating a stream"));
+  return OwnedStream(stream);
+}
+
+absl::StatusOr<OwnedEvent> NewEvent() {
+  hipEvent_t event = nullptr;
+  BLASD_RETURN_IF_ERROR(Check(hipEventCreate(&event), "creating an event"));
+  return OwnedEvent(event);
+}
+
+absl::StatusOr<DeviceBytes> NewDeviceBytes(int64_t size) {
+  void* bytes = nullptr;
+  BLASD_RETURN_IF_ERROR(Check(hipMalloc(&bytes, size), "allocating device memory"));
+  return DeviceBytes(static_cast<std::byte*>(bytes));
+}
+
+absl::StatusOr<PinnedBytes> NewPinnedBytes(int64_t size, unsigned flags) {
+  void* bytes = nullptr;
+  BLASD_RETURN_IF_ERROR(Check(hipHostMalloc(&bytes, size, flags), "allocating pinned memory"));
+  return PinnedBytes(static_cast<std::byte*>(bytes));
+}
+
+}  // namespace blasd::server::hip

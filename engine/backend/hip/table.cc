@@ -1,0 +1,169 @@
+#include "engine/backend/hip/table.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bit>
+#include <span>
+
+#include "blasd/error.h"
+#include "blasd/limits.h"
+
+namespace blasd::server::hip {
+namespace {
+
+using kernels::RunTable;
+using kernels::Tally;
+
+// A graph has three constants and four checks for each node. Each of those tasks may be a pass,
+// with two launches for each type.
+constexpr int64_t MostBytes(int64_t nodes, int64_t outputs, int64_t buffers, int64_t image,
+                            int64_t reply) {
+  const size_t progress =
+      (3 * nodes + outputs) * 2 * kElementTypes.size() * sizeof(kernels::Progress);
+  return static_cast<int64_t>(progress + buffers * sizeof(std::byte*) +
+                              3 * nodes * sizeof(kernels::Number) +
+                              (4 * nodes + outputs) * sizeof(Tally)) +
+         image + reply + 8 * kernels::kAlignment;
+}
+
+// Each output may have a buffer of its own.
+constexpr int64_t kTableBytes = MostBytes(kMaxNodes, kMaxOutputs, kMaxBuffers + kMaxOutputs,
+                                          kernels::kMaxInlineImageBytes, kMaxReplyBytes);
+static_assert(kernels::kMaxRunsPerLaunch * kernels::kTableStride <= kTableBytes);
+static_assert(MostBytes(kernels::kMaxSharingNodes, 0, kernels::kMaxSharingBuffers,
+                        kernels::kMaxSmallImageBytes,
+                        kernels::kMaxSharingReplyBytes) <= kernels::kTableStride);
+static_assert(sizeof(Tally) % kernels::kVectorBytes == 0, "The reply must follow the tallies.");
+
+// Offsets in the table.
+struct Layout {
+  int64_t addresses;
+  int64_t scalars;
+  int64_t image;
+  int64_t tallies;
+  int64_t reply;
+  int64_t end;
+};
+
+Layout LayOut(const Run& run) {
+  const kernels::Program& program = *run.program;
+  auto end =
+      static_cast<int64_t>(sizeof(RunTable) + program.launches.size() * sizeof(kernels::Progress));
+  const auto take = [&](size_t bytes) {
+    const int64_t start = kernels::RoundUpToVector(end);
+    end = start + static_cast<int64_t>(bytes);
+    return start;
+  };
+  return {.addresses = take((kernels::kFirstBufferSlot + run.buffers.size()) * sizeof(std::byte*)),
+          .scalars = take(run.scalars.size() * sizeof(kernels::Number)),
+          .image = take(run.resident_image == nullptr ? program.image.size() : 0),
+          .tallies = take(program.tallies * sizeof(Tally)),
+          .reply = take(program.reply_bytes),
+          .end = end};
+}
+
+template <typename Range>
+void Put(std::byte* to, const Range& entries) {
+  const std::span bytes = std::as_bytes(std::span(entries));
+  std::copy_n(bytes.data(), bytes.size(), to);
+}
+
+}  // namespace
+
+absl::StatusOr<Table> Table::Create() {
+  Table table;
+  BLASD_ASSIGN_OR_RETURN(table.device_, NewDeviceBytes(kTableBytes));
+  BLASD_ASSIGN_OR_RETURN(table.host_,
+                         NewPinnedBytes(kTableBytes, hipHostMallocCoherent | hipHostMallocMapped));
+  void* mapped = nullptr;
+  BLASD_RETURN_IF_ERROR(
+      Check(hipHostGetDevicePointer(&mapped, table.host_.get(), 0), "mapping pinned memory"));
+  table.mapped_ = static_cast<std::byte*>(mapped);
+  return table;
+}
+
+kernels::Route Table::RouteOfRow(size_t row) const {
+  return {.on_host = reinterpret_cast<RunTable*>(mapped_ + row * kernels::kTableStride),
+          .on_device = reinterpret_cast<RunTable*>(device_.get() + row * kernels::kTableStride)};
+}
+
+absl::Status Table::Fill(std::span<const Run> runs) {
+  runs_ = runs.size();
+  routes_.clear();
+  for (size_t row = 0; row < std::bit_ceil(runs_); ++row) {
+    routes_.push_back(RouteOfRow(row));
+    if (row < runs_) {
+      BLASD_RETURN_IF_ERROR(
+          FillRow(row, runs[row], runs_ > 1 ? kernels::kTableStride : kTableBytes));
+    } else {
+      Put(host_.get() + row * kernels::kTableStride, std::array{RunTable{.route = routes_[row]}});
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Table::FillRow(size_t row, const Run& run, int64_t room) {
+  std::byte* device = device_.get() + row * kernels::kTableStride;
+  std::byte* host = host_.get() + row * kernels::kTableStride;
+  kernels::Route& route = routes_[row];
+  const Layout layout = LayOut(run);
+  if (layout.end > room) {
+    return Fail(Error::kInternalError, "a run's table of ", layout.end, " bytes is too large");
+  }
+  route.in_end = static_cast<int32_t>(layout.reply);
+  route.out_begin = static_cast<int32_t>(layout.tallies);
+  route.out_end = static_cast<int32_t>(layout.end);
+  const RunTable header = {
+      .image = run.resident_image != nullptr ? run.resident_image : device + layout.image,
+      .addresses = reinterpret_cast<std::byte**>(device + layout.addresses),
+      .scalars = reinterpret_cast<kernels::Number*>(device + layout.scalars),
+      .tallies = reinterpret_cast<Tally*>(device + layout.tallies),
+      .alarm = 0,
+      .route = route};
+  std::fill_n(host, layout.addresses, std::byte{0});
+  Put(host, std::array{header});
+  Put(host + layout.addresses, std::array{run.scratch, device + layout.reply});
+  Put(host + layout.addresses + kernels::kFirstBufferSlot * sizeof(std::byte*), run.buffers);
+  Put(host + layout.scalars, run.scalars);
+  if (run.resident_image == nullptr) Put(host + layout.image, run.program->image);
+  std::fill(host + layout.tallies, host + layout.reply, std::byte{0});
+  return absl::OkStatus();
+}
+
+absl::Status Table::CopyIn(hipStream_t stream) const {
+  return Check(hipMemcpyAsync(device_.get(), host_.get(), routes_.front().in_end,
+                              hipMemcpyHostToDevice, stream),
+               "sending a job's table");
+}
+
+absl::Status Table::CopyOut(hipStream_t stream) const {
+  const kernels::Route& route = routes_.front();
+  if (route.out_end == route.out_begin) return absl::OkStatus();
+  return Check(hipMemcpyAsync(host_.get() + route.out_begin, device_.get() + route.out_begin,
+                              route.out_end - route.out_begin, hipMemcpyDeviceToHost, stream),
+               "fetching a job's results");
+}
+
+// Of the empty rows too, or a late flag of theirs could be taken for the next run's.
+bool Table::IsDelivered() const {
+  for (size_t row = 0; row < routes_.size(); ++row) {
+    auto* table = reinterpret_cast<RunTable*>(host_.get() + row * kernels::kTableStride);
+    if (std::atomic_ref(table->route.delivered).load(std::memory_order_acquire) == 0) return false;
+  }
+  return true;
+}
+
+RunResults Table::Results() const {
+  RunResults results(runs_);
+  for (size_t row = 0; row < runs_; ++row) {
+    const kernels::Route& route = routes_[row];
+    const auto* text = reinterpret_cast<const char*>(host_.get()) + row * kernels::kTableStride;
+    results[row].tallies.assign(reinterpret_cast<const Tally*>(text + route.out_begin),
+                                reinterpret_cast<const Tally*>(text + route.in_end));
+    results[row].reply.assign(text + route.in_end, text + route.out_end);
+  }
+  return results;
+}
+
+}  // namespace blasd::server::hip

@@ -1,0 +1,9 @@
+#include "engine/backend/gpu_backend.h"
+
+namespace blasd::server {
+
+absl::StatusOr<std::unique_ptr<Backend>> OpenGpuBackend(bool /*plain_launches*/) {
+  return absl::NotFoundError("this program was built without a GPU toolkit");
+}
+
+}  // namespace blasd::server

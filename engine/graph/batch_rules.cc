@@ -1,0 +1,97 @@
+#include "engine/graph/batch_rules.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "blasd/error.h"
+#include "engine/graph/collision.h"
+#include "engine/graph/piece.h"
+
+namespace blasd::server {
+namespace {
+
+absl::Status TooCostly() {
+  return Fail(Error::kInvalidValue,
+              "its pieces interleave with unrelated steps, and it would take too long to prove "
+              "that they share no element; give them nodes or jobs of their own");
+}
+
+absl::Status RefuseRepeats(const Grids& written, int64_t& budget) {
+  switch (FindCollision(written, {}, budget)) {
+    case Collision::kNone:
+      return absl::OkStatus();
+    case Collision::kTooCostly:
+      return TooCostly();
+    case Collision::kFound:
+      break;
+  }
+  if (written.size() > 1) {
+    return Fail(Error::kInvalidValue,
+                "an element would be written twice; written pieces must not overlap");
+  }
+  const Grid& grid = written.front();
+  if (grid.inc == 0) {
+    return Fail(Error::kInvalidValue, ".inc is 0, which would write one element ", grid.n,
+                " times; it must not be 0");
+  }
+  return Fail(Error::kInvalidValue, ".stride is ", grid.stride, ", so items with n ", grid.n,
+              " and inc ", grid.inc,
+              " overlap and an element would be written twice; written items must be apart or "
+              "interleave");
+}
+
+}  // namespace
+
+int64_t CountItems(const Grids& grids) {
+  int64_t items = 0;
+  for (const Grid& grid : grids) items += grid.count;
+  return items;
+}
+
+absl::Status PairUp(Grids& x, Grids& y) {
+  const int64_t items = CountItems(x);
+  if (items != CountItems(y)) {
+    return Fail(Error::kInvalidValue, "x has ", items, " items and y has ", CountItems(y),
+                "; they must have as many (stride 0 repeats one vector)");
+  }
+  Grids split_x;
+  Grids split_y;
+  auto a = x.begin();
+  auto b = y.begin();
+  for (int64_t item = 0, used_a = 0, used_b = 0; item < items;) {
+    if (a->n != b->n || a->type != b->type) {
+      return Fail(Error::kInvalidValue, "item ", item, " is ", a->n, " of ", Name(a->type),
+                  " in x and ", b->n, " of ", Name(b->type),
+                  " in y; paired items must have the same length and type");
+    }
+    const int64_t count = std::min(a->count - used_a, b->count - used_b);
+    split_x.push_back(Slice(*a, used_a, count));
+    split_y.push_back(Slice(*b, used_b, count));
+    item += count;
+    used_a = (used_a + count) % a->count;
+    used_b = (used_b + count) % b->count;
+    if (used_a == 0) ++a;
+    if (used_b == 0) ++b;
+  }
+  x = std::move(split_x);
+  y = std::move(split_y);
+  return absl::OkStatus();
+}
+
+absl::Status CheckWrite(const Grids& written, const Grids* source, int64_t& budget) {
+  BLASD_RETURN_IF_ERROR(RefuseRepeats(written, budget));
+  if (source == nullptr) return absl::OkStatus();
+  Grids others;
+  for (size_t i = 0; i < written.size(); ++i) {
+    if ((*source)[i] != written[i]) others.push_back((*source)[i]);
+  }
+  const Collision collision = FindCollision(written, others, budget);
+  if (collision == Collision::kTooCostly) return TooCostly();
+  if (collision == Collision::kFound) {
+    return Fail(Error::kInvalidValue,
+                "it overlaps x in part; x and y must be the same elements or share none");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace blasd::server

@@ -1,0 +1,22 @@
+// What a node's batches must satisfy, beyond each piece being in bounds.
+#pragma once
+
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "engine/graph/graph.h"
+
+namespace blasd::server {
+
+int64_t CountItems(const Grids& grids);
+
+// Splits the grids of x and y at the same items, so that they pair up one to one. Refuses batches
+// whose items differ in number, length or type.
+absl::Status PairUp(Grids& x, Grids& y);
+
+// Refuses a batch that has an element twice. If `source` is given, it is paired with `written`,
+// and each of its grids must be the same as its partner or share no element with `written`.
+// `budget` is FindCollision's.
+absl::Status CheckWrite(const Grids& written, const Grids* source, int64_t& budget);
+
+}  // namespace blasd::server

@@ -1,0 +1,65 @@
+// Turns passes into launches, and packs their tables into a program's image.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <span>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "kernels/pass.h"
+#include "kernels/program.h"
+#include "engine/plan/fuse.h"
+#include "engine/plan/geometry.h"
+#include "engine/plan/steps.h"
+#include "engine/plan/task.h"
+#include "engine/plan/words.h"
+
+namespace blasd::server {
+
+class ImageBuilder {
+ public:
+  // Partial results go in scratch from `partials_offset` on. The references must outlive it.
+  ImageBuilder(const TaskList& list, const Places& places, int64_t partials_offset);
+
+  // Adds a launch for each type in the pass, and one more where many items are split. Returns how
+  // many that was.
+  int AddPass(const Pass& pass, const Words& words, const StepList& steps, int idle_tally);
+
+  // Passes run one at a time, so they share this.
+  int64_t partial_bytes() const { return partial_bytes_; }
+
+  // Sets the program's launches and image, and whether it is small.
+  void Pack(kernels::Program& program) &&;
+
+ private:
+  // A pass's pieces of one type.
+  struct SegmentTable {
+    DType type;
+    int64_t offset;
+    int32_t segments;
+    Totals totals;
+  };
+
+  template <typename T>
+  int64_t Append(std::span<const T> entries);
+  kernels::Segment Locate(const Pass& pass, size_t grid) const;
+  int64_t Store(const std::vector<kernels::Segment>& segments);
+  std::vector<SegmentTable> MakeTables(const Pass& pass, const Grids& grids, const Tiling& tiling);
+
+  const TaskList& list_;
+  const Places& places_;
+  int64_t partials_offset_;
+  int64_t partial_bytes_ = 0;
+  std::vector<kernels::Launch> launches_;
+  std::vector<kernels::Sweep> sweeps_;
+  std::vector<std::byte> tables_;
+  // By batches, items, tiles on chip, and whether the pass writes and has a query.
+  using Key = std::tuple<std::array<int, 2>, int64_t, int, bool, bool>;
+  std::map<Key, std::vector<SegmentTable>> made_;
+};
+
+}  // namespace blasd::server

@@ -1,0 +1,163 @@
+#include "engine/plan/plan.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "blasd/limits.h"
+#include "engine/plan/fuse.h"
+#include "engine/plan/image.h"
+#include "engine/plan/steps.h"
+#include "engine/plan/words.h"
+
+namespace blasd::server {
+namespace {
+
+using kernels::Ref;
+using kernels::RoundUpToVector;
+
+// Gives room in scratch to the values that cross from one pass to another.
+std::vector<std::optional<Ref>> PlaceValues(const Graph& graph, const TaskList& list,
+                                            const std::vector<Pass>& passes, Plan& plan) {
+  std::vector<std::optional<Ref>> places(graph.nodes.size());
+  const auto place = [&](int node) {
+    const ValueShape& shape = graph.nodes[node].shape;
+    if (places[node] || shape.count == 0) return;
+    const DType type = IsComplex(shape.type) ? DType::kC128 : DType::kF64;
+    places[node] = Ref{Ref::Kind::kMemory, type, kernels::kScratchSlot, plan.scratch_bytes,
+                       shape.count == 1 ? 0 : SizeOf(type)};
+    plan.scratch_bytes += RoundUpToVector(shape.count * SizeOf(type));
+  };
+  for (const Source& source : list.sources) {
+    if (source.value != kNone) place(source.value);
+  }
+  for (const Pass& pass : passes) {
+    for (const int task : pass.tasks) {
+      for (const int operand : list.tasks[task].operands) {
+        if (!std::ranges::binary_search(pass.tasks, operand)) place(list.tasks[operand].index);
+      }
+    }
+  }
+  return places;
+}
+
+Ref PlaceOutput(const Graph& graph, const GraphOutput& output, Plan& plan) {
+  if (output.destination) return RefToElements(*output.destination);
+  const int64_t count = graph.nodes[output.node].shape.count;
+  const int64_t size = SizeOf(output.type);
+  int64_t& used = plan.program.reply_bytes;
+  const bool overflows = used + count * size > kMaxReplyBytes;
+  plan.replies.push_back({output.name, output.type, count, overflows, used});
+  if (overflows) {
+    const auto buffer = static_cast<uint32_t>(graph.buffers.size() + plan.overflow_buffers.size());
+    plan.overflow_buffers.push_back({output.type, count});
+    return RefToElements({.buffer = buffer, .type = output.type, .n = count});
+  }
+  const int64_t offset = std::exchange(used, used + RoundUpToVector(count * size));
+  return {Ref::Kind::kMemory, output.type, kernels::kReplySlot, offset, size};
+}
+
+// Whether the pass is one write with one alpha, whose checks are known if it changes nothing.
+bool IsConditional(const Graph& graph, const TaskList& list, const Pass& pass) {
+  const Task& task = list.tasks[pass.tasks.front()];
+  if (pass.tasks.size() > 1 || !task.writes) return false;
+  const Node& node = graph.nodes[task.index];
+  return node.op != Op::kCopy && node.arguments[0].shape.count == 1 &&
+         task.before == std::array{kNone, kNone} && (task.after == kNone || task.echo != kNone);
+}
+
+void NoteWrites(const Graph& graph, const TaskList& list, Plan& plan) {
+  plan.first_write.resize(graph.buffers.size());
+  const auto note = [&](const Grid& grid, const Task& task) {
+    std::optional<int>& first = plan.first_write[grid.buffer];
+    if (grid.n > 0 && !first) first = task.stage;
+  };
+  for (const Task& task : list.tasks) {
+    if (task.writes) {
+      for (const Grid& grid : list.sources[task.target()].grids) note(grid, task);
+    } else if (task.kind == Task::Kind::kOutput && graph.outputs[task.index].destination) {
+      note(*graph.outputs[task.index].destination, task);
+    }
+  }
+}
+
+PassSummary Summarize(const TaskList& list, const Pass& pass, const StepList& steps) {
+  PassSummary summary{
+      .steps = steps.labels, .after = pass.after, .items = pass.items, .on_chip = pass.on_chip()};
+  for (const int index : pass.tasks) {
+    const Task& task = list.tasks[index];
+    if (task.kind == Task::Kind::kNode) summary.nodes.push_back(task.index);
+  }
+  for (int operand = 0; operand < 2 && pass.sources[operand] != kNone; ++operand) {
+    const int64_t bytes = list.sources[pass.sources[operand]].bytes;
+    const bool loaded_already = operand == 1 && pass.sources[0] == pass.sources[1];
+    if (steps.loads[operand] && !loaded_already) summary.reads += bytes;
+    if (steps.stores[operand]) summary.writes += bytes;
+  }
+  return summary;
+}
+
+int RunsPerLaunch(const Graph& graph, const kernels::Program& program) {
+  if (!program.small || program.reply_bytes > kernels::kMaxSharingReplyBytes ||
+      std::ssize(graph.buffers) > kernels::kMaxSharingBuffers ||
+      std::ssize(graph.nodes) + std::ssize(graph.outputs) > kernels::kMaxSharingNodes) {
+    return 1;
+  }
+  int64_t blocks = 1;
+  for (const kernels::Launch& launch : program.launches) blocks += launch.blocks;
+  return static_cast<int>(
+      std::clamp<int64_t>(kernels::kMaxSmallUnits / blocks, 1, kernels::kMaxRunsPerLaunch));
+}
+
+void Total(Plan& plan) {
+  Explanation& explanation = plan.explanation;
+  for (const PassSummary& pass : explanation.passes) {
+    explanation.reads += pass.reads;
+    explanation.writes += pass.writes;
+  }
+  explanation.scratch = plan.scratch_bytes;
+  const int64_t image_bytes = std::ssize(plan.program.image);
+  if (image_bytes > kernels::kMaxInlineImageBytes) explanation.scratch += image_bytes;
+  for (const BufferShape& buffer : plan.overflow_buffers) {
+    explanation.scratch += buffer.length * SizeOf(buffer.type);
+  }
+}
+
+}  // namespace
+
+Plan MakePlan(const Graph& graph) {
+  const TaskList list = ListTasks(graph);
+  const std::vector<Pass> passes = Fuse(graph, list);
+
+  Plan plan{.audits = list.audits};
+  plan.explanation.dropped = list.dropped;
+  plan.program.tallies = std::ssize(list.audits);
+  NoteWrites(graph, list, plan);
+  Places places{.values = PlaceValues(graph, list, passes, plan)};
+  for (const GraphOutput& output : graph.outputs) {
+    places.outputs.push_back(PlaceOutput(graph, output, plan));
+  }
+
+  ImageBuilder image(list, places, plan.scratch_bytes);
+  for (const Pass& pass : passes) {
+    const Words words = AssignWords(graph, list, pass);
+    const StepList steps = ListSteps(graph, list, pass, words, places);
+    PassSummary summary = Summarize(list, pass, steps);
+    int idle_tally = kernels::kNoTally;
+    if (IsConditional(graph, list, pass)) {
+      const Task& write = list.tasks[pass.tasks.front()];
+      idle_tally = write.after != kNone ? write.after : static_cast<int>(plan.program.tallies++);
+      plan.conditionals.push_back({plan.explanation.passes.size(), idle_tally, write.echo});
+      summary.conditional = true;
+    }
+    summary.launches = image.AddPass(pass, words, steps, idle_tally);
+    plan.explanation.passes.push_back(std::move(summary));
+    plan.stages.push_back(pass.stage.value_or(0));
+  }
+  plan.scratch_bytes += image.partial_bytes();
+  std::move(image).Pack(plan.program);
+  plan.program.runs_per_launch = RunsPerLaunch(graph, plan.program);
+  Total(plan);
+  return plan;
+}
+
+}  // namespace blasd::server

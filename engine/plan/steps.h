@@ -1,0 +1,38 @@
+// Writes the steps of one pass.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernels/pass.h"
+#include "engine/graph/graph.h"
+#include "engine/plan/fuse.h"
+#include "engine/plan/task.h"
+#include "engine/plan/words.h"
+
+namespace blasd::server {
+
+// Where numbers go in memory.
+struct Places {
+  std::vector<std::optional<kernels::Ref>> values;  // For each node that another pass needs.
+  std::vector<kernels::Ref> outputs;
+};
+
+struct StepList {
+  std::vector<kernels::Step> steps;
+  std::vector<std::string> labels;  // What they do, for people.
+  int tile_steps = 0;
+  int merges = 0;  // That follow them.
+  std::array<bool, 2> loads = {};
+  std::array<bool, 2> stores = {};
+};
+
+// A number for each element of a grid with one item.
+kernels::Ref RefToElements(const Grid& vector);
+
+StepList ListSteps(const Graph& graph, const TaskList& list, const Pass& pass, const Words& words,
+                   const Places& places);
+
+}  // namespace blasd::server

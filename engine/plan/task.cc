@@ -1,0 +1,305 @@
+#include "engine/plan/task.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "engine/plan/footprint.h"
+
+namespace blasd::server {
+namespace {
+
+// Memory that a task touches: a batch, or a destination.
+struct Access {
+  int footprint;
+  bool writes;
+  bool in_tile;  // Through a tile that stays true to memory while other tasks share it.
+};
+
+std::vector<bool> FindLiveNodes(const Graph& graph) {
+  std::vector<bool> live(graph.nodes.size());
+  for (const GraphOutput& output : graph.outputs) live[output.node] = true;
+  for (size_t i = graph.nodes.size(); i-- > 0;) {
+    if (IsWrite(graph.nodes[i].op)) live[i] = true;
+    for (const Argument& argument : graph.nodes[i].arguments) {
+      if (live[i] && argument.is_node) live[argument.index] = true;
+    }
+  }
+  return live;
+}
+
+class TaskLister {
+ public:
+  explicit TaskLister(const Graph& graph)
+      : graph_(graph),
+        task_of_node_(graph.nodes.size(), kNone),
+        seen_(graph.batches.size()),
+        latest_audit_(graph.batches.size(), kNone) {
+    for (const Grids& grids : graph.batches) {
+      AddSource(grids, kNone);
+      footprints_.emplace_back(grids);
+    }
+    for (const GraphOutput& output : graph.outputs) {
+      footprints_.emplace_back(output.destination ? Grids{*output.destination} : Grids{});
+    }
+  }
+
+  TaskList Run() && {
+    const std::vector<bool> live = FindLiveNodes(graph_);
+    std::vector<int> nodes;
+    for (uint32_t i = 0; i < graph_.nodes.size(); ++i) {
+      list_.origins.push_back(static_cast<int>(i));
+      if (!live[i]) list_.dropped.push_back(i);
+      if (live[i] && HasWork(graph_.nodes[i])) nodes.push_back(static_cast<int>(i));
+    }
+    staged_ = graph_.check == CheckMode::kFail &&
+              (std::ranges::any_of(nodes, [&](int i) { return IsWrite(graph_.nodes[i].op); }) ||
+               std::ranges::any_of(graph_.outputs,
+                                   [](const auto& out) { return out.destination.has_value(); }));
+    if (staged_) CheckInputsFirst(nodes);
+
+    std::vector<int> late_outputs;
+    for (const int node : nodes) {
+      AddNode(node);
+      for (int i = 0; std::cmp_less(i, graph_.outputs.size()); ++i) {
+        if (std::cmp_not_equal(graph_.outputs[i].node, node)) continue;
+        if (CanBeGivenAtOnce(i)) {
+          AddOutput(i);
+        } else {
+          late_outputs.push_back(i);
+        }
+      }
+    }
+    BeginStage();
+    for (const int output : late_outputs) AddOutput(output);
+    std::ranges::sort(list_.dropped);
+    return std::move(list_);
+  }
+
+ private:
+  bool HasWork(const Node& node) const {
+    return IsWrite(node.op) ? !footprints_[node.x].empty() : node.shape.count > 0;
+  }
+
+  int AddSource(Grids grids, int value) {
+    int64_t bytes = 0;
+    for (const Grid& grid : grids) {
+      bytes +=
+          (grid.inc == 0 ? 1 : grid.n) * (grid.stride == 0 ? 1 : grid.count) * SizeOf(grid.type);
+    }
+    const bool wide = std::ranges::any_of(grids, IsWide, &Grid::type);
+    list_.sources.push_back({std::move(grids), value, value == kNone ? bytes : 0, wide});
+    return static_cast<int>(list_.sources.size() - 1);
+  }
+
+  int SourceOfValue(const Argument& argument) {
+    const auto [entry, is_new] = source_of_value_.try_emplace(list_.origins[argument.index]);
+    if (is_new) {
+      const DType type = IsComplex(argument.shape.type) ? DType::kC128 : DType::kF64;
+      entry->second = AddSource({{.type = type, .n = argument.shape.count}}, entry->first);
+    }
+    return entry->second;
+  }
+
+  int DestinationFootprint(int output) const {
+    return static_cast<int>(graph_.batches.size()) + output;
+  }
+
+  bool MayOverlap(int a, int b) {
+    const auto [entry, is_new] = overlaps_.try_emplace(std::minmax(a, b));
+    if (is_new) entry->second = footprints_[a].MayOverlap(footprints_[b]);
+    return entry->second;
+  }
+
+  // Outputs are taken after the last node, but nothing can tell if one leaves with its value.
+  bool CanBeGivenAtOnce(int output) {
+    if (staged_) return false;
+    for (int batch = 0; std::cmp_less(batch, graph_.batches.size()); ++batch) {
+      if (MayOverlap(batch, DestinationFootprint(output))) return false;
+    }
+    return true;
+  }
+
+  int AddAudit(Finding subject, int batch) {
+    if (graph_.check == CheckMode::kOff) return kNone;
+    list_.audits.push_back({std::move(subject), batch, stage_});
+    const int audit = static_cast<int>(list_.audits.size() - 1);
+    if (batch != kNoBatch) latest_audit_[batch] = audit;
+    return audit;
+  }
+
+  // The operands that a node reads, and that no node before it has used.
+  std::vector<std::pair<int, int>> UncheckedInputs(const Node& node) const {
+    std::vector<std::pair<int, int>> inputs;
+    const std::array batches = {node.x,
+                                node.op == Op::kCopy || node.y == node.x ? kNoBatch : node.y};
+    for (int side = 0; side < 2 && node.op != Op::kLoad; ++side) {
+      const int batch = batches[side];
+      if (batch != kNoBatch && !seen_[batch] && !footprints_[batch].empty()) {
+        inputs.emplace_back(side, batch);
+      }
+    }
+    return inputs;
+  }
+
+  int AuditInput(int node, int side, int batch) {
+    seen_[batch] = true;
+    return AddAudit({.node = static_cast<uint32_t>(node), .operand = side == 0 ? "x" : "y"}, batch);
+  }
+
+  // What a copy has filled is no input. A batch that only overlaps it still is.
+  void CheckInputsFirst(const std::vector<int>& nodes) {
+    for (const int index : nodes) {
+      const Node& node = graph_.nodes[index];
+      for (const auto& [side, batch] : UncheckedInputs(node)) {
+        Add({.kind = Task::Kind::kCheck,
+             .index = index,
+             .items = node.shape.count,
+             .sources = {batch, kNone},
+             .before = {AuditInput(index, side, batch), kNone},
+             .stage = stage_},
+            {{batch, /*writes=*/false, /*in_tile=*/true}});
+      }
+      if (node.op == Op::kCopy) seen_[node.y] = true;
+    }
+  }
+
+  void BeginStage() {
+    if (!staged_) return;
+    ++stage_;
+    if (!this_stage_.empty()) last_stage_ = std::exchange(this_stage_, {});
+  }
+
+  void NoteWrite(Task& task) {
+    const int target = task.target();
+    task.echo = latest_audit_[target];
+    for (int batch = 0; std::cmp_less(batch, graph_.batches.size()); ++batch) {
+      if (latest_audit_[batch] != kNone && MayOverlap(batch, target)) latest_audit_[batch] = kNone;
+    }
+    std::erase_if(reductions_, [&](const auto& entry) {
+      return std::ranges::any_of(entry.first.second, [&](int source) {
+        return source != kNone && list_.sources[source].value == kNone &&
+               MayOverlap(source, target);
+      });
+    });
+    seen_[target] = true;
+    task.after = AddAudit({.node = static_cast<uint32_t>(task.index),
+                           .operand = task.sources[1] == kNone ? "x" : "y",
+                           .side = Side::kAfter},
+                          target);
+  }
+
+  // Whether an earlier reduction already gives this one's value, which it then shares.
+  bool Repeats(const Task& task) {
+    const Node& node = graph_.nodes[task.index];
+    std::array sources = task.sources;
+    if (IsSymmetric(node)) std::ranges::sort(sources);
+    const auto [earlier, is_new] = reductions_.try_emplace({node.op, sources}, task.index);
+    if (is_new) return false;
+    list_.origins[task.index] = earlier->second;
+    list_.dropped.push_back(task.index);
+    task_of_node_[task.index] = task_of_node_[earlier->second];
+    return true;
+  }
+
+  void AddNode(int index) {
+    const Node& node = graph_.nodes[index];
+    Task task{.index = index, .items = node.shape.count, .writes = IsWrite(node.op)};
+    if (node.op != Op::kLoad) task.sources = {node.x, node.y};
+
+    for (size_t i = 0; i < node.arguments.size(); ++i) {
+      const Argument& argument = node.arguments[i];
+      const int producer = argument.is_node ? task_of_node_[argument.index] : kNone;
+      if (IsReduction(node.op)) task.sources[i] = SourceOfValue(argument);
+      if (producer != kNone)
+        (IsReduction(node.op) ? task.waits : task.operands).push_back(producer);
+    }
+
+    if (IsReduction(node.op) && Repeats(task)) return;
+
+    for (const auto& [side, batch] : UncheckedInputs(node)) {
+      task.before[side] = AuditInput(index, side, batch);
+    }
+    if (task.writes) {
+      BeginStage();
+      task.stage = stage_;
+      NoteWrite(task);
+    }
+
+    // A node that pairs a batch with itself holds it in two tiles, and a write reaches only one.
+    const bool in_tile = node.op != Op::kLoad && node.x != node.y;
+    std::vector<Access> accesses;
+    if (node.x != kNoBatch) accesses.push_back({node.x, node.op == Op::kScal, in_tile});
+    if (node.y != kNoBatch) accesses.push_back({node.y, task.writes, in_tile});
+    task_of_node_[index] = static_cast<int>(list_.tasks.size());
+    Add(std::move(task), std::move(accesses));
+  }
+
+  void AddOutput(int index) {
+    const GraphOutput& output = graph_.outputs[index];
+    Task task{.kind = Task::Kind::kOutput,
+              .index = index,
+              .items = graph_.nodes[output.node].shape.count,
+              .stage = stage_,
+              .operands = {task_of_node_[output.node]}};
+    if (!IsInteger(output.type)) {
+      task.after =
+          AddAudit({.node = output.node, .operand = output.name, .side = Side::kOutput}, kNoBatch);
+    }
+    std::vector<Access> accesses;
+    if (output.destination) {
+      accesses.push_back({DestinationFootprint(index), /*writes=*/true, /*in_tile=*/false});
+    }
+    Add(std::move(task), std::move(accesses));
+  }
+
+  // Appends `task`, ordered after every task that it conflicts with.
+  void Add(Task task, std::vector<Access> accesses) {
+    const int self = static_cast<int>(list_.tasks.size());
+    for (const auto& [earlier, theirs] : accesses_) {
+      for (const Access& ours : accesses) {
+        if ((!ours.writes && !theirs.writes) || !MayOverlap(ours.footprint, theirs.footprint)) {
+          continue;
+        }
+        const bool same_tile = ours.footprint == theirs.footprint && ours.in_tile && theirs.in_tile;
+        (same_tile ? task.follows : task.waits).push_back(earlier);
+      }
+    }
+    for (const Access& access : accesses) accesses_.emplace_back(self, access);
+    if (staged_ && task.stage) {
+      task.waits.insert(task.waits.end(), last_stage_.begin(), last_stage_.end());
+      this_stage_.push_back(self);
+    }
+    list_.tasks.push_back(std::move(task));
+  }
+
+  const Graph& graph_;
+  TaskList list_;
+  std::vector<Footprint> footprints_;  // Of each batch, then of each output's destination.
+  absl::flat_hash_map<std::pair<int, int>, bool> overlaps_;
+  std::vector<std::pair<int, Access>> accesses_;  // With the task that makes each.
+  absl::flat_hash_map<int, int> source_of_value_;
+  // The node that computes each reduction of each pair of sources, until a write outdates it.
+  std::map<std::pair<Op, std::array<int, 2>>, int> reductions_;
+  std::vector<int> task_of_node_;
+
+  std::vector<bool> seen_;         // For each batch, as is the next.
+  std::vector<int> latest_audit_;  // Unless a write has outdated it.
+
+  // In `fail` mode a job that writes goes in stages: its inputs, each write, and its outputs.
+  bool staged_ = false;
+  int stage_ = 0;
+  std::vector<int> this_stage_;
+  std::vector<int> last_stage_;
+};
+
+}  // namespace
+
+bool IsSymmetric(const Node& node) {
+  return node.op == Op::kDot || (node.op == Op::kDotc && !IsComplex(node.shape.type));
+}
+
+TaskList ListTasks(const Graph& graph) { return TaskLister(graph).Run(); }
+
+}  // namespace blasd::server

@@ -1,0 +1,66 @@
+#include "engine/plan/words.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "kernels/partial.h"
+
+namespace blasd::server {
+namespace {
+
+// Over a batch of mixed types, the widest decides.
+int WordsFor(const Node& node, bool wide) {
+  const bool complex = IsComplex(node.shape.type);
+  if (!IsReduction(node.op)) return complex ? 2 : 1;
+  const DType real_type = wide ? DType::kF64 : DType::kF32;
+  const DType complex_type = wide ? DType::kC128 : DType::kC64;
+  return kernels::VisitType(complex ? complex_type : real_type, [&](auto tag) {
+    return kernels::VisitPartial<kernels::Element<decltype(tag)::value>>(
+        node.op, [](auto partial) { return kernels::kWordsOf<decltype(partial)>; });
+  });
+}
+
+int LastUse(const TaskList& list, const Pass& pass, int task) {
+  int last = task;
+  for (const int user : pass.tasks) {
+    if (std::ranges::count(list.tasks[user].operands, task) > 0) last = user;
+  }
+  return last;
+}
+
+}  // namespace
+
+Words AssignWords(const Graph& graph, const TaskList& list, const Pass& pass) {
+  const bool wide = pass.sources[0] != kNone && list.sources[pass.sources[0]].wide;
+  Words words;
+  std::vector<int> last_use;  // For each word, the last task that needs what is in it.
+  const auto assign = [&](int task, int from) {
+    const int width = WordsFor(graph.nodes[list.tasks[task].index], wide);
+    const auto is_free = [&](int used_until, int now) { return used_until < now; };
+    const size_t size = last_use.size();
+    last_use.resize(size + width, kNone);
+    const auto first = std::search_n(last_use.begin(), last_use.end(), width, from, is_free);
+    const auto word = static_cast<size_t>(first - last_use.begin());
+    std::fill_n(first, width, LastUse(list, pass, task));
+    last_use.resize(std::max(size, word + width));
+    words.of_node[list.tasks[task].index] = static_cast<uint8_t>(word);
+  };
+
+  std::vector<int> rest;
+  for (const int index : pass.tasks) {
+    const Task& task = list.tasks[index];
+    if (task.kind != Task::Kind::kNode || task.writes) continue;
+    // Over several tiles, every reduction holds its words from the start.
+    if (task.has_tiles() && !pass.on_chip()) {
+      assign(index, /*from=*/0);
+    } else {
+      rest.push_back(index);
+    }
+  }
+  words.partial_words = static_cast<int>(last_use.size());
+  for (const int index : rest) assign(index, /*from=*/index);
+  words.count = static_cast<int>(last_use.size());
+  return words;
+}
+
+}  // namespace blasd::server

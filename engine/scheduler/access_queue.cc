@@ -1,0 +1,15 @@
+#include "engine/scheduler/access_queue.h"
+
+namespace blasd::server {
+
+void AccessQueue::Wait(Ticket ticket, bool writes) { waiting_.emplace(ticket, writes); }
+
+void AccessQueue::LeaveLine(Ticket ticket, absl::FunctionRef<void(Ticket)> grant) {
+  if (waiting_.erase(ticket) == 0) --holders_;
+  while (!waiting_.empty() && TryHold(waiting_.begin()->second)) {
+    grant(waiting_.begin()->first);
+    waiting_.erase(waiting_.begin());
+  }
+}
+
+}  // namespace blasd::server

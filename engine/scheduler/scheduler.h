@@ -1,0 +1,161 @@
+// Decides when each job and transfer may touch its buffers, and on which stream a job runs.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "absl/base/thread_annotations.h"
+#include "absl/container/node_hash_map.h"
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/time/time.h"
+#include "engine/backend/backend.h"
+#include "engine/memory/pool.h"
+#include "engine/memory/quota.h"
+#include "engine/scheduler/access_queue.h"
+#include "engine/scheduler/lane.h"
+
+namespace blasd::server {
+
+// Large runs are bound by memory, so more at once would gain nothing, and would leave no stream
+// for the small ones.
+inline constexpr int kMaxLargeRuns = 2;
+
+// Tells a blocked call that its caller has gone. gRPC can only be asked, so a wait asks this often.
+using Abandoned = absl::FunctionRef<bool()>;
+inline constexpr absl::Duration kAbandonedPollPeriod = absl::Milliseconds(100);
+
+// A tenant, as the scheduler knows it. It must outlive its work.
+class Share {
+ public:
+  // Its scratch is charged to `memory`.
+  explicit Share(Quota& memory) : memory_(memory) {}
+
+ private:
+  friend class Scheduler;
+  Quota& memory_;
+  std::array<Lane::Line, 2> lines_;
+  int scratch_holders_ = 0;
+};
+
+struct Work {
+  using Done = std::function<void(absl::StatusOr<RunResult>)>;
+
+  Share* share = nullptr;
+  uint64_t owner = 0;             // For CancelAll.
+  std::span<const Claim> claims;  // A queue that is written appears once.
+  Run run;                        // Without its scratch.
+  // Taken from the pool only when the run starts, so a deep queue costs no device memory.
+  int64_t scratch_bytes = 0;
+  // All that `claims` and `run` point to must live until it is called, and is not used after that.
+  Done done;
+};
+
+// Work that shares a buffer goes in the order accepted, unless both only read it. Other work
+// overlaps, and tenants take turns. A tenant's small jobs that are next to each other in line share
+// a launch if their kernels are the same. Thread-safe; callbacks are called with no lock held.
+class Scheduler {
+ public:
+  // `on_fault` is called once, at the first device fault.
+  Scheduler(Backend& backend, Pool& pool, std::function<void(const absl::Status&)> on_fault);
+  // Stops. No call may be in progress.
+  ~Scheduler();
+
+  // Gives `work` its place in the order. It calls nothing, so the caller may hold locks, and must
+  // then dispatch the ticket without waiting for anything. After OK `done` runs exactly once, on
+  // any thread; after an error it never runs. A run whose scratch does not fit waits for the
+  // scratch in use, and then fails with MEMORY_ERROR.
+  absl::StatusOr<Ticket> Enqueue(Work work) ABSL_LOCKS_EXCLUDED(mutex_);
+  // Lets these start, which they cannot before. It does not wait for the device, except that with
+  // `attended` the back end may see some of them through on this thread.
+  void Dispatch(std::span<const Ticket> tickets, bool attended = false) ABSL_LOCKS_EXCLUDED(mutex_);
+
+  // Blocks until it is the turn of `claim`, and calls `transfer` during that turn.
+  absl::Status WithAccess(Claim claim, Abandoned abandoned,
+                          absl::FunctionRef<absl::Status()> transfer) ABSL_LOCKS_EXCLUDED(mutex_);
+
+  enum class Stage : uint8_t { kQueued, kRunning, kEnded };
+  Stage StageOf(Ticket ticket) const ABSL_LOCKS_EXCLUDED(mutex_);
+
+  struct Load {
+    int64_t queued;
+    int64_t running;
+  };
+  Load load() const ABSL_LOCKS_EXCLUDED(mutex_);
+
+  // Ends work that is still queued, with CANCELLED. Gives the stage that the work was in.
+  Stage Cancel(Ticket ticket) ABSL_LOCKS_EXCLUDED(mutex_);
+  // The same for all the work of `owner`, but for that on which a lasting buffer's content depends.
+  void CancelAll(const Share& share, uint64_t owner) ABSL_LOCKS_EXCLUDED(mutex_);
+
+  // Returns `status`, which came from the back end. If it is a device fault, then all work that has
+  // not ended, and all later work, fails with it.
+  absl::Status Observe(absl::Status status) ABSL_LOCKS_EXCLUDED(mutex_);
+
+  // Refuses later jobs, and waits for the others until `deadline`, when it ends those still queued.
+  // Both get UNAVAILABLE. False if some are still running. Transfers go on.
+  bool Drain(absl::Time deadline) ABSL_LOCKS_EXCLUDED(mutex_);
+  // Ends queued and later work with UNAVAILABLE, and waits for the runs in flight.
+  void Stop() ABSL_LOCKS_EXCLUDED(mutex_);
+
+ private:
+  struct Entry {
+    Work work;                // A transfer has only claims.
+    int64_t claims_left = 0;  // Not yet granted.
+    bool dispatched = false;
+    bool running = false;
+    Block scratch;
+
+    bool is_transfer() const { return !work.done; }
+    bool is_queued_job() const { return !running && !is_transfer(); }
+    size_t lane() const { return work.run.program->small ? 1 : 0; }
+    Lane::Line& line() const { return work.share->lines_[lane()]; }
+  };
+
+  // What was decided under the lock, to be carried out once it is released.
+  struct Steps;
+
+  Ticket Add(Work work) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void OfferIfReady(Ticket ticket, const Entry& entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  Work::Done Remove(Ticket ticket) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  std::vector<Ticket> QueuedJobs() const ABSL_SHARED_LOCKS_REQUIRED(mutex_);  // Newest first.
+  void EndQueued(const absl::Status& status, Steps& steps) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void NoteFault(const absl::Status& status, Steps& steps) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool MayTakeScratch(Ticket ticket) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
+  absl::Status Board(Ticket ticket, int stream, Convoy& convoy)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void TryToStart(Ticket ticket, Steps& steps) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void StartWhatIsDue(Steps& steps) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  Stage StageOfLocked(Ticket ticket) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
+  bool IsIdle() const ABSL_SHARED_LOCKS_REQUIRED(mutex_) { return unanswered_ == 0; }
+
+  // Calls `change` under the lock, then starts and ends whatever that made due.
+  void Update(absl::FunctionRef<void(Steps&)> change) ABSL_LOCKS_EXCLUDED(mutex_);
+  void Complete(int stream, absl::StatusOr<RunResults> results) ABSL_LOCKS_EXCLUDED(mutex_);
+
+  Backend& backend_;
+  Pool& pool_;
+  const std::function<void(const absl::Status&)> on_fault_;
+
+  mutable absl::Mutex mutex_;
+  absl::node_hash_map<Ticket, Entry> entries_ ABSL_GUARDED_BY(mutex_);
+  std::array<Lane, 2> lanes_ ABSL_GUARDED_BY(mutex_);  // For large runs, and for small ones.
+  std::vector<int> free_streams_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::vector<Ticket>> on_stream_ ABSL_GUARDED_BY(mutex_);
+  Ticket last_ticket_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t queued_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t unanswered_ ABSL_GUARDED_BY(mutex_) = 0;  // Runs whose `done` has not returned.
+  int scratch_holders_ ABSL_GUARDED_BY(mutex_) = 0;
+  // A run found the pool full. None takes scratch until all of it is back.
+  bool scratch_is_short_ ABSL_GUARDED_BY(mutex_) = false;
+  bool small_goes_first_ ABSL_GUARDED_BY(mutex_) = false;
+  bool draining_ ABSL_GUARDED_BY(mutex_) = false;
+  absl::Status refusal_ ABSL_GUARDED_BY(mutex_);  // Why no work is accepted any more.
+  bool faulted_ ABSL_GUARDED_BY(mutex_) = false;
+};
+
+}  // namespace blasd::server

@@ -1,9 +1,0 @@
-#include "server/backend/gpu_backend.h"
-
-namespace blasd::server {
-
-absl::StatusOr<std::unique_ptr<Backend>> OpenGpuBackend(bool /*plain_launches*/) {
-  return absl::NotFoundError("this program was built without a GPU toolkit");
-}
-
-}  // namespace blasd::server
