@@ -71,10 +71,10 @@ void AddOptions(CLI::App& app, Options& options) {
       ->check(CLI::IsMember({1, 2, 4, 8, 16, 32, 64}));
 }
 
-absl::StatusOr<server::DeviceInfo> FindDevice(const std::string& name) {
-  using enum server::BackendChoice;
+absl::StatusOr<engine::DeviceInfo> FindDevice(const std::string& name) {
+  using enum engine::BackendChoice;
   const auto choice = name == "gpu" ? kGpu : name == "cpu" ? kCpu : kAuto;
-  BLASD_ASSIGN_OR_RETURN(const auto backend, server::OpenBackend({.choice = choice}));
+  BLASD_ASSIGN_OR_RETURN(const auto backend, engine::OpenBackend({.choice = choice}));
   return backend->info();
 }
 
@@ -84,7 +84,7 @@ absl::StatusOr<int> Run(Options options) {
   if (!options.json.empty() && !std::ofstream(options.json, std::ios::app)) {
     return Usage("cannot write " + options.json);
   }
-  BLASD_ASSIGN_OR_RETURN(const server::DeviceInfo device, FindDevice(options.backend));
+  BLASD_ASSIGN_OR_RETURN(const engine::DeviceInfo device, FindDevice(options.backend));
   settings.gpu = device.backend == "gpu";
 
   std::string scratch = std::filesystem::temp_directory_path() / "blasd-bench-XXXXXX";

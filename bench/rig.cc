@@ -15,7 +15,7 @@ Rig::Rig(Settings settings, std::unique_ptr<server::Daemon> daemon, Client clien
       yardstick_(std::move(yardstick)) {}
 
 absl::StatusOr<Rig> Rig::Create(const Settings& settings) {
-  const auto choice = settings.gpu ? server::BackendChoice::kGpu : server::BackendChoice::kCpu;
+  const auto choice = settings.gpu ? engine::BackendChoice::kGpu : engine::BackendChoice::kCpu;
   BLASD_ASSIGN_OR_RETURN(auto daemon, server::Daemon::Start({.backend = {.choice = choice}}));
   BLASD_ASSIGN_OR_RETURN(Client client, Client::Connect(daemon->InProcessChannel()));
   BLASD_ASSIGN_OR_RETURN(auto yardstick, settings.gpu ? OpenGpuYardstick(settings.runs)

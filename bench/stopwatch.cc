@@ -10,7 +10,7 @@
 namespace blasd::bench {
 namespace {
 
-namespace hip = server::hip;
+namespace hip = engine::hip;
 
 // Several times any card's L2 cache.
 constexpr int64_t kEvictionBytes = 256 << 20;

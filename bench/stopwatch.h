@@ -38,12 +38,12 @@ class Stopwatch {
   absl::Status EnqueueEviction() const;
 
   int64_t size_ = 0;
-  server::hip::DeviceBytes original_;
-  server::hip::DeviceBytes data_;
-  server::hip::DeviceBytes eviction_;
-  server::hip::OwnedEvent started_;
-  server::hip::OwnedEvent ended_;
-  server::hip::OwnedStream stream_;
+  engine::hip::DeviceBytes original_;
+  engine::hip::DeviceBytes data_;
+  engine::hip::DeviceBytes eviction_;
+  engine::hip::OwnedEvent started_;
+  engine::hip::OwnedEvent ended_;
+  engine::hip::OwnedStream stream_;
 };
 
 }  // namespace blasd::bench

@@ -10,7 +10,7 @@
 namespace blasd::bench {
 namespace {
 
-namespace hip = server::hip;
+namespace hip = engine::hip;
 
 // A longer loop takes a tenth of a second or more, and shows nothing new.
 constexpr int64_t kMaxCalls = 4096;

@@ -69,9 +69,9 @@ Json ToJson(const Explanation& explanation, const std::vector<std::string>& name
 
 absl::Status Explain(const GraphFile& graph, const stream::Operands& operands, CheckMode check,
                      PlanForm form) {
-  BLASD_ASSIGN_OR_RETURN(const server::ValidJob job,
+  BLASD_ASSIGN_OR_RETURN(const engine::ValidJob job,
                          operands.Validate(OneBufferAnArray(graph.spec, operands), check));
-  const Explanation explanation = server::MakePlan(job.graph).explanation;
+  const Explanation explanation = engine::MakePlan(job.graph).explanation;
   std::vector<std::string> names = NodeNames(graph);
   if (form == PlanForm::kJson) {
     PrintJson(ToJson(explanation, names));

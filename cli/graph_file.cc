@@ -86,8 +86,8 @@ class Parser {
     const std::vector<Field> nodes = root.Member("nodes").Items();
     if (std::ssize(nodes) > kMaxNodes) return TooMany(root.Member("nodes"), kMaxNodes);
     for (const Field& node : nodes) BLASD_RETURN_IF_ERROR(AddNode(node));
-    BLASD_ASSIGN_OR_RETURN(const server::ValidJob job, Validate(&GraphSpec::nodes, nodes));
-    for (const server::Node& node : job.graph.nodes) AddValue(node);
+    BLASD_ASSIGN_OR_RETURN(const engine::ValidJob job, Validate(&GraphSpec::nodes, nodes));
+    for (const engine::Node& node : job.graph.nodes) AddValue(node);
     if (!root.Has("outputs")) return std::move(graph_);
 
     const std::vector<Field> outputs = root.Member("outputs").Items();
@@ -106,9 +106,9 @@ class Parser {
   // Applies the daemon's rules, which name the field. The line is that of the first entry of `list`
   // that the graph is not valid with.
   template <typename List>
-  absl::StatusOr<server::ValidJob> Validate(List GraphSpec::*list,
+  absl::StatusOr<engine::ValidJob> Validate(List GraphSpec::*list,
                                             const std::vector<Field>& entries) const {
-    absl::StatusOr<server::ValidJob> job =
+    absl::StatusOr<engine::ValidJob> job =
         inputs_->operands().Validate(graph_.spec, CheckMode::kOff);
     if (job.ok()) return job;
     const auto at_fault = std::ranges::partition_point(entries, [&](const Field& entry) {
@@ -120,9 +120,9 @@ class Parser {
   }
 
   // Arithmetic keeps the shape of its operands.
-  void AddValue(const server::Node& node) {
+  void AddValue(const engine::Node& node) {
     formats::Shape& shape = graph_.shapes[graph_.types.size()];
-    for (const server::Argument& argument : node.arguments) {
+    for (const engine::Argument& argument : node.arguments) {
       const bool shapes_it = IsArithmetic(node.op) && argument.shape.count == node.shape.count;
       if (shapes_it && argument.is_node && shape.size() < 2) shape = graph_.shapes[argument.index];
     }

@@ -8,8 +8,8 @@
 namespace blasd::cli {
 namespace {
 
-absl::Status WarnOfOtherBackend(const Client& client, server::BackendChoice choice) {
-  if (choice == server::BackendChoice::kAuto) return absl::OkStatus();
+absl::Status WarnOfOtherBackend(const Client& client, engine::BackendChoice choice) {
+  if (choice == engine::BackendChoice::kAuto) return absl::OkStatus();
   BLASD_ASSIGN_OR_RETURN(const DaemonInfo info, client.Info());
   if (IsOtherBackend(info, choice)) {
     Note(absl::StrCat("warning: --backend has no effect; the daemon runs on the ", info.backend));
@@ -19,9 +19,9 @@ absl::Status WarnOfOtherBackend(const Client& client, server::BackendChoice choi
 
 }  // namespace
 
-bool IsOtherBackend(const DaemonInfo& info, server::BackendChoice choice) {
-  return choice != server::BackendChoice::kAuto &&
-         info.backend != (choice == server::BackendChoice::kGpu ? "gpu" : "cpu");
+bool IsOtherBackend(const DaemonInfo& info, engine::BackendChoice choice) {
+  return choice != engine::BackendChoice::kAuto &&
+         info.backend != (choice == engine::BackendChoice::kGpu ? "gpu" : "cpu");
 }
 
 absl::StatusOr<Session> Session::Open(const SessionOptions& options) {

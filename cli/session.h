@@ -13,7 +13,7 @@ namespace blasd::cli {
 struct SessionOptions {
   std::string server;  // Empty: $BLASD_SERVER, or else a default socket.
   std::string certs;   // Empty: $BLASD_CERTS.
-  server::BackendChoice backend = server::BackendChoice::kAuto;  // If there is no daemon.
+  engine::BackendChoice backend = engine::BackendChoice::kAuto;  // If there is no daemon.
 };
 
 // Buffers and jobs made through a session must be destroyed before it.
@@ -35,6 +35,6 @@ class Session {
 };
 
 // Whether the user asked for one back end, and the daemon runs on the other.
-bool IsOtherBackend(const DaemonInfo& info, server::BackendChoice choice);
+bool IsOtherBackend(const DaemonInfo& info, engine::BackendChoice choice);
 
 }  // namespace blasd::cli

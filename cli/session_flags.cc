@@ -2,9 +2,9 @@
 
 namespace blasd::cli {
 
-Flag AddBackend(Flags flags, server::BackendChoice& choice, const char* help) {
-  using enum server::BackendChoice;
-  return flags.Choice<server::BackendChoice>("--backend", choice,
+Flag AddBackend(Flags flags, engine::BackendChoice& choice, const char* help) {
+  using enum engine::BackendChoice;
+  return flags.Choice<engine::BackendChoice>("--backend", choice,
                                              {{"auto", kAuto}, {"gpu", kGpu}, {"cpu", kCpu}}, help);
 }
 

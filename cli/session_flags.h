@@ -6,7 +6,7 @@
 
 namespace blasd::cli {
 
-Flag AddBackend(Flags flags, server::BackendChoice& choice, const char* help);
+Flag AddBackend(Flags flags, engine::BackendChoice& choice, const char* help);
 
 // For a command that needs a lasting daemon.
 void AddServer(Flags flags, SessionOptions& session);

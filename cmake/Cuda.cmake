@@ -30,7 +30,7 @@ target_compile_definitions(blasd_gpu_runtime INTERFACE BLASD_GPU_CUDA)
 
 function(blasd_add_gpu_library name)
   add_library(${name} STATIC ${ARGN})
-  set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CUDA)
+  set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CUDA SKIP_UNITY_BUILD_INCLUSION ON)
   target_link_libraries(${name} PUBLIC blasd_gpu_runtime)
   target_compile_options(${name} PRIVATE -O3 --expt-relaxed-constexpr --fmad=false -lineinfo)
 endfunction()

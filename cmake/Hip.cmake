@@ -39,7 +39,7 @@ add_custom_target(kernel_resources
 
 function(blasd_add_gpu_library name)
   add_library(${name} STATIC ${ARGN})
-  set_source_files_properties(${ARGN} PROPERTIES LANGUAGE HIP)
+  set_source_files_properties(${ARGN} PROPERTIES LANGUAGE HIP SKIP_UNITY_BUILD_INCLUSION ON)
   set_target_properties(${name} PROPERTIES HIP_STANDARD 20 HIP_EXTENSIONS OFF)
   target_link_libraries(${name} PUBLIC blasd_gpu_runtime)
   target_compile_options(${name} PRIVATE

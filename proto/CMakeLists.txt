@@ -27,6 +27,9 @@ add_custom_command(
   VERBATIM)
 
 add_library(blasd_proto ${sources})
+# protoc gives the private tables of every .pb.cc the same names, so they cannot share a unity file.
+list(FILTER sources EXCLUDE REGEX "[.]grpc[.]pb[.]")
+set_source_files_properties(${sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(blasd_proto SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
 target_link_libraries(blasd_proto PUBLIC gRPC::grpc++ protobuf::libprotobuf)
 

@@ -87,12 +87,12 @@ class Daemon::Parts {
   absl::Status OpenDevice(const DaemonOptions& options, BackendOpener open_backend) {
     BLASD_ASSIGN_OR_RETURN(log_, CallLog::Open(options.log_layer, options.check_numerics));
     BLASD_ASSIGN_OR_RETURN(backend_, open_backend());
-    Backend* for_clients = backend_.get();
+    engine::Backend* for_clients = backend_.get();
     if (options.health_timeout) {
       for_clients = &shared_.emplace(*backend_).for_clients();
       BLASD_RETURN_IF_ERROR(known_answers_.emplace(shared_->for_checks()).Check());
     } else {
-      BLASD_RETURN_IF_ERROR(KnownAnswers(*backend_).Check());
+      BLASD_RETURN_IF_ERROR(engine::KnownAnswers(*backend_).Check());
     }
 
     const int64_t default_limit = backend_->info().free_bytes / 100 * kDefaultMemoryPercent;
@@ -100,9 +100,9 @@ class Daemon::Parts {
       Log(LogLevel::kWarning, "the memory limit is more than the device has free",
           {{"free", backend_->info().free_bytes}});
     }
-    EngineOptions engine = {.memory_limit = options.memory_limit.value_or(default_limit),
-                            .lease_timeout = options.lease_timeout,
-                            .tenant_limits = options.tenant_limits};
+    engine::EngineOptions engine = {.memory_limit = options.memory_limit.value_or(default_limit),
+                                    .lease_timeout = options.lease_timeout,
+                                    .tenant_limits = options.tenant_limits};
     engine.on_fault = [this, then = options.on_fault](const absl::Status& fault) {
       health_.End();
       Log(LogLevel::kError, "device fault", {{"error", std::string(fault.message())}});
@@ -111,7 +111,7 @@ class Daemon::Parts {
     if (!options.metrics.empty()) {
       engine.on_job_end = std::bind_front(&Metrics::RecordJob, &metrics_.emplace());
     }
-    engine_ = std::make_unique<Engine>(*for_clients, *log_, std::move(engine));
+    engine_ = std::make_unique<engine::Engine>(*for_clients, *log_, std::move(engine));
     if (options.health_timeout) {
       monitor_.emplace(MonitorOptions{.check = [this] { return known_answers_->Check(); },
                                       .timeout = *options.health_timeout,
@@ -141,7 +141,7 @@ class Daemon::Parts {
   }
 
   Readings Read() const {
-    const EngineLoad load = engine_->Load();
+    const engine::EngineLoad load = engine_->Load();
     return {.info = engine_->Info(),
             .serving = health_.serving(),
             .queued_jobs = load.queued_jobs,
@@ -177,10 +177,10 @@ class Daemon::Parts {
   std::optional<Metrics> metrics_;
   std::unique_ptr<MutualTls> tls_;
   std::unique_ptr<CallLog> log_;
-  std::unique_ptr<Backend> backend_;
+  std::unique_ptr<engine::Backend> backend_;
   std::optional<SharedDevice> shared_;
-  std::optional<KnownAnswers> known_answers_;
-  std::unique_ptr<Engine> engine_;
+  std::optional<engine::KnownAnswers> known_answers_;
+  std::unique_ptr<engine::Engine> engine_;
   std::optional<HealthMonitor> monitor_;
   std::unique_ptr<HttpServer> http_;
   std::unique_ptr<RpcServer> probe_rpc_;
@@ -189,7 +189,7 @@ class Daemon::Parts {
 };
 
 absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& options) {
-  return Start(options, [&] { return OpenBackend(options.backend); });
+  return Start(options, [&] { return engine::OpenBackend(options.backend); });
 }
 
 absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& options,

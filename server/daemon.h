@@ -31,10 +31,10 @@ struct DaemonOptions {
   std::string metrics;
   std::string health_listen;
 
-  BackendOptions backend;
+  engine::BackendOptions backend;
   std::optional<int64_t> memory_limit;  // Left out: most of the device's free memory.
   absl::Duration lease_timeout = absl::Seconds(300);
-  TenantLimits tenant_limits;
+  engine::TenantLimits tenant_limits;
   // rocBLAS's bit masks. Left out: $ROCBLAS_LAYER and $ROCBLAS_CHECK_NUMERICS.
   std::optional<int> log_layer;
   std::optional<int> check_numerics;
@@ -52,7 +52,7 @@ class Daemon {
   // Fails unless the back end opens, passes the known-answer check, and every address is free.
   static absl::StatusOr<std::unique_ptr<Daemon>> Start(const DaemonOptions& options);
   // The same, on a back end of the caller's making in place of `options.backend`.
-  using BackendOpener = absl::FunctionRef<absl::StatusOr<std::unique_ptr<Backend>>()>;
+  using BackendOpener = absl::FunctionRef<absl::StatusOr<std::unique_ptr<engine::Backend>>()>;
   static absl::StatusOr<std::unique_ptr<Daemon>> Start(const DaemonOptions& options,
                                                        BackendOpener open_backend);
   ~Daemon();

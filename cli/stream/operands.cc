@@ -18,11 +18,11 @@ Piece Operands::Add(const std::shared_ptr<Array>& array, Piece piece, int64_t in
   return piece;
 }
 
-absl::StatusOr<server::ValidJob> Operands::Validate(const GraphSpec& graph, CheckMode check) const {
-  const auto lookup = [this](BufferId id) -> absl::StatusOr<server::BufferShape> {
-    return server::BufferShape{views_[id].array->type, views_[id].array->length};
+absl::StatusOr<engine::ValidJob> Operands::Validate(const GraphSpec& graph, CheckMode check) const {
+  const auto lookup = [this](BufferId id) -> absl::StatusOr<engine::BufferShape> {
+    return engine::BufferShape{views_[id].array->type, views_[id].array->length};
   };
-  BLASD_ASSIGN_OR_RETURN(server::ValidJob job, server::Validate(graph, check, lookup));
+  BLASD_ASSIGN_OR_RETURN(engine::ValidJob job, engine::Validate(graph, check, lookup));
   for (size_t i = 0; i < job.graph.nodes.size(); ++i) {
     if (!WritesAcrossViews(job, job.graph.nodes[i])) continue;
     return Fail(Error::kInvalidValue, "nodes[", i,
@@ -33,12 +33,12 @@ absl::StatusOr<server::ValidJob> Operands::Validate(const GraphSpec& graph, Chec
 }
 
 // The rules take two views of an array for two buffers, but one of them has all of its elements.
-bool Operands::WritesAcrossViews(const server::ValidJob& job, const server::Node& node) const {
+bool Operands::WritesAcrossViews(const engine::ValidJob& job, const engine::Node& node) const {
   if (!IsWrite(node.op)) return false;
   std::map<const Array*, BufferId> written;
   for (const int batch : {IsPaired(node.op) ? node.y : node.x, node.x}) {
     const bool is_source = IsPaired(node.op) && batch != node.y;
-    for (const server::Grid& grid : job.graph.batches[batch]) {
+    for (const engine::Grid& grid : job.graph.batches[batch]) {
       const BufferId id = job.inputs.buffers[grid.buffer];
       const Array* array = views_[id].array.get();
       if (grid.n == 0 || (is_source && !written.contains(array))) continue;

@@ -44,10 +44,10 @@ class Operands {
   const View& view(BufferId id) const { return views_[id]; }
 
   // By the daemon's rules and in its words, but with no daemon and at any size.
-  absl::StatusOr<server::ValidJob> Validate(const GraphSpec& graph, CheckMode check) const;
+  absl::StatusOr<engine::ValidJob> Validate(const GraphSpec& graph, CheckMode check) const;
 
  private:
-  bool WritesAcrossViews(const server::ValidJob& job, const server::Node& node) const;
+  bool WritesAcrossViews(const engine::ValidJob& job, const engine::Node& node) const;
 
   std::vector<View> views_;
   std::map<std::tuple<const Array*, int64_t, int64_t>, BufferId> ids_;

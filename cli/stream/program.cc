@@ -12,10 +12,10 @@
 namespace blasd::stream {
 namespace {
 
-using server::Grid;
-using server::Grids;
-using server::kNoBatch;
-using server::Node;
+using engine::Grid;
+using engine::Grids;
+using engine::kNoBatch;
+using engine::Node;
 
 // These bound a job's memory, and keep it within the daemon's limit once loads are added to it.
 constexpr size_t kMaxBatches = 4;
@@ -25,12 +25,12 @@ bool Contains(const std::vector<int>& batches, int batch) {
   return std::ranges::count(batches, batch) > 0;
 }
 
-std::vector<bool> FindLiveNodes(const server::Graph& graph) {
+std::vector<bool> FindLiveNodes(const engine::Graph& graph) {
   std::vector<bool> live(graph.nodes.size());
-  for (const server::GraphOutput& output : graph.outputs) live[output.node] = true;
+  for (const engine::GraphOutput& output : graph.outputs) live[output.node] = true;
   for (size_t i = graph.nodes.size(); i-- > 0;) {
     if (IsWrite(graph.nodes[i].op)) live[i] = true;
-    for (const server::Argument& argument : graph.nodes[i].arguments) {
+    for (const engine::Argument& argument : graph.nodes[i].arguments) {
       if (live[i] && argument.is_node) live[argument.index] = true;
     }
   }
@@ -39,7 +39,7 @@ std::vector<bool> FindLiveNodes(const server::Graph& graph) {
 
 class Sweeper {
  public:
-  Sweeper(server::ValidJob job, const Operands& operands, int64_t tile_bytes)
+  Sweeper(engine::ValidJob job, const Operands& operands, int64_t tile_bytes)
       : program_{.graph = std::move(job.graph),
                  .scalars = std::move(job.inputs.scalars),
                  .tile_bytes = tile_bytes} {
@@ -53,7 +53,7 @@ class Sweeper {
     for (uint32_t i = 0; i < live.size(); ++i) {
       if (live[i]) Add(i);
     }
-    for (const server::GraphOutput& output : program_.graph.outputs) Keep(output.node);
+    for (const engine::GraphOutput& output : program_.graph.outputs) Keep(output.node);
     return std::move(program_);
   }
 
@@ -64,7 +64,7 @@ class Sweeper {
     if (node.op == Op::kLoad) node.x = ItemsOf(node.x);
     if (IsReduction(node.op) && node.x == kNoBatch) {
       reduces_fresh_value = std::ranges::any_of(
-          node.arguments, [this](const server::Argument& value) { return IsFresh(value.index); });
+          node.arguments, [this](const engine::Argument& value) { return IsFresh(value.index); });
       node.x = VectorOf(node.arguments.front().index);
       if (IsPaired(node.op)) node.y = VectorOf(node.arguments.back().index);
       node.arguments.clear();
@@ -72,7 +72,7 @@ class Sweeper {
     if (program_.sweeps.empty() || reduces_fresh_value || !CanJoin(program_.sweeps.back(), node)) {
       program_.sweeps.push_back(Begin(node));
     }
-    for (const server::Argument& argument : node.arguments) {
+    for (const engine::Argument& argument : node.arguments) {
       if (argument.is_node && !IsFresh(argument.index)) Keep(argument.index);
     }
     Sweep& sweep = program_.sweeps.back();
@@ -91,7 +91,7 @@ class Sweeper {
   }
 
   const std::shared_ptr<Array>& Keep(uint32_t node) {
-    const server::ValueShape& shape = program_.graph.nodes[node].shape;
+    const engine::ValueShape& shape = program_.graph.nodes[node].shape;
     if (program_.values[node] == nullptr) {
       program_.values[node] = std::make_shared<Array>(
           Array{IsComplex(shape.type) ? DType::kC128 : DType::kF64, shape.count});
@@ -181,7 +181,7 @@ class Sweeper {
 
 }  // namespace
 
-Program MakeProgram(server::ValidJob job, const Operands& operands, int64_t tile_bytes) {
+Program MakeProgram(engine::ValidJob job, const Operands& operands, int64_t tile_bytes) {
   return Sweeper(std::move(job), operands, tile_bytes).Run();
 }
 

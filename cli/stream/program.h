@@ -24,7 +24,7 @@ struct Sweep {
 struct Program {
   // Values are arrays here. A reduction of values has batches, like one of data, and `load` has an
   // item for each element.
-  server::Graph graph;
+  engine::Graph graph;
   std::vector<Constant> scalars;
   std::vector<View> views;  // By Grid::buffer.
   int data_batches = 0;     // The first ones. Only they are checked.
@@ -36,9 +36,9 @@ struct Program {
 };
 
 // Pure. An array counts as resident if it is so now and has no target to go to.
-Program MakeProgram(server::ValidJob job, const Operands& operands, int64_t tile_bytes);
+Program MakeProgram(engine::ValidJob job, const Operands& operands, int64_t tile_bytes);
 
 // The batch that `node` writes, or kNoBatch.
-int WrittenBy(const server::Node& node);
+int WrittenBy(const engine::Node& node);
 
 }  // namespace blasd::stream

@@ -5,7 +5,7 @@
 namespace blasd::stream {
 
 void Report::Add(Finding finding, ElementIndex corner) {
-  const server::Node& node = program_.graph.nodes[finding.node];
+  const engine::Node& node = program_.graph.nodes[finding.node];
   const int batch = finding.operand == "y" ? node.y : node.x;
   if (batch >= program_.data_batches) return;
   if (finding.side == Side::kBefore && checked_.contains(batch)) return;

@@ -28,7 +28,7 @@ std::optional<Finding> FirstBad(const std::vector<Finding>& report) {
 }
 
 absl::Status AddOutputs(const Program& program, Result& result) {
-  for (const server::GraphOutput& output : program.graph.outputs) {
+  for (const engine::GraphOutput& output : program.graph.outputs) {
     Finding finding{.node = output.node, .operand = output.name, .side = Side::kOutput};
     BLASD_ASSIGN_OR_RETURN(result.outputs.emplace_back(),
                            Numbers::Round(*program.values[output.node], output.type, finding));
@@ -55,7 +55,7 @@ Streamer::Streamer(Client client, int64_t tile_bytes, CheckMode default_check)
 absl::StatusOr<Result> Streamer::Run(const GraphSpec& graph, const Operands& operands,
                                      std::optional<CheckMode> check, const Tick& tick) const {
   const CheckMode mode = check.value_or(default_check_);
-  BLASD_ASSIGN_OR_RETURN(server::ValidJob job, operands.Validate(graph, mode));
+  BLASD_ASSIGN_OR_RETURN(engine::ValidJob job, operands.Validate(graph, mode));
   double work = 0;
   double done = 0;
   const auto did = [&](double more) { return tick((done += more) / std::max(work, 1.0)); };
@@ -93,12 +93,12 @@ absl::StatusOr<Result> Streamer::Run(const GraphSpec& graph, const Operands& ope
 }
 
 // An array whose target is resident goes there first, and is then worked on in place.
-absl::Status Streamer::ChooseTargets(const server::ValidJob& job, const Operands& operands,
+absl::Status Streamer::ChooseTargets(const engine::ValidJob& job, const Operands& operands,
                                      const Tick& tick) const {
   std::set<Array*> written;
-  for (const server::Node& node : job.graph.nodes) {
+  for (const engine::Node& node : job.graph.nodes) {
     if (!IsWrite(node.op)) continue;
-    for (const server::Grid& grid : job.graph.batches[WrittenBy(node)]) {
+    for (const engine::Grid& grid : job.graph.batches[WrittenBy(node)]) {
       written.insert(operands.view(job.inputs.buffers[grid.buffer]).array.get());
     }
   }
@@ -119,7 +119,7 @@ absl::StatusOr<std::vector<Array*>> Streamer::PrepareWrites(const Program& progr
                                                             const Tick& tick) const {
   std::map<Array*, int64_t> written;  // Elements, none of them twice.
   for (const int batch : sweep.written) {
-    for (const server::Grid& grid : program.graph.batches[batch]) {
+    for (const engine::Grid& grid : program.graph.batches[batch]) {
       written[program.views[grid.buffer].array.get()] += grid.n * grid.count;
     }
   }

@@ -46,7 +46,7 @@ class Streamer {
  private:
   Streamer(Client client, int64_t tile_bytes, CheckMode default_check);
 
-  absl::Status ChooseTargets(const server::ValidJob& job, const Operands& operands,
+  absl::Status ChooseTargets(const engine::ValidJob& job, const Operands& operands,
                              const Tick& tick) const;
   absl::StatusOr<std::vector<Array*>> PrepareWrites(const Program& program, const Sweep& sweep,
                                                     const Tick& tick) const;

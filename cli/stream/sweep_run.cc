@@ -11,13 +11,13 @@
 namespace blasd::stream {
 namespace {
 
-using server::Grid;
+using engine::Grid;
 
 // The most that a job holds for one item of one node: a c128.
 constexpr int64_t kValueBytes = 16;
 
 // The lengths and counts that all of the sweep's batches have. Arithmetic has items of no elements.
-server::Grids FormOf(const Program& program, const Sweep& sweep) {
+engine::Grids FormOf(const Program& program, const Sweep& sweep) {
   if (!sweep.batches.empty()) return program.graph.batches[sweep.batches.front()];
   return {{.count = sweep.items}};
 }
@@ -71,7 +71,7 @@ class SweepRun {
       place.tile.positions = std::min(most, n - position);
       BLASD_ASSIGN_OR_RETURN(const auto results, RunJob(place));
       for (const auto& [index, tile] : results) {
-        const server::Node& node = program_.graph.nodes[index];
+        const engine::Node& node = program_.graph.nodes[index];
         const Grid& grid = program_.graph.batches[node.x][place.grid];
         Partials& partial = partials.try_emplace(index, node.op, grid.type).first->second;
         BLASD_RETURN_IF_ERROR(partial.Add({position, place.tile.positions, tile.numbers,

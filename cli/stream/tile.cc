@@ -11,8 +11,8 @@
 namespace blasd::stream {
 namespace {
 
+using engine::Grid;
 using formats::Box;
-using server::Grid;
 
 // Whether neighbours in the store are neighbouring items, rather than neighbouring positions.
 bool IsColumns(const Grid& grid) {

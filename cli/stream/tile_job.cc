@@ -27,7 +27,7 @@ std::vector<double> AsDoubles(const Output& output) {
 
 absl::StatusOr<std::map<uint32_t, TileJob::Results>> TileJob::Run(Report* report) && {
   for (const int batch : sweep_.batches) {
-    const server::Grid& grid = GridOf(batch);
+    const engine::Grid& grid = GridOf(batch);
     BLASD_ASSIGN_OR_RETURN(
         LoadedTile tile, LoadedTile::Load(client_, program_.views[grid.buffer], grid, place_.tile));
     tiles_.emplace(batch, std::move(tile));
@@ -58,10 +58,10 @@ absl::StatusOr<std::map<uint32_t, TileJob::Results>> TileJob::Run(Report* report
 }
 
 absl::Status TileJob::AddNode(uint32_t index) {
-  const server::Node& node = program_.graph.nodes[index];
+  const engine::Node& node = program_.graph.nodes[index];
   NodeSpec spec{.op = node.op};
-  if (node.x != server::kNoBatch) spec.x = tiles_.at(node.x).batch();
-  if (node.y != server::kNoBatch) spec.y = tiles_.at(node.y).batch();
+  if (node.x != engine::kNoBatch) spec.x = tiles_.at(node.x).batch();
+  if (node.y != engine::kNoBatch) spec.y = tiles_.at(node.y).batch();
   if (node.op == Op::kLoad) {
     const Piece items = spec.x.front();
     spec.x = {{.buffer = items.buffer,
@@ -69,7 +69,7 @@ absl::Status TileJob::AddNode(uint32_t index) {
                .n = items.count,
                .inc = items.stride.value_or(1)}};
   }
-  for (const server::Argument& argument : node.arguments) {
+  for (const engine::Argument& argument : node.arguments) {
     BLASD_ASSIGN_OR_RETURN(spec.operands.emplace_back(), OperandFor(argument));
   }
   const NodeRef added = nodes_[index] = Append(spec, index);
@@ -83,7 +83,7 @@ absl::Status TileJob::AddNode(uint32_t index) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Operand> TileJob::OperandFor(const server::Argument& argument) {
+absl::StatusOr<Operand> TileJob::OperandFor(const engine::Argument& argument) {
   if (!argument.is_node) return program_.scalars[argument.index];
   if (const auto found = nodes_.find(argument.index); found != nodes_.end()) return found->second;
 
@@ -113,7 +113,7 @@ void TileJob::AddOutput(NodeRef node, DType type) {
   spec_.outputs.push_back({.name = absl::StrCat(node.index), .node = node.index, .type = type});
 }
 
-const server::Grid& TileJob::GridOf(int batch) const {
+const engine::Grid& TileJob::GridOf(int batch) const {
   return program_.graph.batches[batch][place_.grid];
 }
 

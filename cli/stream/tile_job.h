@@ -37,10 +37,10 @@ class TileJob {
 
  private:
   absl::Status AddNode(uint32_t index);
-  absl::StatusOr<Operand> OperandFor(const server::Argument& argument);
+  absl::StatusOr<Operand> OperandFor(const engine::Argument& argument);
   NodeRef Append(NodeSpec node, uint32_t origin);
   void AddOutput(NodeRef node, DType type);
-  const server::Grid& GridOf(int batch) const;
+  const engine::Grid& GridOf(int batch) const;
 
   const Client& client_;
   const Program& program_;

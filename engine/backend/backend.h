@@ -15,7 +15,7 @@
 #include "absl/status/statusor.h"
 #include "kernels/program.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 struct DeviceInfo {
   std::string backend;  // "gpu" or "cpu".
@@ -89,4 +89,4 @@ class Backend {
   virtual void Start(int stream, Convoy convoy, DoneCallback done) = 0;
 };
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

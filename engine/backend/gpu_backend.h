@@ -6,9 +6,9 @@
 #include "absl/status/statusor.h"
 #include "engine/backend/backend.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 // NOT_FOUND, with the reason, if there is no GPU. Any other error means that one did not work.
 absl::StatusOr<std::unique_ptr<Backend>> OpenGpuBackend(bool plain_launches);
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -1,9 +1,9 @@
 #include "engine/backend/gpu_backend.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 absl::StatusOr<std::unique_ptr<Backend>> OpenGpuBackend(bool /*plain_launches*/) {
   return absl::NotFoundError("this program was built without a GPU toolkit");
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

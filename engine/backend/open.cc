@@ -4,7 +4,7 @@
 #include "engine/backend/cpu/cpu_backend.h"
 #include "engine/backend/gpu_backend.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 absl::StatusOr<std::unique_ptr<Backend>> OpenBackend(const BackendOptions& options) {
   if (options.choice == BackendChoice::kCpu) return OpenCpuBackend();
@@ -15,4 +15,4 @@ absl::StatusOr<std::unique_ptr<Backend>> OpenBackend(const BackendOptions& optio
               "the gpu back end was asked for, but there is no GPU: ", gpu.status().message());
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

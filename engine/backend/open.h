@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "engine/backend/backend.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 enum class BackendChoice : uint8_t { kAuto, kGpu, kCpu };
 
@@ -19,4 +19,4 @@ struct BackendOptions {
 // kAuto takes the CPU only when there is no GPU; a GPU that cannot be opened is an error.
 absl::StatusOr<std::unique_ptr<Backend>> OpenBackend(const BackendOptions& options);
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -7,7 +7,7 @@
 #include "engine/graph/collision.h"
 #include "engine/graph/piece.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 absl::Status TooCostly() {
@@ -94,4 +94,4 @@ absl::Status CheckWrite(const Grids& written, const Grids* source, int64_t& budg
   return absl::OkStatus();
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

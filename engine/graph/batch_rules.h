@@ -6,7 +6,7 @@
 #include "absl/status/status.h"
 #include "engine/graph/graph.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 int64_t CountItems(const Grids& grids);
 
@@ -19,4 +19,4 @@ absl::Status PairUp(Grids& x, Grids& y);
 // `budget` is FindCollision's.
 absl::Status CheckWrite(const Grids& written, const Grids* source, int64_t& budget);
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

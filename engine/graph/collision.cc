@@ -11,7 +11,7 @@
 
 #include "engine/graph/rectangles.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 // Wider than any buffer, and small enough that sums of a few do not overflow.
@@ -172,4 +172,4 @@ Collision FindCollision(std::span<const Grid> written, std::span<const Grid> rea
   return Collision::kNone;
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -7,7 +7,7 @@
 #include "blasd/limits.h"
 #include "engine/graph/graph.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 // The elements [begin, end) of a buffer, between which a grid's own elements lie.
 struct Extent {
@@ -37,4 +37,4 @@ inline Collision FindCollision(std::span<const Grid> written, std::span<const Gr
   return FindCollision(written, read, budget);
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

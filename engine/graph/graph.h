@@ -9,7 +9,7 @@
 
 #include "blasd/graph_spec.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 struct BufferShape {
   DType type = DType::kF32;
@@ -101,4 +101,4 @@ struct Inputs {
   std::vector<Constant> scalars;
 };
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -7,7 +7,7 @@
 #include "blasd/error.h"
 #include "blasd/limits.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 // nrm2 refuses what the other operations pass over.
@@ -78,4 +78,4 @@ absl::Status Within(const std::string& field, const absl::Status& status) {
   return Fail(*error, field, cause.substr(0, 1) == "." ? "" : ": ", cause);
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

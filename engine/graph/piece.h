@@ -7,7 +7,7 @@
 #include "blasd/graph_spec.h"
 #include "engine/graph/graph.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 // The normal form of `piece` as an operand of `op`. A quick return has n = 0 or count = 0.
 // An error's cause starts with the piece's field at fault, as in ".stride is 3, ...".
@@ -19,4 +19,4 @@ Grid Slice(Grid grid, int64_t first, int64_t count);
 // `status` with `field` put before its cause.
 absl::Status Within(const std::string& field, const absl::Status& status);
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -11,7 +11,7 @@
 #include "engine/graph/validate.h"
 #include "engine/graph/value_rules.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 absl::Status SetScalar(const Constant& binding, std::vector<Constant>& scalars) {
@@ -89,4 +89,4 @@ absl::StatusOr<Inputs> Rebind(const ValidJob& prepared, const Bindings& bindings
   return inputs;
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <vector>
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 // A multiset of ranks in a Fenwick tree.
@@ -82,4 +82,4 @@ bool AnyWrittenMeetsAnother(std::span<const Rectangle> rectangles) {
   return false;
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-namespace blasd::server {
+namespace blasd::engine {
 
 // Columns [left, right) of rows [top, bottom). Never empty.
 struct Rectangle {
@@ -18,4 +18,4 @@ struct Rectangle {
 // Rectangles that are only read may meet each other. O(n log n).
 bool AnyWrittenMeetsAnother(std::span<const Rectangle> rectangles);
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

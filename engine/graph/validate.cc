@@ -18,7 +18,7 @@
 #include "engine/graph/piece.h"
 #include "engine/graph/value_rules.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 absl::Status CheckLimit(const char* what, size_t size, int64_t limit) {
@@ -304,4 +304,4 @@ absl::StatusOr<ValidJob> Validate(const GraphSpec& spec, CheckMode check, Buffer
   return Validator(check, lookup).Run(spec);
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -8,7 +8,7 @@
 #include "blasd/graph_spec.h"
 #include "engine/graph/graph.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 // Gives INVALID_POINTER for a buffer that cannot be used.
 using BufferLookup = absl::FunctionRef<absl::StatusOr<BufferShape>(BufferId)>;
@@ -30,4 +30,4 @@ absl::StatusOr<std::vector<Constant>> RebindScalars(const ValidJob& prepared,
 absl::StatusOr<Inputs> Rebind(const ValidJob& prepared, const Bindings& bindings,
                               BufferLookup lookup);
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

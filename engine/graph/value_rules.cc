@@ -6,7 +6,7 @@
 #include "blasd/error.h"
 #include "blasd/text.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 DType FloatType(bool wide, bool complex) {
@@ -97,4 +97,4 @@ absl::Status CheckMinimum(const Constant& constant) {
               " or more");
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "engine/graph/graph.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 // How many of NodeSpec::operands `op` takes when its x and y are batches.
 int OperandCount(Op op);
@@ -29,4 +29,4 @@ absl::Status CheckOutputType(DType value, int64_t largest, DType type);
 // INVALID_VALUE if the constant has a minimum, and is not a real number that reaches it.
 absl::Status CheckMinimum(const Constant& constant);
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -6,7 +6,7 @@
 #include "blasd/error.h"
 #include "kernels/program.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 using kernels::kAlignment;
@@ -130,4 +130,4 @@ absl::Status Pool::Full(int64_t bytes) const {
               " more in one piece");
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -14,7 +14,7 @@
 #include "engine/backend/backend.h"
 #include "engine/memory/quota.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 class Pool;
 
@@ -73,4 +73,4 @@ class Pool {
   int64_t used_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

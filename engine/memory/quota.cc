@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "blasd/error.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 void Refund::operator()(Quota* quota) const { quota->used_ -= amount; }
 
@@ -20,4 +20,4 @@ absl::StatusOr<Charge> Quota::Take(int64_t amount) {
                                 : absl::ResourceExhaustedError(cause);
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

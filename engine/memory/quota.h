@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 class Quota;
 
@@ -43,4 +43,4 @@ class Quota {
   std::atomic<int64_t> used_ = 0;
 };
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 bool IsBefore(const Extent& a, const Extent& b) {
@@ -31,4 +31,4 @@ bool Footprint::MayOverlap(const Footprint& other) const {
   });
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -6,7 +6,7 @@
 #include "engine/graph/collision.h"
 #include "engine/graph/graph.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 // The stretches of buffers that a batch lies in. Gaps inside a piece count as part of it: a false
 // "may overlap" costs a pass, never an answer.
@@ -21,4 +21,4 @@ class Footprint {
   std::vector<Extent> extents_;  // Sorted and apart.
 };
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

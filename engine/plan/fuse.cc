@@ -10,7 +10,7 @@
 #include "engine/plan/geometry.h"
 #include "engine/plan/words.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 // Each task may have a pass of its own: a node, two checks of its inputs, and the outputs.
@@ -160,4 +160,4 @@ std::vector<Pass> Fuse(const Graph& graph, const TaskList& list) {
   return Fuser(graph, list).Run();
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -8,7 +8,7 @@
 #include "engine/graph/graph.h"
 #include "engine/plan/task.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 struct Pass {
   std::vector<int> tasks;  // In the order of the task list.
@@ -26,4 +26,4 @@ struct Pass {
 // Puts each task in the first pass that can take it. Returns the passes in an order to run them in.
 std::vector<Pass> Fuse(const Graph& graph, const TaskList& list);
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstdlib>
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 // The figures are times over the floor for 1 GiB of f32 on an H200, as blasd_bench measures them.
@@ -228,4 +228,4 @@ int32_t UnitsPerTicket(int64_t units, const Tiling& tiling) {
 
 uint32_t BlocksFor(int64_t units) { return std::min(RoundUpToPowerOfTwo(units), kMaxBlocks); }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

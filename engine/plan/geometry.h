@@ -4,10 +4,10 @@
 #include <cstdint>
 #include <vector>
 
-#include "kernels/pass.h"
 #include "engine/graph/graph.h"
+#include "kernels/pass.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 // What a pass asks of the geometry of all its pieces.
 struct Tiling {
@@ -47,4 +47,4 @@ int32_t UnitsPerTicket(int64_t units, const Tiling& tiling);
 // A power of two with a cap, so that new sizes seldom need a new HIP graph.
 uint32_t BlocksFor(int64_t units);
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

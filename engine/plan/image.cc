@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace blasd::server {
+namespace blasd::engine {
 
 using kernels::Finish;
 using kernels::KernelKind;
@@ -173,4 +173,4 @@ void ImageBuilder::Pack(kernels::Program& program) && {
                   program.reply_bytes <= kernels::kMaxSmallReplyBytes;
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -10,15 +10,15 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/pass.h"
-#include "kernels/program.h"
 #include "engine/plan/fuse.h"
 #include "engine/plan/geometry.h"
 #include "engine/plan/steps.h"
 #include "engine/plan/task.h"
 #include "engine/plan/words.h"
+#include "kernels/pass.h"
+#include "kernels/program.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 class ImageBuilder {
  public:
@@ -62,4 +62,4 @@ class ImageBuilder {
   std::map<Key, std::vector<SegmentTable>> made_;
 };
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

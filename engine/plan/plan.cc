@@ -9,7 +9,7 @@
 #include "engine/plan/steps.h"
 #include "engine/plan/words.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 using kernels::Ref;
@@ -160,4 +160,4 @@ Plan MakePlan(const Graph& graph) {
   return plan;
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -10,11 +10,11 @@
 
 #include "blasd/explanation.h"
 #include "blasd/outcome.h"
-#include "kernels/program.h"
 #include "engine/graph/graph.h"
 #include "engine/plan/task.h"
+#include "kernels/program.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 // An output that goes back to the client.
 struct ReplyLayout {
@@ -54,4 +54,4 @@ Plan MakePlan(const Graph& graph);
 Outcome ReadOutcome(const Graph& graph, const Plan& plan, std::span<const BufferId> buffers,
                     std::span<const kernels::Tally> tallies, std::string_view reply);
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

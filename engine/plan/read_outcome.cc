@@ -7,7 +7,7 @@
 #include "blasd/error.h"
 #include "engine/plan/plan.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 using kernels::Tally;
@@ -117,4 +117,4 @@ Outcome ReadOutcome(const Graph& graph, const Plan& plan, std::span<const Buffer
   return outcome;
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 using kernels::Ref;
@@ -188,4 +188,4 @@ StepList ListSteps(const Graph& graph, const TaskList& list, const Pass& pass, c
   return StepWriter(graph, list, pass, words, places).Run();
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

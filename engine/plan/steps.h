@@ -6,13 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "kernels/pass.h"
 #include "engine/graph/graph.h"
 #include "engine/plan/fuse.h"
 #include "engine/plan/task.h"
 #include "engine/plan/words.h"
+#include "kernels/pass.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 // Where numbers go in memory.
 struct Places {
@@ -35,4 +35,4 @@ kernels::Ref RefToElements(const Grid& vector);
 StepList ListSteps(const Graph& graph, const TaskList& list, const Pass& pass, const Words& words,
                    const Places& places);
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -7,7 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "engine/plan/footprint.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 // Memory that a task touches: a batch, or a destination.
@@ -302,4 +302,4 @@ bool IsSymmetric(const Node& node) {
 
 TaskList ListTasks(const Graph& graph) { return TaskLister(graph).Run(); }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -9,7 +9,7 @@
 #include "blasd/outcome.h"
 #include "engine/graph/graph.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 inline constexpr int kNone = -1;
 
@@ -66,4 +66,4 @@ bool IsSymmetric(const Node& node);
 
 TaskList ListTasks(const Graph& graph);
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

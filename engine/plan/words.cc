@@ -5,7 +5,7 @@
 
 #include "kernels/partial.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 // Over a batch of mixed types, the widest decides.
@@ -63,4 +63,4 @@ Words AssignWords(const Graph& graph, const TaskList& list, const Pass& pass) {
   return words;
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -8,7 +8,7 @@
 #include "engine/plan/fuse.h"
 #include "engine/plan/task.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 struct Words {
   std::map<int, uint8_t> of_node;
@@ -19,4 +19,4 @@ struct Words {
 // A value's words are reused after its last use in the pass.
 Words AssignWords(const Graph& graph, const TaskList& list, const Pass& pass);
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -1,6 +1,6 @@
 #include "engine/scheduler/access_queue.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 void AccessQueue::Wait(Ticket ticket, bool writes) { waiting_.emplace(ticket, writes); }
 
@@ -12,4 +12,4 @@ void AccessQueue::LeaveLine(Ticket ticket, absl::FunctionRef<void(Ticket)> grant
   }
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -7,7 +7,7 @@
 #include "absl/container/btree_map.h"
 #include "absl/functional/function_ref.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 // Names accepted work. Later work has a larger one.
 using Ticket = uint64_t;
@@ -63,4 +63,4 @@ struct Claim {
   bool writes = false;
 };
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -6,7 +6,7 @@
 #include "absl/synchronization/mutex.h"
 #include "contract/spin.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 class ABSL_SCOPED_LOCKABLE BriefLock {
  public:
@@ -22,4 +22,4 @@ class ABSL_SCOPED_LOCKABLE BriefLock {
   absl::Mutex* const mutex_;
 };
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

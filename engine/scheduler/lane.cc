@@ -1,6 +1,6 @@
 #include "engine/scheduler/lane.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 void Lane::Offer(Line& line, Ticket ticket) {
   if (line.ready_.empty()) turns_.push_back(&line);
@@ -33,4 +33,4 @@ void Lane::End(Line& line) {
   --line.running_;
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -7,7 +7,7 @@
 #include "absl/functional/function_ref.h"
 #include "engine/scheduler/access_queue.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 // The next stream goes to the tenant that has the fewest of them, and among those to the one that
 // has waited longest. A tenant's own jobs go oldest first. Not thread-safe.
@@ -45,4 +45,4 @@ class Lane {
   std::vector<Line*> turns_;  // The lines with ready jobs. The last to be served is last.
 };
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

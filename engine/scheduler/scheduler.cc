@@ -8,7 +8,7 @@
 #include "blasd/error.h"
 #include "engine/scheduler/brief_lock.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 bool IsFault(const absl::Status& status) { return ErrorOf(status) == Error::kInternalError; }
@@ -346,4 +346,4 @@ void Scheduler::Complete(int stream, absl::StatusOr<RunResults> results) {
   });
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

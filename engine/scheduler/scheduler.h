@@ -19,7 +19,7 @@
 #include "engine/scheduler/access_queue.h"
 #include "engine/scheduler/lane.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 // Large runs are bound by memory, so more at once would gain nothing, and would leave no stream
 // for the small ones.
@@ -158,4 +158,4 @@ class Scheduler {
   bool faulted_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

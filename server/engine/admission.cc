@@ -10,7 +10,7 @@
 #include "engine/graph/validate.h"
 #include "engine/plan/plan.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 // Generous for the small parts of a graph or a plan that each node or output brings.
@@ -213,4 +213,4 @@ void Admission::LogCalls(Tenant& tenant, const GraphSpec& spec) const {
   });
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -10,7 +10,7 @@
 #include "server/engine/tenant.h"
 #include "server/telemetry/call_log.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 struct Admitted {
   std::shared_ptr<const PlannedGraph> planned;
@@ -22,7 +22,7 @@ struct Admitted {
 // Thread-safe, and safe on any input. All that it makes is charged to the tenant.
 class Admission {
  public:
-  Admission(CallLog& log, int64_t max_work) : log_(log), max_work_(max_work) {}
+  Admission(server::CallLog& log, int64_t max_work) : log_(log), max_work_(max_work) {}
 
   absl::StatusOr<Admitted> Admit(Tenant& tenant, const Lease& lease, const JobSource& source) const;
   absl::StatusOr<std::shared_ptr<const Prepared>> Prepare(Tenant& tenant,
@@ -41,8 +41,8 @@ class Admission {
   absl::StatusOr<Admitted> PlanFor(Tenant& tenant, Graph graph) const;
   void LogCalls(Tenant& tenant, const GraphSpec& spec) const;
 
-  CallLog& log_;
+  server::CallLog& log_;
   const int64_t max_work_;
 };
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -10,7 +10,7 @@
 #include "blasd/text.h"
 #include "server/engine/handle.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 absl::Status UnknownBuffer(BufferId id) {
@@ -203,4 +203,4 @@ void BufferStore::WithdrawLocked(BufferId id) {
   if (withdrawn.mapped().remembered) remembered_.clear();
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

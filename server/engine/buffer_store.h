@@ -16,13 +16,13 @@
 #include "absl/synchronization/mutex.h"
 #include "blasd/named_buffer.h"
 #include "engine/backend/backend.h"
-#include "server/engine/coverage.h"
-#include "server/engine/quotas.h"
 #include "engine/graph/graph.h"
 #include "engine/memory/pool.h"
 #include "engine/scheduler/scheduler.h"
+#include "server/engine/coverage.h"
+#include "server/engine/quotas.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 // What a new buffer holds. No client can read what another left in the pool.
 enum class Content : uint8_t {
@@ -119,4 +119,4 @@ class BufferStore {
 // The refusal of a write to a job's large output.
 absl::Status ReadOnly(BufferId id);
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -4,7 +4,7 @@
 
 #include "blasd/error.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 absl::StatusOr<bool> Coverage::Reserve(int64_t offset, int64_t length) {
   const absl::MutexLock lock(&mutex_);
@@ -46,4 +46,4 @@ void Coverage::Abandon(int64_t offset) {
   ranges_.erase(offset);
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 // Ranges of one unfinished buffer, apart from each other, that are filled or being filled.
 inline constexpr size_t kMaxUploadRanges = 1 << 12;
@@ -42,4 +42,4 @@ class Coverage {
   absl::btree_map<int64_t, Range> ranges_ ABSL_GUARDED_BY(mutex_);  // By offset.
 };
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

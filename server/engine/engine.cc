@@ -12,7 +12,7 @@
 #include "engine/plan/plan.h"
 #include "server/telemetry/log.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -27,7 +27,7 @@ constexpr size_t kQueuedBufferBytes = 32;
 
 }  // namespace
 
-Engine::Engine(Backend& backend, CallLog& log, EngineOptions options)
+Engine::Engine(Backend& backend, server::CallLog& log, EngineOptions options)
     : backend_(backend),
       log_(log),
       options_(std::move(options)),
@@ -164,8 +164,8 @@ void Engine::Age(absl::Duration step) {
     const int lapsed = tenant->AgeLeases(step, options_.lease_timeout);
     tenant->requests().Age(step, 2 * retry_window());
     if (lapsed == 0 || !options_.keeps_time) continue;
-    Log(LogLevel::kWarning, "leases lapsed, and what they held is freed",
-        {{"tenant", std::string(name)}, {"leases", lapsed}});
+    server::Log(server::LogLevel::kWarning, "leases lapsed, and what they held is freed",
+                {{"tenant", std::string(name)}, {"leases", lapsed}});
   }
 }
 
@@ -260,4 +260,4 @@ void Engine::KeepTime() {
   while (!stopping_.WaitForNotificationWithTimeout(step)) Age(step);
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -20,16 +20,16 @@
 #include "absl/time/time.h"
 #include "blasd/daemon_info.h"
 #include "engine/backend/backend.h"
+#include "engine/memory/pool.h"
+#include "engine/scheduler/scheduler.h"
 #include "server/engine/admission.h"
 #include "server/engine/job.h"
 #include "server/engine/tenant.h"
 #include "server/engine/tenant_limits.h"
 #include "server/engine/transfers.h"
-#include "engine/memory/pool.h"
-#include "engine/scheduler/scheduler.h"
 #include "server/telemetry/call_log.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 struct EngineOptions {
   int64_t memory_limit = 0;
@@ -59,7 +59,7 @@ struct EngineLoad {
 // outlive it, and it must outlive the leases, buffers and jobs that it hands out.
 class Engine {
  public:
-  Engine(Backend& backend, CallLog& log, EngineOptions options);
+  Engine(Backend& backend, server::CallLog& log, EngineOptions options);
   // Stops.
   ~Engine();
 
@@ -120,7 +120,7 @@ class Engine {
   void KeepTime();
 
   Backend& backend_;
-  CallLog& log_;
+  server::CallLog& log_;
   const EngineOptions options_;
   const Admission admission_;
   Pool pool_;
@@ -135,4 +135,4 @@ class Engine {
   std::jthread timekeeper_;
 };
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

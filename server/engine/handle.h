@@ -3,10 +3,10 @@
 
 #include <cstdint>
 
-namespace blasd::server {
+namespace blasd::engine {
 
 // Random and never zero, so a handle cannot be guessed, and one that was freed, or came from an
 // earlier run, does not come to mean something else. Thread-safe.
 uint64_t NewHandle();
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

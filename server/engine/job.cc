@@ -7,7 +7,7 @@
 #include "absl/hash/hash.h"
 #include "contract/spin.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 // By its bits, so that a NaN equals itself and -0 differs from 0.
@@ -82,4 +82,4 @@ absl::Status AcceptedJob::Wait(Abandoned abandoned) const {
   return absl::OkStatus();
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -13,12 +13,12 @@
 #include "absl/synchronization/notification.h"
 #include "blasd/graph_spec.h"
 #include "blasd/outcome.h"
-#include "server/engine/buffer_store.h"
-#include "server/engine/plan_cache.h"
 #include "engine/graph/validate.h"
 #include "engine/scheduler/scheduler.h"
+#include "server/engine/buffer_store.h"
+#include "server/engine/plan_cache.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 struct WholeGraph {
   GraphSpec spec;
@@ -86,4 +86,4 @@ struct Prepared {
   Charge host_memory;
 };
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

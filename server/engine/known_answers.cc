@@ -10,7 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "blasd/error.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 // Long enough that many lanes must combine their parts.
@@ -92,4 +92,4 @@ absl::Status KnownAnswers::Check() {
           absl::StrCat(status.message(), " (", device_, " failed the known-answer check)")};
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -7,7 +7,7 @@
 #include "engine/backend/backend.h"
 #include "server/engine/engine.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 // It has an engine of its own, which keeps it out of the daemon's logs, counts, queues and memory
 // limit. `backend` must outlive it, and nothing else may use that back end's streams during a
@@ -23,8 +23,8 @@ class KnownAnswers {
 
  private:
   const std::string device_;
-  CallLog silent_;
+  server::CallLog silent_;
   Engine engine_;
 };
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -5,7 +5,7 @@
 #include "blasd/error.h"
 #include "server/engine/handle.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 absl::Status Unknown(const char* field, uint64_t id) {
@@ -153,4 +153,4 @@ void Lease::End() {
 
 absl::Status Lease::CheckAlive() const { return ended_ ? UnknownLease(id_) : absl::OkStatus(); }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -18,7 +18,7 @@
 #include "server/engine/job.h"
 #include "server/engine/output_handles.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 // Thread-safe. Once it has ended it holds nothing, and takes nothing: that is INVALID_HANDLE.
 class Lease {
@@ -89,4 +89,4 @@ class Lease {
 // The refusal for a lease that does not exist, or no longer does.
 absl::Status UnknownLease(uint64_t id);
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

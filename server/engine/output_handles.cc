@@ -1,6 +1,6 @@
 #include "server/engine/output_handles.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 void OutputHandles::Add(BufferId id, const DeviceBuffer& output) {
   outputs_.emplace(id, &output);
@@ -26,4 +26,4 @@ std::vector<BufferId> OutputHandles::Age(absl::Duration step, absl::Duration pat
   return due;
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

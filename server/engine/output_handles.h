@@ -8,7 +8,7 @@
 #include "absl/time/time.h"
 #include "server/engine/buffer_store.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 // Each answer for a job gives its large outputs new handles. Once a client has let go of one, the
 // output's others are spare: either it never saw them, or it is about to free them too. Not
@@ -35,4 +35,4 @@ class OutputHandles {
   absl::Duration age_;
 };
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

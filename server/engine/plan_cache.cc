@@ -4,7 +4,7 @@
 
 #include "engine/scheduler/brief_lock.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 bool IsSmall(const Graph& graph) {
@@ -43,4 +43,4 @@ void PlanCache::Clear() {
   plans_.clear();
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

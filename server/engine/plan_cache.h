@@ -13,7 +13,7 @@
 #include "engine/memory/pool.h"
 #include "engine/plan/plan.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 // Together with the bound on an inline image, these bound the cache's host memory.
 inline constexpr size_t kMaxCachedPlans = 256;
@@ -54,4 +54,4 @@ class PlanCache {
   absl::flat_hash_map<const Graph*, Plans::iterator, Hash, Equal> index_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "server/engine/tenant_limits.h"
 #include "engine/memory/quota.h"
+#include "server/engine/tenant_limits.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 struct Quotas {
   using enum Quota::Kind;
@@ -35,4 +35,4 @@ struct Quotas {
   Quota waiting_calls;
 };
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -6,7 +6,7 @@
 #include "blasd/text.h"
 #include "engine/scheduler/brief_lock.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 RequestLedger::JobOr RequestLedger::Find(std::string_view id, uint64_t fingerprint) const {
   const BriefLock lock(&mutex_);
@@ -101,4 +101,4 @@ RequestLedger::Entries::iterator RequestLedger::Erase(Entries::iterator entry) {
   return entries_.erase(entry);
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -17,7 +17,7 @@
 #include "server/engine/job.h"
 #include "server/engine/quotas.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 // Remembered results may take one part in this many of each of the tenant's memories.
 inline constexpr int64_t kRememberedShare = 16;
@@ -81,4 +81,4 @@ class RequestLedger {
   int64_t device_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

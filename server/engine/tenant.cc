@@ -6,7 +6,7 @@
 #include "blasd/error.h"
 #include "engine/scheduler/brief_lock.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 Tenant::Tenant(Backend& backend, Pool& pool, Scheduler& scheduler, const TenantLimits& limits)
     : scheduler_(scheduler),
@@ -69,4 +69,4 @@ void Tenant::End(Lease& lease) {
   requests_.DropLargeResults(lease.id());
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -11,14 +11,14 @@
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
+#include "engine/scheduler/scheduler.h"
 #include "server/engine/buffer_store.h"
 #include "server/engine/lease.h"
 #include "server/engine/plan_cache.h"
 #include "server/engine/quotas.h"
 #include "server/engine/request_ledger.h"
-#include "engine/scheduler/scheduler.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 // Thread-safe.
 class Tenant {
@@ -75,4 +75,4 @@ class Tenant {
   absl::flat_hash_map<uint64_t, LiveLease> leases_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <optional>
 
-namespace blasd::server {
+namespace blasd::engine {
 
 // Past any of them a request is refused at once, and nothing that the tenant holds is dropped.
 struct TenantLimits {
@@ -26,4 +26,4 @@ struct TenantLimits {
   int64_t waiting_calls = 1 << 12;
 };
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -6,7 +6,7 @@
 #include "blasd/error.h"
 #include "blasd/limits.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 // A range that is inside its buffer.
@@ -100,4 +100,4 @@ absl::Status Transfers::Receive(ChunkReader read, std::byte* device, int64_t byt
               " bytes of its range");
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

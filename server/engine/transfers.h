@@ -10,10 +10,10 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "engine/backend/backend.h"
-#include "server/engine/buffer_store.h"
 #include "engine/scheduler/scheduler.h"
+#include "server/engine/buffer_store.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 // Elements of a buffer as a client names them, not yet validated.
 struct BufferRange {
@@ -54,4 +54,4 @@ class Transfers {
   std::atomic<int64_t> downloaded_ = 0;
 };
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

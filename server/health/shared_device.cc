@@ -2,19 +2,19 @@
 
 namespace blasd::server {
 
-class SharedDevice::View final : public Backend {
+class SharedDevice::View final : public engine::Backend {
  public:
   View(SharedDevice& shared, bool takes_turns)
       : shared_(shared), device_(shared.device_), takes_turns_(takes_turns), info_(device_.info()) {
     if (takes_turns) info_.streams = 1;
   }
 
-  const DeviceInfo& info() const override { return info_; }
-  absl::StatusOr<Slab> Reserve(int64_t bytes) override { return device_.Reserve(bytes); }
+  const engine::DeviceInfo& info() const override { return info_; }
+  absl::StatusOr<engine::Slab> Reserve(int64_t bytes) override { return device_.Reserve(bytes); }
   absl::Status Write(std::byte* device, std::span<const std::byte> host) override {
     return device_.Write(device, host);
   }
-  absl::Status Gather(std::byte* device, HostPieces host) override {
+  absl::Status Gather(std::byte* device, engine::HostPieces host) override {
     return device_.Gather(device, host);
   }
   absl::Status Read(const std::byte* device, std::span<std::byte> host) override {
@@ -27,20 +27,20 @@ class SharedDevice::View final : public Backend {
     return device_.Clear(device, bytes);
   }
 
-  void Start(int stream, Convoy convoy, DoneCallback done) override {
+  void Start(int stream, engine::Convoy convoy, DoneCallback done) override {
     if (takes_turns_) stream = turn_ = (turn_ + 1) % device_.info().streams;
     shared_.StartOrHold(stream, std::move(convoy), std::move(done));
   }
 
  private:
   SharedDevice& shared_;
-  Backend& device_;
+  engine::Backend& device_;
   const bool takes_turns_;
-  DeviceInfo info_;
+  engine::DeviceInfo info_;
   int turn_ = 0;  // With one stream, calls to Start cannot overlap.
 };
 
-SharedDevice::SharedDevice(Backend& device)
+SharedDevice::SharedDevice(engine::Backend& device)
     : device_(device),
       streams_(device.info().streams),
       for_clients_(std::make_unique<View>(*this, /*takes_turns=*/false)),
@@ -48,7 +48,8 @@ SharedDevice::SharedDevice(Backend& device)
 
 SharedDevice::~SharedDevice() = default;
 
-void SharedDevice::StartOrHold(int stream, Convoy convoy, Backend::DoneCallback done) {
+void SharedDevice::StartOrHold(int stream, engine::Convoy convoy,
+                               engine::Backend::DoneCallback done) {
   {
     Stream& state = streams_[stream];
     const absl::MutexLock lock(&state.mutex);
@@ -61,8 +62,8 @@ void SharedDevice::StartOrHold(int stream, Convoy convoy, Backend::DoneCallback 
   Start(stream, std::move(convoy), std::move(done));
 }
 
-void SharedDevice::Start(int stream, Convoy convoy, Backend::DoneCallback done) {
-  auto then = [this, stream, done = std::move(done)](absl::StatusOr<RunResults> result) {
+void SharedDevice::Start(int stream, engine::Convoy convoy, engine::Backend::DoneCallback done) {
+  auto then = [this, stream, done = std::move(done)](absl::StatusOr<engine::RunResults> result) {
     decltype(Stream::next) next;
     {
       Stream& state = streams_[stream];

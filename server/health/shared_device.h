@@ -18,13 +18,13 @@ namespace blasd::server {
 class SharedDevice {
  public:
   // `device` must outlive this.
-  explicit SharedDevice(Backend& device);
+  explicit SharedDevice(engine::Backend& device);
   ~SharedDevice();
 
   // Has all the streams.
-  Backend& for_clients() { return *for_clients_; }
+  engine::Backend& for_clients() { return *for_clients_; }
   // Has one stream, which is each of the device's in turn.
-  Backend& for_checks() { return *for_checks_; }
+  engine::Backend& for_checks() { return *for_checks_; }
 
  private:
   class View;
@@ -32,16 +32,17 @@ class SharedDevice {
   struct Stream {
     absl::Mutex mutex;
     bool busy ABSL_GUARDED_BY(mutex) = false;
-    std::optional<std::pair<Convoy, Backend::DoneCallback>> next ABSL_GUARDED_BY(mutex);
+    std::optional<std::pair<engine::Convoy, engine::Backend::DoneCallback>> next
+        ABSL_GUARDED_BY(mutex);
   };
 
-  void StartOrHold(int stream, Convoy convoy, Backend::DoneCallback done);
-  void Start(int stream, Convoy convoy, Backend::DoneCallback done);
+  void StartOrHold(int stream, engine::Convoy convoy, engine::Backend::DoneCallback done);
+  void Start(int stream, engine::Convoy convoy, engine::Backend::DoneCallback done);
 
-  Backend& device_;
+  engine::Backend& device_;
   std::vector<Stream> streams_;
-  const std::unique_ptr<Backend> for_clients_;
-  const std::unique_ptr<Backend> for_checks_;
+  const std::unique_ptr<engine::Backend> for_clients_;
+  const std::unique_ptr<engine::Backend> for_checks_;
 };
 
 }  // namespace blasd::server

@@ -29,20 +29,21 @@ std::string_view View(const grpc::Slice& slice) {
   return {reinterpret_cast<const char*>(slice.begin()), slice.size()};
 }
 
-absl::StatusOr<JobSource> DecodeJob(const v1::Job& job) {
+absl::StatusOr<engine::JobSource> DecodeJob(const v1::Job& job) {
   if (job.has_graph()) return Decode(job.graph());
   if (!job.has_prepared()) return Fail(Error::kInvalidValue, "job is empty; set graph or prepared");
   BLASD_ASSIGN_OR_RETURN(Bindings bindings, wire::Decode(job.prepared()));
-  return PreparedRun{.graph_id = job.prepared().graph_id(), .bindings = std::move(bindings)};
+  return engine::PreparedRun{.graph_id = job.prepared().graph_id(),
+                             .bindings = std::move(bindings)};
 }
 
 }  // namespace
 
-absl::StatusOr<Charge> Parse(Tenant& tenant, const grpc::ByteBuffer& bytes,
-                             google::protobuf::Message& request) {
+absl::StatusOr<engine::Charge> Parse(engine::Tenant& tenant, const grpc::ByteBuffer& bytes,
+                                     google::protobuf::Message& request) {
   if (!bytes.Valid()) return Fail(Error::kInvalidValue, "the call has no request");
   const grpc::Slice slice = Flatten(bytes);
-  Charge charge;
+  engine::Charge charge;
   if (slice.size() > kFreeRequestBytes) {
     BLASD_ASSIGN_OR_RETURN(const int64_t memory,
                            wire::MemoryToServe(View(slice), *request.GetDescriptor()));
@@ -60,26 +61,26 @@ void ParseOutline(const grpc::ByteBuffer& bytes, v1::StreamJobsRequest& request)
   while (request.jobs_size() < std::min<int>(jobs, kMaxJobsPerMessage + 1)) request.add_jobs();
 }
 
-void Settle(Tenant& tenant, const google::protobuf::RepeatedPtrField<std::string>& ids) {
+void Settle(engine::Tenant& tenant, const google::protobuf::RepeatedPtrField<std::string>& ids) {
   for (const std::string& id : ids) tenant.requests().Settle(id);
 }
 
-absl::StatusOr<WholeGraph> Decode(const v1::Graph& graph) {
-  WholeGraph whole;
+absl::StatusOr<engine::WholeGraph> Decode(const v1::Graph& graph) {
+  engine::WholeGraph whole;
   BLASD_ASSIGN_OR_RETURN(whole.spec, wire::Decode(graph));
   BLASD_ASSIGN_OR_RETURN(whole.check, wire::Decode(graph.check()));
   return whole;
 }
 
 absl::StatusOr<Submitted> Accept(const Call& call,
-                                 const absl::StatusOr<std::shared_ptr<Lease>>& lease,
+                                 const absl::StatusOr<std::shared_ptr<engine::Lease>>& lease,
                                  const v1::Job& job, const v1::RequestIds& ids) {
   Settle(call.tenant, ids.settled());
   Submitted submitted;
   const absl::Status refusal = [&] {
     BLASD_RETURN_IF_ERROR(lease.status());
     submitted.lease = *lease;
-    JobRequest request{.request_id = ids.id()};
+    engine::JobRequest request{.request_id = ids.id()};
     BLASD_ASSIGN_OR_RETURN(request.source, DecodeJob(job));
     BLASD_ASSIGN_OR_RETURN(submitted.job, call.engine.Accept(call.tenant, **lease, request));
     return absl::OkStatus();
@@ -97,7 +98,7 @@ absl::StatusOr<Submitted> Submit(const Call& call, uint64_t lease_id, const v1::
 }
 
 absl::Status AwaitResult(const Call& call, const Submitted& submitted, v1::JobResult& result) {
-  const AcceptedJob& job = *submitted.job;
+  const engine::AcceptedJob& job = *submitted.job;
   BLASD_RETURN_IF_ERROR(job.Wait([&] { return call.context.IsCancelled(); }));
   const absl::StatusOr<std::vector<BufferId>> overflow = submitted.lease->AdoptOverflow(job);
   if (!overflow.ok()) {

@@ -14,7 +14,7 @@ grpc::Status HealthService::Check(grpc::ServerContext* /*context*/, const Reques
 
 grpc::Status HealthService::Watch(grpc::ServerContext* context, const Request* request,
                                   grpc::ServerWriter<Response>* writer) {
-  const absl::StatusOr<Charge> place = watchers_.Take();
+  const absl::StatusOr<engine::Charge> place = watchers_.Take();
   if (!place.ok()) return {grpc::RESOURCE_EXHAUSTED, "health has too many watchers"};
   Response told;
   const auto changed = [&] {
@@ -22,7 +22,8 @@ grpc::Status HealthService::Watch(grpc::ServerContext* context, const Request* r
     return StatusOf(request->service()) != told.status();
   };
   while (!context->IsCancelled()) {
-    const bool news = mutex_.LockWhenWithTimeout(absl::Condition(&changed), kAbandonedPollPeriod);
+    const bool news =
+        mutex_.LockWhenWithTimeout(absl::Condition(&changed), engine::kAbandonedPollPeriod);
     told.set_status(StatusOf(request->service()));
     mutex_.Unlock();
     if (news && !writer->Write(told)) break;

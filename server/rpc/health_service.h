@@ -8,8 +8,8 @@
 
 #include "absl/base/thread_annotations.h"
 #include "absl/synchronization/mutex.h"
-#include "grpc/health/v1/health.grpc.pb.h"
 #include "engine/memory/quota.h"
+#include "grpc/health/v1/health.grpc.pb.h"
 
 namespace blasd::server {
 
@@ -36,7 +36,7 @@ class HealthService final : public grpc::health::v1::Health::Service,
   Response::ServingStatus StatusOf(const std::string& service) const
       ABSL_SHARED_LOCKS_REQUIRED(mutex_);
 
-  Quota watchers_{Quota::Kind::kPlaces, "watchers of health", kMaxWatchers};
+  engine::Quota watchers_{engine::Quota::Kind::kPlaces, "watchers of health", kMaxWatchers};
   absl::Mutex mutex_;
   std::map<std::string, bool> serving_ ABSL_GUARDED_BY(mutex_) = {{"", true}};
   bool shut_down_ ABSL_GUARDED_BY(mutex_) = false;

@@ -26,7 +26,7 @@ class Intake {
   // An error ends the stream.
   absl::Status Take(const grpc::ByteBuffer& bytes) {
     const wire::LocalMessage<v1::StreamJobsRequest> request;
-    const absl::StatusOr<Charge> memory = Parse(call_.tenant, bytes, *request);
+    const absl::StatusOr<engine::Charge> memory = Parse(call_.tenant, bytes, *request);
     if (ErrorOf(memory.status()) == Error::kInvalidValue) return memory.status();
     if (!memory.ok()) ParseOutline(bytes, *request);
     BLASD_RETURN_IF_ERROR(CheckCount(*request));
@@ -60,7 +60,7 @@ class Intake {
   Answerer answerer_;
   bool stopped_ = false;
   std::vector<Taken> taken_;
-  std::vector<Ticket> tickets_;
+  std::vector<engine::Ticket> tickets_;
 };
 
 }  // namespace

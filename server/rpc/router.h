@@ -27,7 +27,7 @@ namespace blasd::server {
 class Router final : public grpc::Service {
  public:
   // Both must outlive it.
-  Router(Engine& engine, Poller& poller) : engine_(engine), poller_(poller) {}
+  Router(engine::Engine& engine, Poller& poller) : engine_(engine), poller_(poller) {}
 
   template <typename Request, typename Response>
   void Add(const char* name, absl::Status (*handler)(const Call&, const Request&, Response&)) {
@@ -92,7 +92,7 @@ class Router final : public grpc::Service {
                                   absl::Status (*handler)(const Call&, const Request&, Reply&),
                                   Reply& reply) {
     const wire::LocalMessage<Request> request;
-    BLASD_ASSIGN_OR_RETURN(const Charge memory, Parse(call.tenant, bytes, *request));
+    BLASD_ASSIGN_OR_RETURN(const engine::Charge memory, Parse(call.tenant, bytes, *request));
     return handler(call, *request, reply);
   }
 
@@ -101,7 +101,7 @@ class Router final : public grpc::Service {
     const auto on_call = [kind, serve](Router* router, grpc::ServerContext* context,
                                        auto*... streams) {
       const Call call{router->engine_, router->engine_.tenant(TenantOf(*context)), *context};
-      absl::StatusOr<Charge> place = Charge();
+      absl::StatusOr<engine::Charge> place = engine::Charge();
       if (kind != Kind::NORMAL_RPC) place = call.tenant.quotas().waiting_calls.Take();
       return wire::ToGrpc(place.ok() ? serve(call, streams...) : place.status());
     };
@@ -111,7 +111,7 @@ class Router final : public grpc::Service {
                                                    new Handler(on_call, this)));
   }
 
-  Engine& engine_;
+  engine::Engine& engine_;
   Poller& poller_;
   std::deque<std::string> paths_;  // gRPC points to them.
 };

@@ -48,7 +48,7 @@ constexpr std::chrono::milliseconds kShutdownGrace(500);
 
 // gRPC buffers some of each call before a handler, and so a tenant's limits, can see it. This is
 // twice what a tenant may keep waiting, so that those calls never hold up its others.
-constexpr int kMaxCallsPerConnection = 2 * TenantLimits().waiting_calls;
+constexpr int kMaxCallsPerConnection = 2 * engine::TenantLimits().waiting_calls;
 
 // What strangers can hold on the port for probes. Health itself needs no thread.
 constexpr int kProbeThreads = 8;
@@ -92,7 +92,8 @@ absl::StatusOr<std::unique_ptr<RpcServer>> Build(grpc::ServerBuilder& builder,
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(Engine& engine, HealthStatus& health,
+absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(engine::Engine& engine,
+                                                            HealthStatus& health,
                                                             const std::vector<std::string>& ports,
                                                             const MutualTls* tls) {
   PrepareGrpc();

@@ -20,7 +20,8 @@ namespace blasd::server {
 class RpcServer {
  public:
   // `ports` are HOST:PORT addresses. Without `tls`, anyone who reaches them is served.
-  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(Engine& engine, HealthStatus& health,
+  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(engine::Engine& engine,
+                                                          HealthStatus& health,
                                                           const std::vector<std::string>& ports,
                                                           const MutualTls* tls);
   // For probes that have no certificate.

@@ -17,9 +17,9 @@ namespace {
 // With the longest names and shapes, a page is under 1 MiB.
 constexpr size_t kNamesPerPage = 1024;
 
-v1::JobState Encode(JobState state) {
-  if (state == JobState::kQueued) return v1::JOB_STATE_QUEUED;
-  return state == JobState::kRunning ? v1::JOB_STATE_RUNNING : v1::JOB_STATE_DONE;
+v1::JobState Encode(engine::JobState state) {
+  if (state == engine::JobState::kQueued) return v1::JOB_STATE_QUEUED;
+  return state == engine::JobState::kRunning ? v1::JOB_STATE_RUNNING : v1::JOB_STATE_DONE;
 }
 
 absl::Status CreateLease(const Call& call, const v1::CreateLeaseRequest& /*request*/,
@@ -48,7 +48,8 @@ absl::Status CreateBuffer(const Call& call, const v1::CreateBufferRequest& reque
   BLASD_ASSIGN_OR_RETURN(const auto lease, call.tenant.FindLease(request.lease_id()));
   BLASD_ASSIGN_OR_RETURN(const DType type, wire::Decode(request.type(), "type"));
   if (!request.has_length()) return Fail(Error::kInvalidValue, "length is missing");
-  const Content content = request.await_upload() ? Content::kAwaited : Content::kZeros;
+  const engine::Content content =
+      request.await_upload() ? engine::Content::kAwaited : engine::Content::kZeros;
   BLASD_ASSIGN_OR_RETURN(auto buffer,
                          call.tenant.buffers().Create({type, request.length()}, content));
   BLASD_ASSIGN_OR_RETURN(const BufferId id, lease->Adopt(std::move(buffer)));
@@ -97,7 +98,7 @@ absl::Status RemoveBuffer(const Call& call, const v1::RemoveBufferRequest& reque
 
 absl::Status RunJob(const Call& call, const v1::RunJobRequest& request,
                     v1::RunJobResponse& response) {
-  BLASD_ASSIGN_OR_RETURN(const Charge place, call.tenant.quotas().waiting_calls.Take());
+  BLASD_ASSIGN_OR_RETURN(const engine::Charge place, call.tenant.quotas().waiting_calls.Take());
   BLASD_ASSIGN_OR_RETURN(
       const Submitted submitted,
       Submit(call, request.lease_id(), request.job(), request.request_ids(), /*attended=*/true));
@@ -107,7 +108,7 @@ absl::Status RunJob(const Call& call, const v1::RunJobRequest& request,
 absl::Status SubmitJob(const Call& call, const v1::SubmitJobRequest& request,
                        v1::SubmitJobResponse& response) {
   // Taken first: once the job is accepted, it is too late to refuse it.
-  BLASD_ASSIGN_OR_RETURN(Charge place, call.tenant.quotas().kept_results.Take());
+  BLASD_ASSIGN_OR_RETURN(engine::Charge place, call.tenant.quotas().kept_results.Take());
   BLASD_ASSIGN_OR_RETURN(
       const Submitted submitted,
       Submit(call, request.lease_id(), request.job(), request.request_ids(), /*attended=*/false));
@@ -117,7 +118,7 @@ absl::Status SubmitJob(const Call& call, const v1::SubmitJobRequest& request,
 
 absl::Status WaitJob(const Call& call, const v1::WaitJobRequest& request,
                      v1::WaitJobResponse& response) {
-  BLASD_ASSIGN_OR_RETURN(const Charge place, call.tenant.quotas().waiting_calls.Take());
+  BLASD_ASSIGN_OR_RETURN(const engine::Charge place, call.tenant.quotas().waiting_calls.Take());
   BLASD_ASSIGN_OR_RETURN(const auto lease, call.tenant.FindLease(request.lease_id()));
   BLASD_ASSIGN_OR_RETURN(const auto job, lease->FindJob(request.job_id()));
   return AwaitResult(call, {lease, job}, *response.mutable_result());
@@ -149,7 +150,7 @@ absl::Status ReleaseJob(const Call& call, const v1::ReleaseJobRequest& request,
 absl::Status PrepareGraph(const Call& call, const v1::PrepareGraphRequest& request,
                           v1::PrepareGraphResponse& response) {
   BLASD_ASSIGN_OR_RETURN(const auto lease, call.tenant.FindLease(request.lease_id()));
-  BLASD_ASSIGN_OR_RETURN(const WholeGraph graph, Decode(request.graph()));
+  BLASD_ASSIGN_OR_RETURN(const engine::WholeGraph graph, Decode(request.graph()));
   BLASD_ASSIGN_OR_RETURN(auto prepared, call.engine.admission().Prepare(call.tenant, graph));
   BLASD_ASSIGN_OR_RETURN(const uint64_t id, lease->KeepGraph(std::move(prepared)));
   response.set_graph_id(id);
@@ -165,7 +166,7 @@ absl::Status ReleaseGraph(const Call& call, const v1::ReleaseGraphRequest& reque
 absl::Status ExplainGraph(const Call& call, const v1::ExplainGraphRequest& request,
                           v1::ExplainGraphResponse& response) {
   BLASD_ASSIGN_OR_RETURN(const auto lease, call.tenant.FindLease(request.lease_id()));
-  BLASD_ASSIGN_OR_RETURN(const WholeGraph graph, Decode(request.graph()));
+  BLASD_ASSIGN_OR_RETURN(const engine::WholeGraph graph, Decode(request.graph()));
   BLASD_ASSIGN_OR_RETURN(const Explanation explanation,
                          call.engine.admission().Explain(call.tenant, graph));
   wire::Encode(explanation, *response.mutable_explanation());
@@ -180,7 +181,7 @@ absl::Status GetInfo(const Call& call, const v1::GetInfoRequest& /*request*/,
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeService(Engine& engine, Poller& poller) {
+std::unique_ptr<grpc::Service> MakeService(engine::Engine& engine, Poller& poller) {
   auto router = std::make_unique<Router>(engine, poller);
   router->Add("CreateLease", CreateLease);
   router->Add("RenewLease", RenewLease);

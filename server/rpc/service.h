@@ -10,6 +10,6 @@
 namespace blasd::server {
 
 // Both must outlive it.
-std::unique_ptr<grpc::Service> MakeService(Engine& engine, Poller& poller);
+std::unique_ptr<grpc::Service> MakeService(engine::Engine& engine, Poller& poller);
 
 }  // namespace blasd::server

@@ -13,14 +13,14 @@
 #include "blasd/limits.h"
 #include "blasd/text.h"
 #include "blasd/v1/service.pb.h"
-#include "proto/wire/graph.h"
-#include "proto/wire/result.h"
-#include "proto/wire/scan.h"
 #include "engine/graph/validate.h"
 #include "engine/graph/value_rules.h"
 #include "engine/plan/plan.h"
+#include "proto/wire/graph.h"
+#include "proto/wire/result.h"
+#include "proto/wire/scan.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 void Require(bool holds, const char* what) {
@@ -167,15 +167,15 @@ absl::Status Serve(std::string_view bytes) {
 }
 
 }  // namespace
-}  // namespace blasd::server
+}  // namespace blasd::engine
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  using blasd::server::Require;
+  using blasd::engine::Require;
   if (size == 0) return 0;
   const std::string_view input(reinterpret_cast<const char*>(data) + 1, size - 1);
   const std::string request =
-      data[0] % 2 == 0 ? std::string(input) : blasd::server::GraphMaker(input).Request();
-  const absl::Status status = blasd::server::Serve(request);
+      data[0] % 2 == 0 ? std::string(input) : blasd::engine::GraphMaker(input).Request();
+  const absl::Status status = blasd::engine::Serve(request);
   Require(status.ok() || blasd::ErrorOf(status).has_value(), "a refusal has a name");
   Require(blasd::IsUtf8(blasd::wire::ToGrpc(status).error_message()), "a refusal is UTF-8");
   return 0;

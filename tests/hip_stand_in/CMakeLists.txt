@@ -12,7 +12,7 @@ add_test(NAME stand_in_test COMMAND stand_in_test)
 # before any library, so these take the place of blasd_gpu_backend in whatever links them.
 get_property(backend_sources GLOBAL PROPERTY BLASD_HIP_BACKEND_SOURCES)
 set(kernel_source ${PROJECT_SOURCE_DIR}/kernels/hip/kernels.hip)
-set_source_files_properties(${kernel_source} PROPERTIES LANGUAGE CXX)
+set_source_files_properties(${kernel_source} PROPERTIES LANGUAGE CXX SKIP_UNITY_BUILD_INCLUSION ON)
 set(ubsan -fsanitize=undefined,float-cast-overflow -fno-sanitize-recover=all)
 
 add_library(blasd_simulated_gpu OBJECT ${backend_sources} ${kernel_source})

@@ -12,9 +12,9 @@
 #include <utility>
 
 #include "blasd/error.h"
-#include "kernels/pass.h"
 #include "engine/backend/hip/launcher.h"
 #include "engine/backend/open.h"
+#include "kernels/pass.h"
 #include "server/daemon.h"
 #include "server/engine/known_answers.h"
 #include "tests/hip_stand_in/device.h"
@@ -22,9 +22,9 @@
 namespace blasd::stand_in {
 namespace {
 
-using server::Backend;
-using server::BackendChoice;
-using server::hip::kMaxCachedGraphs;
+using engine::Backend;
+using engine::BackendChoice;
+using engine::hip::kMaxCachedGraphs;
 using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
 
@@ -41,17 +41,17 @@ class BackendTest : public ::testing::Test {
   }
 
   void Open(bool plain_launches = false) {
-    backend_ = server::OpenBackend({BackendChoice::kGpu, plain_launches}).value();
+    backend_ = engine::OpenBackend({BackendChoice::kGpu, plain_launches}).value();
   }
 
   // Runs kernels that have nothing to do. Their grid and their number make the graph's key.
-  absl::StatusOr<server::RunResults> RunIdle(uint32_t blocks, size_t launches = 1, int stream = 0) {
+  absl::StatusOr<engine::RunResults> RunIdle(uint32_t blocks, size_t launches = 1, int stream = 0) {
     kernels::Program program;
     program.launches.assign(launches, {.blocks = blocks});
     const std::vector<kernels::Sweep> sweeps(launches, {.segments = 1});
     const std::span bytes = std::as_bytes(std::span(sweeps));
     program.image.assign(bytes.begin(), bytes.end());
-    const auto result = std::make_shared<std::promise<absl::StatusOr<server::RunResults>>>();
+    const auto result = std::make_shared<std::promise<absl::StatusOr<engine::RunResults>>>();
     backend_->Start(stream, {.runs = {{.program = &program}}},
                     [result](auto outcome) { result->set_value(std::move(outcome)); });
     return result->get_future().get();
@@ -99,15 +99,15 @@ TEST_F(BackendTest, AFullGraphCacheDropsTheLeastRecentlyUsed) {
 
 TEST_F(BackendTest, AVeryLongProgramMakesNoGraph) {
   Open();
-  EXPECT_TRUE(RunIdle(1, server::hip::kMaxGraphNodes + 1).ok());
-  EXPECT_EQ(device().counts().kernel_launches, server::hip::kMaxGraphNodes + 1);
+  EXPECT_TRUE(RunIdle(1, engine::hip::kMaxGraphNodes + 1).ok());
+  EXPECT_EQ(device().counts().kernel_launches, engine::hip::kMaxGraphNodes + 1);
   EXPECT_EQ(device().counts().instances, 0);
 }
 
 TEST_F(BackendTest, PlainLaunchesGetRoundFaultyGraphs) {
   device().Reset(Defect::kRunsGraphsOnce);
   Open(/*plain_launches=*/true);
-  EXPECT_EQ(server::KnownAnswers(*backend_).Check(), absl::OkStatus());
+  EXPECT_EQ(engine::KnownAnswers(*backend_).Check(), absl::OkStatus());
   EXPECT_GT(device().counts().kernel_launches, 0);
   EXPECT_EQ(device().counts().instances, 0);
 }
@@ -118,9 +118,9 @@ TEST_F(BackendTest, RefusesAGridPastAmdsLimit) {
 }
 
 TEST_F(BackendTest, BytesMoveWholeAcrossEachEdgeOfTheStagingMemory) {
-  const auto backend = server::OpenBackend({BackendChoice::kGpu}).value();
+  const auto backend = engine::OpenBackend({BackendChoice::kGpu}).value();
   constexpr size_t kEdge = 256 << 10;
-  const server::Slab slab = backend->Reserve(18 * kEdge).value();
+  const engine::Slab slab = backend->Reserve(18 * kEdge).value();
   for (const size_t size : {size_t{0}, kEdge - 1, kEdge, kEdge + 1, 8 * kEdge, 17 * kEdge + 1}) {
     std::vector<std::byte> bytes(size);
     for (size_t i = 0; i < size; ++i) bytes[i] = static_cast<std::byte>((size + i) % 251);
@@ -136,14 +136,14 @@ TEST_F(BackendTest, BytesMoveWholeAcrossEachEdgeOfTheStagingMemory) {
 TEST_F(BackendTest, GoesOnAfterMemoryRunsOut) {
   Open();
   EXPECT_EQ(ErrorOf(backend_->Reserve(Device::kMemoryBytes).status()), Error::kMemoryError);
-  EXPECT_EQ(server::KnownAnswers(*backend_).Check(), absl::OkStatus());
+  EXPECT_EQ(engine::KnownAnswers(*backend_).Check(), absl::OkStatus());
 }
 
 TEST_F(BackendTest, WithNoDeviceGpuIsAnErrorAndAutoTakesTheCpu) {
   device().Reset(Defect::kAbsent);
   EXPECT_THAT(server::Daemon::Start({.backend = {BackendChoice::kGpu}}).status().ToString(),
               HasSubstr("there is no GPU"));
-  EXPECT_EQ(server::OpenBackend({BackendChoice::kAuto}).value()->info().backend, "cpu");
+  EXPECT_EQ(engine::OpenBackend({BackendChoice::kAuto}).value()->info().backend, "cpu");
 }
 
 TEST_F(BackendTest, NoDaemonStartsOnADeviceThatGivesWrongAnswers) {
@@ -165,14 +165,14 @@ TEST_F(BackendTest, NoDaemonStartsOnADeviceThatGivesWrongAnswers) {
 // machine with no GPU.
 absl::Status Exercise(bool plain_launches) {
   BLASD_ASSIGN_OR_RETURN(const std::unique_ptr<Backend> backend,
-                         server::OpenBackend({BackendChoice::kAuto, plain_launches}));
+                         engine::OpenBackend({BackendChoice::kAuto, plain_launches}));
   std::array<std::byte, kernels::kAlignment> bytes = {};
-  BLASD_ASSIGN_OR_RETURN(const server::Slab slab, backend->Reserve(2 * bytes.size()));
+  BLASD_ASSIGN_OR_RETURN(const engine::Slab slab, backend->Reserve(2 * bytes.size()));
   BLASD_RETURN_IF_ERROR(backend->Write(slab.get(), bytes));
   BLASD_RETURN_IF_ERROR(backend->Copy(slab.get(), slab.get() + bytes.size(), bytes.size()));
   BLASD_RETURN_IF_ERROR(backend->Clear(slab.get(), bytes.size()));
   BLASD_RETURN_IF_ERROR(backend->Read(slab.get(), bytes));
-  return server::KnownAnswers(*backend).Check();
+  return engine::KnownAnswers(*backend).Check();
 }
 
 // Fails the first call of an exercise, then the second, and so on to the last.

@@ -23,7 +23,7 @@
 namespace blasd::server {
 namespace {
 
-void Fault(GatedBackend& gate) {
+void Fault(engine::GatedBackend& gate) {
 #ifdef BLASD_HAS_GPU
   if (gate.info().backend == "gpu") return RunWildKernel();
 #endif
@@ -32,7 +32,7 @@ void Fault(GatedBackend& gate) {
 
 // It reads the descriptor itself, since exit would wait for the lock of a stream that is being
 // read.
-void Obey(GatedBackend* gate) {
+void Obey(engine::GatedBackend* gate) {
   std::string line;
   for (char next = 0; read(STDIN_FILENO, &next, 1) == 1;) {
     if (next != '\n') {
@@ -58,8 +58,9 @@ absl::Status Serve(const std::vector<std::string>& words) {
   options.daemon.metrics = words[1];
   options.daemon.health_listen = words[2];
   options.log.format = LogFormat::kJson;
-  return ServeUntilStopped(options, []() -> absl::StatusOr<std::unique_ptr<Backend>> {
-    BLASD_ASSIGN_OR_RETURN(std::unique_ptr<GatedBackend> gate, GatedBackend::Open());
+  return ServeUntilStopped(options, []() -> absl::StatusOr<std::unique_ptr<engine::Backend>> {
+    BLASD_ASSIGN_OR_RETURN(std::unique_ptr<engine::GatedBackend> gate,
+                           engine::GatedBackend::Open());
     std::thread(Obey, gate.get()).detach();
     return gate;
   });

@@ -6,7 +6,7 @@
 #include <set>
 #include <utility>
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 bool CollidesByBruteForce(const Grids& written, const Grids& read) {
@@ -82,4 +82,4 @@ TEST(Collision, GivesUpOnLongGridsWithUnrelatedSteps) {
 }
 
 }  // namespace
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -21,11 +21,11 @@ using ::testing::Pair;
 
 class Planning : public ::testing::Test {
  protected:
-  server::Plan PlanOf(const Graph& graph, CheckMode check = CheckMode::kReport) const {
-    return server::MakePlan(server::Validate(graph.spec(), check, shelf_).value().graph);
+  engine::Plan PlanOf(const Graph& graph, CheckMode check = CheckMode::kReport) const {
+    return engine::MakePlan(engine::Validate(graph.spec(), check, shelf_).value().graph);
   }
 
-  server::Plan MakePlan(CheckMode check = CheckMode::kReport) const {
+  engine::Plan MakePlan(CheckMode check = CheckMode::kReport) const {
     return PlanOf(graph_, check);
   }
 
@@ -47,7 +47,7 @@ class Planning : public ::testing::Test {
     return piece.n * piece.count * SizeOf(type);
   }
 
-  server::Shelf shelf_;
+  engine::Shelf shelf_;
   Graph graph_;
 };
 
@@ -189,7 +189,7 @@ TEST_F(Planning, ARepeatedVectorIsAQueryOnEitherSideOfADot) {
   const Piece rows = shelf_.Add(1024, 5000);
   const Piece query = {.buffer = shelf_.Add(1024).buffer, .n = 1024, .stride = 0, .count = 5000};
   graph_.Output("dots", graph_.Dot(query, rows));
-  const server::Plan plan = MakePlan();
+  const engine::Plan plan = MakePlan();
   ASSERT_EQ(plan.program.launches.size(), 1);
   EXPECT_EQ(plan.program.launches[0].kind, kernels::KernelKind::kRead);
 }
@@ -253,7 +253,7 @@ TEST_F(Planning, TheLongestChainIsCutIntoPassesThatFitABlock) {
     graph_.Scal(x, 2);
     graph_.Output(std::to_string(i), graph_.Nrm2(x));
   }
-  const server::Plan plan = MakePlan();
+  const engine::Plan plan = MakePlan();
   const kernels::RunTable table{.image = plan.program.image.data()};
   for (int i = 0; i < std::ssize(plan.program.launches); ++i) {
     EXPECT_LE(table.sweep(i).steps, kernels::kMaxSteps);
@@ -266,7 +266,7 @@ TEST(Scratch, StaysWithinFourPercentOfTheOperands) {
   for (const int64_t n : {1 << 10, 1 << 14, 1 << 18, 1 << 22, 1 << 26}) {
     for (const int64_t count : {1, 3, 100, 1 << 12}) {
       for (const bool columns : {false, true}) {
-        server::Shelf shelf;
+        engine::Shelf shelf;
         Piece x = shelf.Add(n, count, DType::kF64);
         if (columns) x = {.buffer = x.buffer, .n = n, .inc = count, .stride = 1, .count = count};
         Graph graph;
@@ -276,7 +276,7 @@ TEST(Scratch, StaysWithinFourPercentOfTheOperands) {
           graph.Output(std::to_string(value.node()), value);
         }
         const Explanation plan =
-            server::MakePlan(server::Validate(graph.spec(), CheckMode::kReport, shelf)->graph)
+            engine::MakePlan(engine::Validate(graph.spec(), CheckMode::kReport, shelf)->graph)
                 .explanation;
         EXPECT_LE(plan.scratch, n * count * 8 / 25) << n << " x " << count;
       }

@@ -8,7 +8,7 @@
 #include "blasd/graph_spec.h"
 #include "engine/graph/validate.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 class Shelf {
  public:
@@ -27,4 +27,4 @@ class Shelf {
   std::vector<BufferShape> shapes_;
 };
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -10,7 +10,7 @@
 #include "blasd/limits.h"
 #include "tests/planning/shelf.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 using ::testing::StartsWith;
@@ -166,4 +166,4 @@ TEST(ProofBudget, IsSharedByTheNodesOfAGraph) {
 }
 
 }  // namespace
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -2,7 +2,7 @@
 
 #include "tests/service/status_matchers.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 void Fill(Coverage& coverage, int64_t offset, int64_t length) {
@@ -56,4 +56,4 @@ TEST(Coverage, BoundsSeparateRangesButNotAdjacentOnes) {
 }
 
 }  // namespace
-}  // namespace blasd::server
+}  // namespace blasd::engine

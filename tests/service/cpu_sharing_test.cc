@@ -8,10 +8,10 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/cpu/lookahead.h"
 #include "engine/backend/cpu/workers.h"
+#include "kernels/cpu/lookahead.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 using kernels::cpu::kCacheLineBytes;
@@ -62,4 +62,4 @@ TEST(Lookahead, TheTurnsOnATileFetchJustTheNextOne) {
 }
 
 }  // namespace
-}  // namespace blasd::server
+}  // namespace blasd::engine

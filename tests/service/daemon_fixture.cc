@@ -42,8 +42,8 @@ server::DaemonOptions SandboxTest::Options() const {
 }
 
 absl::Status SandboxTest::Start(const server::DaemonOptions& options) {
-  BLASD_ASSIGN_OR_RETURN(auto backend, server::GatedBackend::Open());
-  server::GatedBackend* const gate = backend.get();
+  BLASD_ASSIGN_OR_RETURN(auto backend, engine::GatedBackend::Open());
+  engine::GatedBackend* const gate = backend.get();
   BLASD_ASSIGN_OR_RETURN(daemon_,
                          server::Daemon::Start(options, [&] { return std::move(backend); }));
   gate_ = gate;

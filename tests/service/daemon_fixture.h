@@ -47,7 +47,7 @@ class SandboxTest : public ::testing::Test {
 
   std::filesystem::path folder_;
   std::unique_ptr<server::Daemon> daemon_;
-  server::GatedBackend* gate_ = nullptr;
+  engine::GatedBackend* gate_ = nullptr;
   std::optional<Client> client_;
 
  private:

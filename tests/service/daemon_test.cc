@@ -103,7 +103,7 @@ TEST_F(LifeTest, BothEndsRefuseADefaultFolderThatOthersCanEnter) {
 }
 
 TEST_F(LifeTest, ADeviceThatGivesWrongAnswersIsNotServedFrom) {
-  auto backend = Must(server::GatedBackend::Open());
+  auto backend = Must(engine::GatedBackend::Open());
   backend->FreezeScalars();
   const auto daemon = server::Daemon::Start(Options(), [&] { return std::move(backend); });
   EXPECT_TRUE(Is(daemon.status(), Error::kInternalError, "known-answer check"));

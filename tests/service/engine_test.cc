@@ -8,11 +8,11 @@
 
 #include "blasd/graph.h"
 #include "blasd/limits.h"
-#include "gmock/gmock.h"
 #include "engine/backend/cpu/cpu_backend.h"
+#include "gmock/gmock.h"
 #include "tests/service/status_matchers.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 using ::testing::IsEmpty;
@@ -56,7 +56,7 @@ class EngineTest : public ::testing::Test {
 
   std::atomic<int64_t> ended_ = 0;
   const std::unique_ptr<Backend> backend_ = OpenCpuBackend();
-  CallLog log_;
+  server::CallLog log_;
   Engine engine_{*backend_,
                  log_,
                  {.memory_limit = kMemory,
@@ -202,4 +202,4 @@ TEST_F(EngineTest, AJobThatRacesItsLeasesEndIsEitherRefusedOrAnswered) {
 }
 
 }  // namespace
-}  // namespace blasd::server
+}  // namespace blasd::engine

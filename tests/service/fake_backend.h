@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "blasd/error.h"
-#include "gtest/gtest.h"
 #include "engine/backend/backend.h"
+#include "gtest/gtest.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 // Its slabs are neighbours in one arena, and are never reused. Not thread-safe.
 class FakeBackend : public Backend {
@@ -93,4 +93,4 @@ class FakeBackend : public Backend {
   std::map<int, Started> runs_;
 };
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

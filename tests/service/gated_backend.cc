@@ -7,7 +7,7 @@
 #include "blasd/error.h"
 #include "engine/backend/open.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 absl::StatusOr<std::unique_ptr<GatedBackend>> GatedBackend::Open() {
   const char* variable = std::getenv("BLASD_TEST_BACKEND");
@@ -66,4 +66,4 @@ void GatedBackend::Start(int stream, Convoy convoy, DoneCallback done) {
   }
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -8,7 +8,7 @@
 #include "absl/synchronization/mutex.h"
 #include "engine/backend/backend.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 // Thread-safe.
 class GatedBackend : public Backend {
@@ -53,4 +53,4 @@ class GatedBackend : public Backend {
   const std::unique_ptr<Backend> real_;
 };
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

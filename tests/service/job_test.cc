@@ -37,11 +37,11 @@ TEST_F(JobTest, TheMainJobIsOnePassAndIsPlannedOnce) {
 }
 
 TEST_F(JobTest, ThePlanCacheForgetsWhatWasUsedLongestAgo) {
-  const Buffer x = Must(client().Zeros(DType::kF32, 2 * server::kMaxCachedPlans));
+  const Buffer x = Must(client().Zeros(DType::kF32, 2 * engine::kMaxCachedPlans));
   const auto hits = [&](int64_t n) {
     return client().Run(ScaleAndMeasure(Piece{.buffer = x.id(), .n = n}, 2)).stats.plan_cache_hit;
   };
-  for (int64_t n = 1; n <= int64_t{server::kMaxCachedPlans}; ++n) ASSERT_FALSE(hits(n));
+  for (int64_t n = 1; n <= int64_t{engine::kMaxCachedPlans}; ++n) ASSERT_FALSE(hits(n));
   EXPECT_TRUE(hits(1));
   EXPECT_FALSE(hits(x.length()));
   EXPECT_TRUE(hits(1));

@@ -15,7 +15,7 @@ using ::testing::HasSubstr;
 
 class LimitsTest : public SandboxTest {
  protected:
-  void Begin(const server::TenantLimits& limits) {
+  void Begin(const engine::TenantLimits& limits) {
     server::DaemonOptions options = Options();
     options.tenant_limits = limits;
     StartAndConnect(options);

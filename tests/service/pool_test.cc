@@ -8,7 +8,7 @@
 #include "tests/service/fake_backend.h"
 #include "tests/service/status_matchers.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 constexpr int64_t kLimit = 1 << 20;
@@ -130,4 +130,4 @@ TEST_F(PoolTest, RandomBlocksAreAlignedDisjointAndWithinTheLimit) {
 }
 
 }  // namespace
-}  // namespace blasd::server
+}  // namespace blasd::engine

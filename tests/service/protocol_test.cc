@@ -35,7 +35,7 @@ std::string WithEmptyJobs(int64_t count) {
 class ProtocolTest : public SandboxTest {
  protected:
   void Begin(absl::Duration lease_timeout = absl::Minutes(10),
-             const server::TenantLimits& limits = {}) {
+             const engine::TenantLimits& limits = {}) {
     server::DaemonOptions options = Options();
     options.lease_timeout = lease_timeout;
     options.tenant_limits = limits;

@@ -11,7 +11,7 @@
 #include "tests/service/fake_backend.h"
 #include "tests/service/status_matchers.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 using ::testing::ElementsAre;
@@ -334,4 +334,4 @@ TEST_F(SchedulerTest, RandomWorkRunsExactlyWhenTheModelAllows) {
 }
 
 }  // namespace
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -5,7 +5,7 @@
 
 #include "blasd/limits.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 constexpr int64_t kRows = kModelLength / kModelRowLength;
@@ -73,4 +73,4 @@ std::vector<double> ModelJob::Apply() const {
   return peaks;
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -8,7 +8,7 @@
 
 #include "blasd/graph_spec.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 inline constexpr int64_t kModelLength = 32;
 inline constexpr int64_t kModelRowLength = 16;
@@ -49,4 +49,4 @@ struct ModelJob {
   std::shared_ptr<ModelBuffer> y;
 };
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -10,7 +10,7 @@
 #include "server/engine/tenant.h"
 #include "tests/simulation/model.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 inline constexpr size_t kLeasesPerTenant = 3;
 
@@ -38,4 +38,4 @@ struct User {
   int64_t ids = 0;  // Every tenant uses the same ones.
 };
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

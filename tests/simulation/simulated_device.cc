@@ -6,7 +6,7 @@
 #include "blasd/error.h"
 #include "gtest/gtest.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 void SimulatedDevice::Finish(size_t index) {
   Started started = std::move(runs_.at(index));
@@ -46,4 +46,4 @@ void SimulatedDevice::Start(int stream, Convoy convoy, DoneCallback done) {
   runs_.push_back({stream, std::move(convoy), std::move(done)});
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -9,7 +9,7 @@
 #include "engine/backend/backend.h"
 #include "engine/backend/cpu/cpu_backend.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 // It computes with the CPU back end, but only as a convoy ends, and last run first, so two runs
 // that should not overlap can take effect in the wrong order. Its fresh memory is full of NaNs. Not
@@ -56,4 +56,4 @@ class SimulatedDevice final : public Backend {
   bool out_of_memory_ = false;
 };
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -18,7 +18,7 @@
 #include "tests/simulation/records.h"
 #include "tests/simulation/simulated_device.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 using Kind = ModelJob::Kind;
@@ -379,7 +379,7 @@ class Life {
   std::mt19937_64 random_;
   Events& events_;
   SimulatedDevice device_;
-  CallLog log_;
+  server::CallLog log_;
   Engine engine_;
   std::array<User, kTenants> users_;
   std::deque<Accepted> accepted_;
@@ -416,4 +416,4 @@ TEST(Simulation, EachJobIsAnsweredOnceTheDataMatchesAndNothingIsLeft) {
 }
 
 }  // namespace
-}  // namespace blasd::server
+}  // namespace blasd::engine

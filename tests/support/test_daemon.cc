@@ -30,7 +30,7 @@ struct DaemonEnvironment : ::testing::Environment {
 
     auto started = server::Daemon::Start(
         {.listen = {address},
-         .backend = {backend == "gpu" ? server::BackendChoice::kGpu : server::BackendChoice::kCpu},
+         .backend = {backend == "gpu" ? engine::BackendChoice::kGpu : engine::BackendChoice::kCpu},
          .log_layer = 0,
          .check_numerics = 0});
     ASSERT_OK(started.status());

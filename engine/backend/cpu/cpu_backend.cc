@@ -10,10 +10,10 @@
 #include <utility>
 
 #include "blasd/error.h"
-#include "kernels/cpu/kernels.h"
 #include "engine/backend/cpu/workers.h"
+#include "kernels/cpu/kernels.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace {
 
 constexpr int kStreams = 4;
@@ -110,4 +110,4 @@ class CpuBackend final : public Backend {
 
 std::unique_ptr<Backend> OpenCpuBackend() { return std::make_unique<CpuBackend>(); }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

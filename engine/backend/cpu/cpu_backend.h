@@ -5,8 +5,8 @@
 
 #include "engine/backend/backend.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 std::unique_ptr<Backend> OpenCpuBackend();
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

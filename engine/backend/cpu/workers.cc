@@ -6,7 +6,7 @@
 #include <memory>
 #include <utility>
 
-namespace blasd::server {
+namespace blasd::engine {
 
 Workers::Workers(int threads) {
   for (int i = 0; i < threads; ++i) threads_.emplace_back([this] { Serve(); });
@@ -70,4 +70,4 @@ void Workers::Serve() {
   }
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -11,7 +11,7 @@
 
 #include "absl/functional/function_ref.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 
 // Thread-safe. The destructor runs what was posted, then joins the threads.
 class Workers {
@@ -39,4 +39,4 @@ class Workers {
   std::vector<std::jthread> threads_;
 };
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

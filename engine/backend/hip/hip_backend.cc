@@ -10,7 +10,7 @@
 #include "engine/backend/hip/transfers.h"
 #include "engine/backend/hip/watcher.h"
 
-namespace blasd::server {
+namespace blasd::engine {
 namespace hip {
 namespace {
 
@@ -107,4 +107,4 @@ absl::StatusOr<std::unique_ptr<Backend>> OpenGpuBackend(bool plain_launches) {
   return backend;
 }
 
-}  // namespace blasd::server
+}  // namespace blasd::engine

@@ -8,7 +8,7 @@
 #include "blasd/error.h"
 #include "kernels/hip/kernels.h"
 
-namespace blasd::server::hip {
+namespace blasd::engine::hip {
 namespace {
 
 // ROCm can drop nodes from graphs that are built on several threads at once.
@@ -122,4 +122,4 @@ absl::Status Launcher::Launch(const Shape& shape, const Prepared& prepared) cons
       });
 }
 
-}  // namespace blasd::server::hip
+}  // namespace blasd::engine::hip

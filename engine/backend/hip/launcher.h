@@ -9,11 +9,11 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "engine/backend/hip/runtime.h"
 #include "kernels/pass.h"
 #include "kernels/program.h"
-#include "engine/backend/hip/runtime.h"
 
-namespace blasd::server::hip {
+namespace blasd::engine::hip {
 
 inline constexpr size_t kMaxCachedGraphs = 64;
 // A longer program is launched kernel by kernel, so that no graph holds much of the driver's
@@ -86,4 +86,4 @@ class Launcher {
   OwnedStream stream_;  // Goes first, since a graph that has delivered may still be ending.
 };
 
-}  // namespace blasd::server::hip
+}  // namespace blasd::engine::hip

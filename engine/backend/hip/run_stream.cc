@@ -4,7 +4,7 @@
 
 #include "blasd/error.h"
 
-namespace blasd::server::hip {
+namespace blasd::engine::hip {
 namespace {
 
 // A fault never delivers, so the driver is asked too. That would hold up the threads that are
@@ -81,4 +81,4 @@ std::optional<absl::StatusOr<RunResults>> RunStream::Poll() {
   return Collect();
 }
 
-}  // namespace blasd::server::hip
+}  // namespace blasd::engine::hip

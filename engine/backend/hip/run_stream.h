@@ -13,7 +13,7 @@
 #include "engine/backend/hip/runtime.h"
 #include "engine/backend/hip/table.h"
 
-namespace blasd::server::hip {
+namespace blasd::engine::hip {
 
 // A run is a copy of its table in, one graph, and a copy out. Small runs are a graph alone, which
 // moves their tables itself, on a HIP stream that goes ahead of large runs. Not thread-safe.
@@ -57,4 +57,4 @@ class RunStream {
   absl::Status status_;
 };
 
-}  // namespace blasd::server::hip
+}  // namespace blasd::engine::hip

@@ -2,7 +2,7 @@
 
 #include "blasd/error.h"
 
-namespace blasd::server::hip {
+namespace blasd::engine::hip {
 
 absl::Status Check(hipError_t error, const char* doing) {
   if (error == hipSuccess) return absl::OkStatus();
@@ -46,4 +46,4 @@ absl::StatusOr<PinnedBytes> NewPinnedBytes(int64_t size, unsigned flags) {
   return PinnedBytes(static_cast<std::byte*>(bytes));
 }
 
-}  // namespace blasd::server::hip
+}  // namespace blasd::engine::hip

@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "kernels/hip/vendor.h"
 
-namespace blasd::server::hip {
+namespace blasd::engine::hip {
 
 // MEMORY_ERROR if memory ran out, else INTERNAL_ERROR. `doing` reads as in "launching a graph".
 absl::Status Check(hipError_t error, const char* doing);
@@ -41,4 +41,4 @@ absl::StatusOr<OwnedEvent> NewEvent();
 absl::StatusOr<DeviceBytes> NewDeviceBytes(int64_t size);
 absl::StatusOr<PinnedBytes> NewPinnedBytes(int64_t size, unsigned flags = hipHostMallocDefault);
 
-}  // namespace blasd::server::hip
+}  // namespace blasd::engine::hip

@@ -9,7 +9,7 @@
 #include "blasd/error.h"
 #include "blasd/limits.h"
 
-namespace blasd::server::hip {
+namespace blasd::engine::hip {
 namespace {
 
 using kernels::RunTable;
@@ -166,4 +166,4 @@ RunResults Table::Results() const {
   return results;
 }
 
-}  // namespace blasd::server::hip
+}  // namespace blasd::engine::hip

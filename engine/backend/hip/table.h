@@ -13,11 +13,11 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "kernels/pass.h"
 #include "engine/backend/backend.h"
 #include "engine/backend/hip/runtime.h"
+#include "kernels/pass.h"
 
-namespace blasd::server::hip {
+namespace blasd::engine::hip {
 
 // Not thread-safe.
 class Table {
@@ -58,4 +58,4 @@ class Table {
   size_t runs_ = 0;
 };
 
-}  // namespace blasd::server::hip
+}  // namespace blasd::engine::hip

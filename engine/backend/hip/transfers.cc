@@ -5,7 +5,7 @@
 
 #include "blasd/error.h"
 
-namespace blasd::server::hip {
+namespace blasd::engine::hip {
 namespace {
 
 constexpr int kChannels = 8;
@@ -107,4 +107,4 @@ absl::Status Transfers::Clear(std::byte* device, int64_t bytes) {
   });
 }
 
-}  // namespace blasd::server::hip
+}  // namespace blasd::engine::hip

@@ -15,7 +15,7 @@
 #include "engine/backend/backend.h"
 #include "engine/backend/hip/runtime.h"
 
-namespace blasd::server::hip {
+namespace blasd::engine::hip {
 
 // Thread-safe. Each call blocks until its bytes have moved, and first waits for a free channel.
 class Transfers {
@@ -51,4 +51,4 @@ class Transfers {
   std::vector<Channel> free_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace blasd::server::hip
+}  // namespace blasd::engine::hip

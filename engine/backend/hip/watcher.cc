@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-namespace blasd::server::hip {
+namespace blasd::engine::hip {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -69,4 +69,4 @@ void Watcher::Serve() {
   }
 }
 
-}  // namespace blasd::server::hip
+}  // namespace blasd::engine::hip

@@ -9,7 +9,7 @@
 #include "engine/backend/backend.h"
 #include "engine/backend/hip/run_stream.h"
 
-namespace blasd::server::hip {
+namespace blasd::engine::hip {
 
 // Polls while runs are in flight and for a moment after, and sleeps otherwise. A host callback
 // would wake later, and may not call HIP. The destructor waits for the runs that are being watched.
@@ -38,4 +38,4 @@ class Watcher {
   std::jthread thread_;
 };
 
-}  // namespace blasd::server::hip
+}  // namespace blasd::engine::hip
