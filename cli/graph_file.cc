@@ -116,7 +116,7 @@ class Parser {
       (start.*list).resize(&entry - entries.data() + 1);
       return inputs_->operands().Validate(start, CheckMode::kOff).ok();
     });
-    return formats::Within(at_fault->Line(), job.status());
+    return WithContext(at_fault->Line(), job.status());
   }
 
   // Arithmetic keeps the shape of its operands.
@@ -278,7 +278,7 @@ absl::StatusOr<GraphFile> Read(const std::string& path, GraphInputs& inputs) {
 
 absl::StatusOr<GraphFile> ReadGraphFile(const std::string& path, GraphInputs& inputs) {
   absl::StatusOr<GraphFile> graph = Read(path, inputs);
-  if (!graph.ok()) return formats::Within(path, graph.status());
+  if (!graph.ok()) return WithContext(path, graph.status());
   return graph;
 }
 

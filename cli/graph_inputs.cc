@@ -46,7 +46,7 @@ absl::StatusOr<GraphInputs::Chosen> GraphInputs::Choose(const TensorFile& file,
   Chosen chosen;
   for (const Tensor* tensor : selection.tensors) {
     const absl::StatusOr<Arrangement> vectors = Arrangement::Of(*tensor, layout, use);
-    if (!vectors.ok()) return formats::Within(file.Label(*tensor), vectors.status());
+    if (!vectors.ok()) return WithContext(file.Label(*tensor), vectors.status());
     std::shared_ptr<stream::Array>& array = arrays_[tensor];
     if (array == nullptr) array = stream::Array::Of(*tensor);
     if (use.writes) written_.insert(tensor);

@@ -53,7 +53,7 @@ absl::StatusOr<Input> Input::Open(Workspace& workspace, const InputOptions& opti
   for (const formats::Tensor* tensor : selection.tensors) {
     const absl::StatusOr<Arrangement> arrangement = Arrangement::Of(*tensor, options.layout, use);
     if (!arrangement.ok()) {
-      return formats::Within(file.Label(*tensor) + AsFlags(options.layout), arrangement.status());
+      return WithContext(file.Label(*tensor) + AsFlags(options.layout), arrangement.status());
     }
     parts.push_back({tensor, *arrangement});
   }

@@ -34,7 +34,7 @@ absl::Status Put(const NamedOptions& options) {
   BLASD_ASSIGN_OR_RETURN(const formats::TensorFile file, workspace.Open(options.path));
   BLASD_ASSIGN_OR_RETURN(const formats::Tensor* tensor, OneTensor(file, options.patterns));
   const absl::StatusOr<DType> type = BufferTypeFor(tensor->type);
-  if (!type.ok()) return formats::Within(file.Label(*tensor), type.status());
+  if (!type.ok()) return WithContext(file.Label(*tensor), type.status());
   BLASD_ASSIGN_OR_RETURN(const Client client, workspace.LastingClient());
   BLASD_RETURN_IF_ERROR(workspace.Begin("put", tensor->bytes));
 
@@ -47,7 +47,7 @@ absl::Status Put(const NamedOptions& options) {
     return tick(static_cast<double>(sent) / static_cast<double>(tensor->bytes));
   };
   absl::StatusOr<Buffer> buffer = client.Upload(*type, tensor->length(), source);
-  if (!buffer.ok()) return formats::Within(PlaceOf(options), buffer.status());
+  if (!buffer.ok()) return WithContext(PlaceOf(options), buffer.status());
   workspace.Adopt(PlaceOf(options), tensor->shape, *std::move(buffer));
   BLASD_RETURN_IF_ERROR(workspace.End());
   return workspace.Commit();

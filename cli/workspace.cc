@@ -47,7 +47,7 @@ absl::StatusOr<formats::TensorFile> Workspace::Open(const std::string& place) {
   if (!place.starts_with('@')) return formats::TensorFile::Open(place);
   const absl::StatusOr<Client> client = LastingClient();
   absl::StatusOr<Buffer> buffer = client.ok() ? client->Open(place.substr(1)) : client.status();
-  if (!buffer.ok()) return Within(place, buffer.status());
+  if (!buffer.ok()) return WithContext(place, buffer.status());
   formats::Tensor tensor{.name = buffer->name(),
                          .type = formats::ElementTypeOf(buffer->type()),
                          .shape = buffer->shape()};
@@ -63,7 +63,7 @@ absl::StatusOr<std::vector<StorePtr>> Workspace::Create(const std::string& place
   if (place.starts_with('@')) {
     BLASD_RETURN_IF_ERROR(Claim(place));
     const absl::StatusOr<StorePtr> store = CreateNamed(place, contents);
-    if (!store.ok()) return Within(place, store.status());
+    if (!store.ok()) return WithContext(place, store.status());
     return std::vector{*store};
   }
   BLASD_ASSIGN_OR_RETURN(formats::Draft draft, formats::Draft::Create(place, contents));
@@ -144,7 +144,7 @@ absl::Status Workspace::Commit() {
   const std::function<absl::Status()> give_names = [this] {
     for (const auto& [name, shape, resident] : named_drafts_) {
       BLASD_RETURN_IF_ERROR(
-          Within("@" + name, stream::Resident::BufferOf(resident)->Keep(name, shape)));
+          WithContext("@" + name, stream::Resident::BufferOf(resident)->Keep(name, shape)));
     }
     return absl::OkStatus();
   };

@@ -5,4 +5,4 @@ target_include_directories(blasd_contract
 target_compile_features(blasd_contract PUBLIC cxx_std_20)
 target_link_libraries(blasd_contract
   PUBLIC absl::status absl::statusor absl::strings absl::time
-  PRIVATE absl::cleanup absl::str_format)
+  PRIVATE absl::cleanup absl::cord absl::str_format)

@@ -93,4 +93,8 @@ absl::StatusOr<std::vector<int64_t>> Outcome::Integers(std::string_view name) co
   return Widen<int64_t, int32_t, int64_t>(*this, name, "an integer");
 }
 
+absl::StatusOr<std::vector<Partial>> Outcome::Partials(std::string_view name) const {
+  return Widen<Partial, Partial>(*this, name, "a partial");
+}
+
 }  // namespace blasd

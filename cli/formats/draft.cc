@@ -12,7 +12,8 @@ absl::StatusOr<Draft> Draft::Create(const std::string& path, const Contents& con
     return Fail(Error::kInvalidValue, path, ": the only JSON that is saved is a ", kIndexExtension,
                 "; --json prints results on stdout");
   }
-  BLASD_RETURN_IF_ERROR(Within(path, format.ok() ? (*format)->CanHold(contents) : format.status()));
+  BLASD_RETURN_IF_ERROR(
+      WithContext(path, format.ok() ? (*format)->CanHold(contents) : format.status()));
   return (*format)->Create(path, contents);
 }
 

@@ -42,7 +42,7 @@ class NpzFormat final : public Format {
     std::set<std::string> names;
     for (const ZipMember& member : members) {
       absl::StatusOr<Tensor> tensor = ReadMember(member);
-      if (!tensor.ok()) return Within(member.name, tensor.status());
+      if (!tensor.ok()) return WithContext(member.name, tensor.status());
       if (!names.insert(tensor->name).second) {
         return Fail(Error::kInvalidValue, "two arrays are named '", tensor->name, "'");
       }

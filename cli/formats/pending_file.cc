@@ -53,7 +53,7 @@ absl::StatusOr<std::unique_ptr<PendingFile>> PendingFile::Create(const std::stri
   // A private file stays private, from its first moment.
   const mode_t mode = replaces ? old.st_mode & ACCESSPERMS : DEFFILEMODE;
   const int descriptor = open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-  if (descriptor < 0) return Within(target, SystemError("create it"));
+  if (descriptor < 0) return WithContext(target, SystemError("create it"));
   registry.paths.insert(path);
   lock.unlock();
   if (replaces) fchmod(descriptor, mode);  // File systems that have no modes refuse.
@@ -61,7 +61,7 @@ absl::StatusOr<std::unique_ptr<PendingFile>> PendingFile::Create(const std::stri
   const int64_t size = std::ssize(header) + data_bytes;
   std::unique_ptr<PendingFile> file(
       new PendingFile(target, path, std::make_shared<DiskFile>(descriptor, size)));
-  if (ftruncate(descriptor, size) != 0) return Within(target, SystemError("write it"));
+  if (ftruncate(descriptor, size) != 0) return WithContext(target, SystemError("write it"));
   BLASD_RETURN_IF_ERROR(file->store()->Write(0, std::as_bytes(std::span(header))));
   return file;
 }
@@ -77,7 +77,7 @@ PendingFile::~PendingFile() {
 
 absl::Status PendingFile::Sync() {
   if (fsync(file_->descriptor()) == 0) return absl::OkStatus();
-  return Within(target_, SystemError("write it"));
+  return WithContext(target_, SystemError("write it"));
 }
 
 absl::Status PendingFile::CommitAll(std::span<const std::unique_ptr<PendingFile>> files,
@@ -105,11 +105,11 @@ absl::Status PendingFile::TakePlace(bool revocably) {
         std::rename(target_.c_str(), backup.c_str()) == 0) {
       backup_ = backup;
     } else if (errno != ENOENT) {
-      return Within(target_, SystemError("replace it"));
+      return WithContext(target_, SystemError("replace it"));
     }
   }
   in_place_ = std::rename(path_.c_str(), target_.c_str()) == 0;
-  return in_place_ ? absl::OkStatus() : Within(target_, SystemError("replace it"));
+  return in_place_ ? absl::OkStatus() : WithContext(target_, SystemError("replace it"));
 }
 
 void PendingFile::Revoke() {

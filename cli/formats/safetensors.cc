@@ -73,7 +73,7 @@ absl::StatusOr<std::vector<Entry>> ParseEntries(const std::string& text, Metadat
   for (const auto& [name, fields] : header.items()) {
     if (name != kMetadata) {
       absl::StatusOr<Entry> entry = ParseEntry(name, fields);
-      if (!entry.ok()) return Within(absl::StrCat("tensor '", name, "'"), entry.status());
+      if (!entry.ok()) return WithContext(absl::StrCat("tensor '", name, "'"), entry.status());
       entries.push_back(*std::move(entry));
     } else if (fields.is_object() && std::ranges::all_of(fields, &json::is_string)) {
       fields.get_to(metadata);
@@ -112,7 +112,7 @@ class SafetensorsFormat final : public Format {
     BLASD_ASSIGN_OR_RETURN(const std::string text, file->ReadText(kLengthBytes, length));
     Contents contents;
     absl::StatusOr<std::vector<Entry>> entries = ParseEntries(text, contents.metadata.front());
-    if (!entries.ok()) return Within("header", entries.status());
+    if (!entries.ok()) return WithContext("header", entries.status());
 
     const int64_t start = kLengthBytes + length;
     int64_t end = 0;

@@ -68,7 +68,7 @@ absl::StatusOr<StorePtr> Scratch(int64_t size) {
   const std::string folder = variable != nullptr && *variable != '\0' ? variable : "/var/tmp";
   const std::string place = absl::StrCat("a temporary file in ", folder, " ($TMPDIR moves it)");
   absl::StatusOr<StorePtr> store = OnDisk(folder, size);
-  if (!store.ok()) return Within(place, store.status());
+  if (!store.ok()) return WithContext(place, store.status());
   return Labelled(place, *std::move(store));
 }
 

@@ -34,10 +34,10 @@ class LabelledStore final : public Store {
 
  private:
   absl::Status ReadAt(int64_t offset, std::span<std::byte> bytes) override {
-    return Within(place_, store_->Read(offset, bytes));
+    return WithContext(place_, store_->Read(offset, bytes));
   }
   absl::Status WriteAt(int64_t offset, std::span<const std::byte> bytes) override {
-    return Within(place_, store_->Write(offset, bytes));
+    return WithContext(place_, store_->Write(offset, bytes));
   }
 
   std::string place_;

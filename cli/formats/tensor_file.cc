@@ -41,11 +41,11 @@ absl::Status Diagnose(Store& file, const Format* format, const absl::Status& fai
 
 absl::StatusOr<TensorFile> TensorFile::Open(const std::string& path) {
   const absl::StatusOr<StorePtr> file = DiskFile::Open(path);
-  if (!file.ok()) return Within(path, file.status());
+  if (!file.ok()) return WithContext(path, file.status());
   const absl::StatusOr<const Format*> format = FormatOf(path);
   absl::StatusOr<Contents> contents = format.ok() ? (*format)->Read(path, *file) : format.status();
   if (!contents.ok()) {
-    return Within(path, Diagnose(**file, format.value_or(nullptr), contents.status()));
+    return WithContext(path, Diagnose(**file, format.value_or(nullptr), contents.status()));
   }
   for (Tensor& tensor : contents->tensors) {
     tensor.open = [path, open = std::move(tensor.open)] { return Labelled(path, open()); };

@@ -218,7 +218,7 @@ absl::StatusOr<std::vector<ZipMember>> ReadZip(StorePtr archive) {
     if (zip_stat_index(opened->zip.get(), i, 0, &stat) != 0) return opened->Failure();
     const std::string name = stat.name;
     if (name.ends_with('/') && stat.size == 0) continue;
-    BLASD_RETURN_IF_ERROR(Within(name, CheckMember(stat, room)));
+    BLASD_RETURN_IF_ERROR(WithContext(name, CheckMember(stat, room)));
     room -= stat.comp_size;
     members.push_back({name, stat.comp_method == ZIP_CM_DEFLATE,
                        [opened, stat] { return std::make_shared<Member>(opened, stat); }});

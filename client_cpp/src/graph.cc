@@ -23,10 +23,19 @@ void Graph::Copy(Vectors x, Vectors y) { Add(Op::kCopy, {}, std::move(x), std::m
 
 Value Graph::Nrm2(Vectors x) { return Add(Op::kNrm2, {}, std::move(x)); }
 Value Graph::Asum(Vectors x) { return Add(Op::kAsum, {}, std::move(x)); }
+Value Graph::Sum(Vectors x) { return Add(Op::kSum, {}, std::move(x)); }
 Value Graph::Iamax(Vectors x) { return Add(Op::kIamax, {}, std::move(x)); }
 Value Graph::Iamin(Vectors x) { return Add(Op::kIamin, {}, std::move(x)); }
 Value Graph::Amax(Vectors x) { return Add(Op::kAmax, {}, std::move(x)); }
 Value Graph::Amin(Vectors x) { return Add(Op::kAmin, {}, std::move(x)); }
+Value Graph::Max(Vectors x) { return Add(Op::kMaxValue, {}, std::move(x)); }
+Value Graph::Min(Vectors x) { return Add(Op::kMinValue, {}, std::move(x)); }
+Value Graph::Argmax(Vectors x, By by) {
+  return Add(by == By::kValue ? Op::kArgmaxValue : Op::kArgmaxMagnitude, {}, std::move(x));
+}
+Value Graph::Argmin(Vectors x, By by) {
+  return Add(by == By::kValue ? Op::kArgminValue : Op::kArgminMagnitude, {}, std::move(x));
+}
 Value Graph::Dot(Vectors x, Vectors y) { return Add(Op::kDot, {}, std::move(x), std::move(y)); }
 Value Graph::Dotc(Vectors x, Vectors y) { return Add(Op::kDotc, {}, std::move(x), std::move(y)); }
 
@@ -38,8 +47,19 @@ Census Graph::Check(const Vectors& x) {
           .first_nonfinite = Add(Op::kFirstNonfinite, {}, x)};
 }
 
+Value Graph::Merge(Value parts) { return Add(Op::kMerge, {}, parts); }
+
+Value Graph::Merge(Vectors partials, PartialsOf of) {
+  const Value merged = Add(Op::kMerge, {}, std::move(partials));
+  spec_.nodes.back().partials_of = of;
+  return merged;
+}
+
 Value Graph::Load(Piece vector) { return Add(Op::kLoad, {}, vector); }
 
+Value Graph::DivideOr(Term a, Term b, Term otherwise) {
+  return Apply(Op::kDivideOr, {std::move(a), std::move(b), std::move(otherwise)});
+}
 Value Graph::Min(Term a, Term b) { return Apply(Op::kMin, {std::move(a), std::move(b)}); }
 Value Graph::Max(Term a, Term b) { return Apply(Op::kMax, {std::move(a), std::move(b)}); }
 Value Graph::Sqrt(Term a) { return Apply(Op::kSqrt, {std::move(a)}); }
@@ -63,8 +83,22 @@ void Graph::Output(std::string name, Value value, std::optional<DType> type) {
 }
 
 void Graph::Store(std::string name, Value value, Destination destination) {
-  spec_.outputs.push_back(
-      {.name = std::move(name), .node = Refer(value).index, .destination = destination});
+  spec_.outputs.push_back({.name = std::move(name),
+                           .node = Refer(value).index,
+                           .destination = destination,
+                           .nodes_before = spec_.nodes.size()});
+}
+
+void Graph::OutputPartial(std::string name, Value reduction, int64_t first_position) {
+  Output(std::move(name), reduction, DType::kPartial);
+  spec_.outputs.back().first_position = first_position;
+}
+
+void Graph::StorePartial(std::string name, Value reduction, Destination destination,
+                         int64_t first_position) {
+  Store(std::move(name), reduction, destination);
+  spec_.outputs.back().type = DType::kPartial;
+  spec_.outputs.back().first_position = first_position;
 }
 
 Value Graph::Add(NodeSpec node) {

@@ -8,11 +8,10 @@ namespace blasd {
 
 Normalized Normalize(Graph& graph, const Batch& x) {
   const Value norms = graph.Nrm2(x);
-  const Value reciprocals = 1.0 / norms;
-  // The product is about 1 when both are finite, and Inf or NaN when either is not.
-  const Value scalable = graph.IsFinite(norms * reciprocals);
-  graph.Scal(x, graph.Where(scalable, reciprocals, 1.0));
-  return {.norms = norms, .left_alone = graph.Apply(Op::kCountZero, {scalable})};
+  graph.Scal(x, graph.DivideOr(1.0, norms, 1.0));
+  // No norm is so large that its reciprocal rounds to zero.
+  const Value zero_if_left = graph.DivideOr(1.0, norms, 0.0);
+  return {.norms = norms, .left_alone = graph.Apply(Op::kCountZero, {zero_if_left})};
 }
 
 absl::StatusOr<Clipped> Clip(Graph& graph, const Batch& x, double max_norm) {
@@ -20,12 +19,13 @@ absl::StatusOr<Clipped> Clip(Graph& graph, const Batch& x, double max_norm) {
     return Fail(Error::kInvalidValue, "max_norm is ", max_norm, "; it must be 0 or more");
   }
   const Value norms = graph.Nrm2(x);
-  const Value global_norm = graph.Nrm2(norms);
-  const Value ratio = Constant{.value = max_norm, .name = "max_norm", .minimum = 0} / global_norm;
-  // A NaN ratio, as from 0/0, fails the comparison. An infinite norm would give a ratio of 0.
+  const Value global_norm = graph.Merge(norms);
+  const Constant limit{.value = max_norm, .name = "max_norm", .minimum = 0};
   const Value finite = graph.IsFinite(global_norm);
-  const Value shrinks = ratio < 1.0;
-  const Value factor = graph.Where(finite * shrinks, ratio, 1.0);
+  const Value too_long = global_norm > limit;
+  // A numerator that is not finite makes the factor 1.
+  const Value new_norm = graph.Where(finite * too_long, limit, HUGE_VAL);
+  const Value factor = graph.DivideOr(new_norm, global_norm, 1.0);
   graph.Scal(x, factor);
   return Clipped{.norms = norms, .global_norm = global_norm, .factor = factor};
 }

@@ -16,7 +16,7 @@ constexpr int64_t kMaxSettledPerMessage = 256;
 }  // namespace
 
 bool IsLost(const absl::Status& status) {
-  if (status.ok() || ErrorOf(status) || status == Stopping()) return false;
+  if (status.ok() || ErrorOf(status) || IsStopping(status)) return false;
   return absl::IsUnavailable(status) || absl::IsCancelled(status) || absl::IsInternal(status) ||
          absl::IsUnknown(status);
 }

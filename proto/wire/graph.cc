@@ -1,5 +1,6 @@
 #include "proto/wire/graph.h"
 
+#include <algorithm>
 #include <complex>
 #include <string>
 #include <utility>
@@ -12,31 +13,34 @@
 namespace blasd::wire {
 namespace {
 
-// Each enumerator on the wire is the contract's plus one, since zero means "left out".
-static_assert(v1::DataType_MAX == static_cast<int>(DType::kI64) + 1);
-static_assert(v1::Operation_MAX == kOpCount);
-static_assert(v1::CheckMode_MAX == static_cast<int>(CheckMode::kFail) + 1);
+static_assert(v1::DataType_MAX == kTypeCount, "The proto and the table list the same types.");
+static_assert(v1::Operation_MAX == kOpCount, "The proto and the table list the same operations.");
 
-template <typename Wire, typename Enum>
-Wire EncodeEnum(Enum value) {
-  return static_cast<Wire>(static_cast<int>(value) + 1);
+struct CheckModeInfo {
+  CheckMode mode;
+  int wire;
+};
+constexpr CheckModeInfo kCheckModes[] = {{CheckMode::kOff, v1::CHECK_MODE_OFF},
+                                         {CheckMode::kReport, v1::CHECK_MODE_REPORT},
+                                         {CheckMode::kFail, v1::CHECK_MODE_FAIL}};
+static_assert(v1::CheckMode_MAX == std::size(kCheckModes));
+
+absl::Status UnknownEnumerator(const char* field, int number, size_t last) {
+  return FailAt(Error::kNotImplemented, field, " is ", number, "; this daemon knows 1 to ", last);
 }
 
-template <typename Enum>
-absl::StatusOr<Enum> DecodeEnum(int number, int last, absl::string_view field) {
-  if (number == 0) return Fail(Error::kInvalidValue, field, " is missing");
-  if (number < 0 || number > last) {
-    return Fail(Error::kNotImplemented, field, " is ", number, "; this daemon knows 1 to ", last);
-  }
-  return static_cast<Enum>(number - 1);
+// The `key` of the row that has wire number `number`.
+template <typename Table, typename Row, typename Enum>
+absl::StatusOr<Enum> DecodeEnum(const Table& table, Enum Row::*key, int number, const char* field) {
+  if (number == 0) return FailAt(Error::kInvalidValue, field, " is missing");
+  const auto row = std::ranges::find(table, number, &Row::wire);
+  if (row == std::end(table)) return UnknownEnumerator(field, number, std::size(table));
+  return (*row).*key;
 }
 
-// Puts "nodes[3]." before the field that `error` names. Paths are built on the way out of a
-// failure, so that a graph of a million good pieces formats nothing.
-absl::Status Within(absl::string_view list, size_t index, const absl::Status& error) {
-  const size_t field = error.message().find(' ') + 1;
-  return {error.code(), absl::StrCat(error.message().substr(0, field), list, "[", index, "].",
-                                     error.message().substr(field))};
+absl::StatusOr<v1::Operation> EncodeOp(Op op, const char* field) {
+  if (!IsKnown(op)) return UnknownEnumerator(field, static_cast<int>(op), kOpCount);
+  return static_cast<v1::Operation>(InfoOf(op).wire);
 }
 
 // Appends the decoded `messages` to `items`, which the request calls `list`.
@@ -46,7 +50,7 @@ absl::Status DecodeEach(const Messages& messages, absl::StatusOr<Item> (*decode)
   items.reserve(messages.size());
   for (const Message& message : messages) {
     absl::StatusOr<Item> item = decode(message);
-    if (!item.ok()) return Within(list, items.size(), item.status());
+    if (!item.ok()) return Within(absl::StrCat(list, "[", items.size(), "]"), item.status());
     items.push_back(*std::move(item));
   }
   return absl::OkStatus();
@@ -62,7 +66,7 @@ void EncodePiece(const Piece& piece, v1::Piece& message) {
 }
 
 absl::StatusOr<Piece> DecodePiece(const v1::Piece& message) {
-  if (!message.has_n()) return Fail(Error::kInvalidValue, "n is missing");
+  if (!message.has_n()) return FailAt(Error::kInvalidValue, "n", " is missing");
   Piece piece{.buffer = message.buffer_id(), .offset = message.offset(), .n = message.n()};
   if (message.has_inc()) piece.inc = message.inc();
   if (message.has_stride()) piece.stride = message.stride();
@@ -88,7 +92,7 @@ absl::StatusOr<Constant> DecodeConstant(const v1::Constant& message) {
   if (message.has_complex()) {
     constant.value = std::complex(message.complex().real(), message.complex().imag());
   } else if (!message.has_real()) {
-    return Fail(Error::kInvalidValue, "value is missing; set real or complex");
+    return FailAt(Error::kInvalidValue, "value", " is missing; set real or complex");
   }
   if (message.has_minimum()) constant.minimum = message.minimum();
   return constant;
@@ -97,13 +101,20 @@ absl::StatusOr<Constant> DecodeConstant(const v1::Constant& message) {
 absl::StatusOr<Operand> DecodeOperand(const v1::Operand& message) {
   if (message.has_node()) return Operand(NodeRef{message.node()});
   if (!message.has_constant()) {
-    return Fail(Error::kInvalidValue, "source is missing; set constant or node");
+    return FailAt(Error::kInvalidValue, "source", " is missing; set constant or node");
   }
   return DecodeConstant(message.constant());
 }
 
 absl::Status EncodeNode(const NodeSpec& node, v1::Node& message) {
-  message.set_op(EncodeEnum<v1::Operation>(node.op));
+  BLASD_ASSIGN_OR_RETURN(const v1::Operation op, EncodeOp(node.op, "op"));
+  message.set_op(op);
+  if (node.partials_of) {
+    BLASD_ASSIGN_OR_RETURN(const v1::Operation reduction,
+                           EncodeOp(node.partials_of->reduction, "partials_of.reduction"));
+    message.mutable_partials_of()->set_reduction(reduction);
+    message.mutable_partials_of()->set_type(Encode(node.partials_of->type));
+  }
   for (const Piece& piece : node.x) EncodePiece(piece, *message.add_x());
   for (const Piece& piece : node.y) EncodePiece(piece, *message.add_y());
   for (const Operand& operand : node.operands) {
@@ -118,7 +129,14 @@ absl::Status EncodeNode(const NodeSpec& node, v1::Node& message) {
 
 absl::StatusOr<NodeSpec> DecodeNode(const v1::Node& message) {
   NodeSpec node;
-  BLASD_ASSIGN_OR_RETURN(node.op, DecodeEnum<Op>(message.op(), v1::Operation_MAX, "op"));
+  BLASD_ASSIGN_OR_RETURN(node.op, DecodeEnum(kOps, &OpInfo::op, message.op(), "op"));
+  if (message.has_partials_of()) {
+    const v1::PartialsOf& of = message.partials_of();
+    node.partials_of.emplace();
+    BLASD_ASSIGN_OR_RETURN(node.partials_of->reduction,
+                           DecodeEnum(kOps, &OpInfo::op, of.reduction(), "partials_of.reduction"));
+    BLASD_ASSIGN_OR_RETURN(node.partials_of->type, Decode(of.type(), "partials_of.type"));
+  }
   BLASD_RETURN_IF_ERROR(DecodeEach(message.x(), DecodePiece, "x", node.x));
   BLASD_RETURN_IF_ERROR(DecodeEach(message.y(), DecodePiece, "y", node.y));
   BLASD_RETURN_IF_ERROR(DecodeEach(message.operands(), DecodeOperand, "operands", node.operands));
@@ -130,6 +148,8 @@ absl::Status EncodeOutput(const OutputSpec& output, v1::Output& message) {
   message.set_name(output.name);
   message.set_node(output.node);
   if (output.type) message.set_type(Encode(*output.type));
+  message.set_first_position(output.first_position);
+  if (output.nodes_before) message.set_nodes_before(*output.nodes_before);
   if (output.destination) {
     message.mutable_destination()->set_buffer_id(output.destination->buffer);
     message.mutable_destination()->set_offset(output.destination->offset);
@@ -139,8 +159,10 @@ absl::Status EncodeOutput(const OutputSpec& output, v1::Output& message) {
 }
 
 absl::StatusOr<OutputSpec> DecodeOutput(const v1::Output& message) {
-  if (!message.has_node()) return Fail(Error::kInvalidValue, "node is missing");
-  OutputSpec output{.name = message.name(), .node = message.node()};
+  if (!message.has_node()) return FailAt(Error::kInvalidValue, "node", " is missing");
+  OutputSpec output{
+      .name = message.name(), .node = message.node(), .first_position = message.first_position()};
+  if (message.has_nodes_before()) output.nodes_before = message.nodes_before();
   if (message.type() != v1::DATA_TYPE_UNSPECIFIED) {
     BLASD_ASSIGN_OR_RETURN(output.type, Decode(message.type(), "type"));
   }
@@ -160,12 +182,19 @@ absl::Status CheckName(const std::string& name) {
   return Fail(Error::kInvalidValue, "the name \"", Printable(name), "\" is not UTF-8");
 }
 
-v1::DataType Encode(DType type) { return EncodeEnum<v1::DataType>(type); }
-v1::CheckMode Encode(CheckMode check) { return EncodeEnum<v1::CheckMode>(check); }
+v1::DataType Encode(DType type) {
+  return IsKnown(type) ? static_cast<v1::DataType>(InfoOf(type).wire)
+                       : static_cast<v1::DataType>(static_cast<int>(type) + 1);  // To be refused.
+}
+v1::CheckMode Encode(CheckMode check) {
+  const auto* row = std::ranges::find(kCheckModes, check, &CheckModeInfo::mode);
+  return static_cast<v1::CheckMode>(row == std::end(kCheckModes) ? -1 : row->wire);
+}
 
 absl::Status Encode(const GraphSpec& spec, std::optional<CheckMode> check, v1::Graph& message) {
   for (const NodeSpec& node : spec.nodes) {
-    BLASD_RETURN_IF_ERROR(EncodeNode(node, *message.add_nodes()));
+    const absl::Status status = EncodeNode(node, *message.add_nodes());
+    if (!status.ok()) return Within(absl::StrCat("nodes[", message.nodes_size() - 1, "]"), status);
   }
   for (const OutputSpec& output : spec.outputs) {
     BLASD_RETURN_IF_ERROR(EncodeOutput(output, *message.add_outputs()));
@@ -187,14 +216,14 @@ absl::Status Encode(uint64_t graph_id, const Bindings& bindings, v1::PreparedRun
   return absl::OkStatus();
 }
 
-absl::StatusOr<DType> Decode(v1::DataType type, std::string_view field) {
-  return DecodeEnum<DType>(type, v1::DataType_MAX, ToAbsl(field));
+absl::StatusOr<DType> Decode(v1::DataType type, const char* field) {
+  return DecodeEnum(kTypes, &TypeInfo::type, type, field);
 }
 
 absl::StatusOr<std::optional<CheckMode>> Decode(v1::CheckMode check) {
   if (check == v1::CHECK_MODE_UNSPECIFIED) return std::nullopt;
   BLASD_ASSIGN_OR_RETURN(const CheckMode mode,
-                         DecodeEnum<CheckMode>(check, v1::CheckMode_MAX, "check"));
+                         DecodeEnum(kCheckModes, &CheckModeInfo::mode, check, "check"));
   return mode;
 }
 

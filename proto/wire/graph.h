@@ -22,13 +22,13 @@ absl::Status CheckName(const std::string& name);
 v1::DataType Encode(DType type);
 v1::CheckMode Encode(CheckMode check);
 
-// These fail only on a name that is not UTF-8, which the other end could not parse.
+// These fail only on what no message can hold: a name that is not UTF-8, or an unknown operation.
 absl::Status Encode(const GraphSpec& spec, std::optional<CheckMode> check, v1::Graph& message);
 absl::Status Encode(uint64_t graph_id, const Bindings& bindings, v1::PreparedRun& message);
 
 // These are safe on any message. They refuse only what the structs cannot hold: a required field
 // that is missing (INVALID_VALUE) and an unknown enumerator (NOT_IMPLEMENTED).
-absl::StatusOr<DType> Decode(v1::DataType type, std::string_view field);
+absl::StatusOr<DType> Decode(v1::DataType type, const char* field);
 absl::StatusOr<std::optional<CheckMode>> Decode(v1::CheckMode check);
 absl::StatusOr<GraphSpec> Decode(const v1::Graph& message);
 absl::StatusOr<Bindings> Decode(const v1::PreparedRun& message);

@@ -11,18 +11,30 @@
 namespace blasd::wire {
 namespace {
 
-// gRPC percent-encodes a message, which can triple it, and drops one of about 8 KB.
-constexpr size_t kMaxMessageBytes = 1200;
+// A refused call carries its message twice: percent-encoded, which can triple it, and in base64 in
+// its details. gRPC drops a status of about 8 KB, so this keeps the two under 4 KB.
+constexpr size_t kMaxMessageBytes = 800;
 
 std::string MessageOf(const absl::Status& status) {
   return Shorten({status.message().data(), status.message().size()}, kMaxMessageBytes);
 }
 
-void EncodeStatus(const absl::Status& status, v1::Status& message) {
+// All but the message.
+void EncodeCodes(const absl::Status& status, v1::Status& message) {
   const std::optional<Error> error = ErrorOf(status);
   message.set_name(error ? Name(*error) : absl::StatusCodeToString(status.code()));
+  if (status.ok()) return;
   message.set_code(static_cast<int>(status.code()));
-  if (!status.ok()) message.set_message(MessageOf(status));
+  message.set_field(FieldOf(status));
+  message.set_stopping(IsStopping(status));
+}
+
+absl::Status DecodeStatus(const v1::Status& codes, const std::string& message) {
+  if (codes.code() == 0) return absl::OkStatus();
+  if (codes.stopping()) return Stopping();
+  const std::optional<Error> error = ErrorNamed(codes.name());
+  return error ? RestoreError(*error, message, codes.field())
+               : absl::Status(static_cast<absl::StatusCode>(codes.code()), message);
 }
 
 void EncodeFinding(const Finding& finding, v1::Finding& message) {
@@ -75,15 +87,32 @@ JobStats DecodeStats(const v1::JobStats& message) {
 }  // namespace
 
 grpc::Status ToGrpc(const absl::Status& status) {
-  return {static_cast<grpc::StatusCode>(status.code()), MessageOf(status)};
+  if (status.ok()) return grpc::Status::OK;
+  v1::Status codes;
+  EncodeCodes(status, codes);
+  v1::StatusDetails details;
+  details.set_code(codes.code());
+  details.set_message(MessageOf(status));
+  details.add_details()->PackFrom(codes);
+  return {static_cast<grpc::StatusCode>(status.code()), details.message(),
+          details.SerializeAsString()};
 }
 
 absl::Status FromGrpc(const grpc::Status& status) {
-  return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
+  if (status.ok()) return absl::OkStatus();
+  // A status that gRPC itself made has no details.
+  v1::Status codes;
+  v1::StatusDetails details;
+  if (details.ParseFromString(status.error_details()) && details.details_size() == 1) {
+    details.details(0).UnpackTo(&codes);
+  }
+  codes.set_code(status.error_code());
+  return DecodeStatus(codes, status.error_message());
 }
 
 void Encode(const Outcome& outcome, v1::JobResult& message) {
-  EncodeStatus(outcome.status, *message.mutable_status());
+  EncodeCodes(outcome.status, *message.mutable_status());
+  if (!outcome.status.ok()) message.mutable_status()->set_message(MessageOf(outcome.status));
   for (const Output& output : outcome.outputs) {
     v1::OutputData& data = *message.add_outputs();
     data.set_name(output.name);
@@ -101,7 +130,7 @@ void Encode(const Outcome& outcome, v1::JobResult& message) {
 Outcome Decode(v1::JobResult&& message) {
   const v1::Status& status = message.status();
   Outcome outcome{
-      .status = {static_cast<absl::StatusCode>(status.code()), status.message()},
+      .status = DecodeStatus(status, status.message()),
       .quick_returns = {message.quick_returns().begin(), message.quick_returns().end()},
       .changed = {message.changed_buffer_ids().begin(), message.changed_buffer_ids().end()},
       .stats = DecodeStats(message.stats())};

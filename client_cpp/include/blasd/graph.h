@@ -61,6 +61,9 @@ struct Census {
   Value first_nonfinite;  // 0-based; -1 when there is none.
 };
 
+// How Argmax and Argmin rank elements: with their signs, or by |x| as Iamax does.
+enum class By : uint8_t { kValue, kMagnitude };
+
 // Nodes run as if in the order that they were added. Not thread-safe, and it cannot move, since
 // its values point to it.
 class Graph {
@@ -75,18 +78,35 @@ class Graph {
 
   Value Nrm2(Vectors x);
   Value Asum(Vectors x);
+  Value Sum(Vectors x);
   Value Iamax(Vectors x);  // 1-based.
   Value Iamin(Vectors x);  // 1-based.
   Value Amax(Vectors x);
   Value Amin(Vectors x);
+  Value Max(Vectors x);  // Signed, of real data.
+  Value Min(Vectors x);
+  Value Argmax(Vectors x, By by);  // 0-based; -1 for an empty item.
+  Value Argmin(Vectors x, By by);
   Value Dot(Vectors x, Vectors y);
   Value Dotc(Vectors x, Vectors y);
   Census Check(const Vectors& x);
+
+  // Finishes a reduction whose items are the parts of one vector, end to end. The result is one
+  // number, as accurate as if the vector had not been cut.
+  Value Merge(Value parts);
+
+  // The same for parts that other jobs reduced. Each item of `partials` holds those of one vector,
+  // in any order, and gives one number.
+  Value Merge(Vectors partials, PartialsOf of);
 
   // The elements of one vector, as a value.
   Value Load(Piece vector);
 
   // Arithmetic. The operators below cover the rest.
+  //
+  // DivideOr gives a / b, or `otherwise` where either is not finite or b is zero. A norm as b, and
+  // the quotient as Scal's alpha, may lie outside f64's range.
+  Value DivideOr(Term a, Term b, Term otherwise);
   Value Min(Term a, Term b);
   Value Max(Term a, Term b);
   Value Sqrt(Term a);
@@ -99,8 +119,15 @@ class Graph {
 
   // Returns `value` in the reply, by default in BLAS's result type.
   void Output(std::string name, Value value, std::optional<DType> type = std::nullopt);
-  // Stores `value` in a buffer, in that buffer's type.
+  // Stores `value` in a buffer, in that buffer's type. That happens after the last node, so the job
+  // is refused if a node that is added later uses those elements.
   void Store(std::string name, Value value, Destination destination);
+
+  // Returns or stores the state of a reduction or a merge, for a later Merge. Each item is the part
+  // of its vector that starts at `first_position`.
+  void OutputPartial(std::string name, Value reduction, int64_t first_position = 0);
+  void StorePartial(std::string name, Value reduction, Destination destination,
+                    int64_t first_position = 0);
 
   // A value from another graph is sent as a reference to no node, which the daemon refuses.
   const GraphSpec& spec() const { return spec_; }

@@ -8,7 +8,7 @@ namespace blasd {
 
 struct Normalized {
   Value norms;       // Of each item, before scaling.
-  Value left_alone;  // One number: the items whose norm, or its reciprocal, is not finite.
+  Value left_alone;  // One number: the items that are all zeros, or hold a NaN or an Inf.
 };
 
 // Scales each item of `x` to norm 1, apart from those counted in `left_alone`.
@@ -17,7 +17,7 @@ Normalized Normalize(Graph& graph, const Batch& x);
 struct Clipped {
   Value norms;        // Of each item, before scaling.
   Value global_norm;  // Before scaling. If it is not finite, nothing was written.
-  Value factor;       // What every item was multiplied by.
+  Value factor;       // What every item was multiplied by, rounded to f64's range.
 };
 
 // Scales all of `x` so that its global norm is at most `max_norm`, which a prepared graph can set

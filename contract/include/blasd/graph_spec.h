@@ -50,11 +50,18 @@ struct NodeRef {
 
 using Operand = std::variant<Constant, NodeRef>;
 
+// What stored partials are the state of.
+struct PartialsOf {
+  Op reduction = Op::kNrm2;
+  DType type = DType::kF64;  // Of the elements. It decides the result's type, as it would unmerged.
+};
+
 struct NodeSpec {
   Op op = Op::kNrm2;
   Batch x;
   Batch y;
   std::vector<Operand> operands;
+  std::optional<PartialsOf> partials_of;  // For a merge of the partials in x.
 };
 
 // Item b of an output goes to element offset + b * stride.
@@ -70,6 +77,13 @@ struct OutputSpec {
   uint32_t node = 0;
   std::optional<DType> type;               // Left out: the destination's, else BLAS's result type.
   std::optional<Destination> destination;  // Left out: the output comes back in the reply.
+
+  // For a partial: the position in the whole vector at which each item's part starts.
+  int64_t first_position = 0;
+
+  // If set, the output was written into the program after this many nodes. It is refused if a later
+  // node uses its destination, since that node would not find it there yet.
+  std::optional<uint32_t> nodes_before;
 };
 
 struct GraphSpec {

@@ -53,7 +53,7 @@ struct Finding {
 std::string Describe(const Finding& finding);
 
 struct JobStats {
-  int64_t passes = 0;  // Sweeps over buffers. Work on values alone is not counted.
+  int64_t passes = 0;  // Trips over buffers. Work on values alone is not counted.
   int64_t bytes_read = 0;
   int64_t bytes_written = 0;
   bool plan_cache_hit = false;   // The graph did not have to be planned.
@@ -75,6 +75,7 @@ struct [[nodiscard]] Outcome {
   absl::StatusOr<std::vector<double>> Reals(std::string_view name) const;
   absl::StatusOr<std::vector<std::complex<double>>> Complexes(std::string_view name) const;
   absl::StatusOr<std::vector<int64_t>> Integers(std::string_view name) const;
+  absl::StatusOr<std::vector<Partial>> Partials(std::string_view name) const;
 };
 
 }  // namespace blasd

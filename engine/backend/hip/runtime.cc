@@ -6,8 +6,9 @@ namespace blasd::engine::hip {
 
 absl::Status Check(hipError_t error, const char* doing) {
   if (error == hipSuccess) return absl::OkStatus();
-  return Fail(error == hipErrorOutOfMemory ? Error::kMemoryError : Error::kInternalError,
-              "the GPU failed while ", doing, ": ", hipGetErrorString(error));
+  const std::string cause =
+      absl::StrCat("the GPU failed while ", doing, ": ", hipGetErrorString(error));
+  return error == hipErrorOutOfMemory ? MakeError(Error::kMemoryError, cause) : DeviceFault(cause);
 }
 
 absl::StatusOr<OwnedStream> NewStream() {
