@@ -12,7 +12,7 @@ option(BLASD_CLIENT_ONLY "Build the C++ client alone" ${inside_another_project})
 
 # Results must not depend on which multiplications a compiler chooses to fuse.
 add_compile_options(
-  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-ffp-contract=off>")
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Werror=switch;-Wno-missing-field-initializers;-ffp-contract=off>")
 include_directories(${PROJECT_SOURCE_DIR})
 
 find_package(absl REQUIRED)

@@ -10,8 +10,8 @@
 
 namespace blasd::kernels {
 
-// Without its sign, a float's bits order as its magnitude does, with NaN above infinity. Peaks and
-// checks rest on that.
+// Without its sign, a float's bits order as its magnitude does, with NaN above infinity. Checks and
+// the search for extremes rest on that.
 template <typename BitsType, typename RealType, int kFractionBits>
 struct Format {
   using Bits = BitsType;
@@ -97,30 +97,8 @@ struct Element : std::conditional_t<
   static constexpr int kBytes = SizeOf(kType);
 };
 
-template <DType kType>
-using TypeTag = std::integral_constant<DType, kType>;
-
-// Calls `visit` with the TypeTag of a floating type.
-template <typename Visitor>
-BLASD_SHARED auto VisitType(DType type, Visitor&& visit) {
-  switch (type) {
-    case DType::kF16:
-      return visit(TypeTag<DType::kF16>{});
-    case DType::kBf16:
-      return visit(TypeTag<DType::kBf16>{});
-    case DType::kF32:
-      return visit(TypeTag<DType::kF32>{});
-    case DType::kC64:
-      return visit(TypeTag<DType::kC64>{});
-    case DType::kC128:
-      return visit(TypeTag<DType::kC128>{});
-    default:
-      return visit(TypeTag<DType::kF64>{});
-  }
-}
-
 // How many elements of each class a check saw.
-struct Census {
+struct ClassCounts {
   int nan = 0;
   int inf = 0;
   int zero = 0;

@@ -34,7 +34,7 @@ inline constexpr int64_t kMaxSharingNodes = 48;  // With its outputs.
 inline constexpr int64_t kMaxSharingReplyBytes = 16 << 10;
 
 // One numerics check's figures. All zeros means that nothing was seen.
-struct Tally {
+struct CheckCounts {
   uint64_t nan;
   uint64_t inf;
   uint64_t zero;
@@ -49,6 +49,7 @@ enum class KernelKind : uint8_t {
   kWrite,   // One that reads and writes an operand.
   kWide,    // The same, where each lane has to hold two tiles on chip.
   kPaired,  // One over two operands.
+  kMerge,   // One that merges partials. Its type is always kMergeType.
 };
 
 // All that a HIP graph fixes about one of its nodes.
@@ -68,8 +69,9 @@ struct Launch {
 
 struct Program {
   std::vector<Launch> launches;
-  std::vector<std::byte> image;  // A Sweep for each launch, then their steps and pieces (pass.h).
-  int64_t tallies = 0;
+  // A LaunchParams for each launch, and then their Steps and TiledPieces.
+  std::vector<std::byte> image;
+  int64_t checks = 0;  // The CheckCounts that a run needs.
   int64_t reply_bytes = 0;
   // Its time is mostly that of starting it and seeing it end. It may go ahead of other runs.
   bool small = false;

@@ -3,8 +3,10 @@
 
 #if defined(__CUDACC__) || defined(__HIP__)
 #define BLASD_SHARED __host__ __device__ inline __attribute__((always_inline))
+#define BLASD_DO_NOT_UNROLL _Pragma("unroll 1")
 #else
 #define BLASD_SHARED inline
+#define BLASD_DO_NOT_UNROLL
 #endif
 
 namespace blasd::kernels {

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "blasd/operation.h"
+#include "kernels/extended.h"
 #include "kernels/number.h"
 #include "kernels/shared.h"
 
@@ -44,6 +45,23 @@ BLASD_SHARED void VisitAlpha(Number alpha, bool complex, Apply&& apply) {
     }
   }
   in_precision(0.0);
+}
+
+// Calls `scale(factor)` for each of the factors that scal applies in turn. An extended alpha that
+// is out of range takes three, of which only the middle one rounds. Any other is its own one
+// factor.
+template <typename E, typename Scale>
+BLASD_SHARED void ForEachFactor(Number alpha, bool extended, Scale&& scale) {
+  // Narrower elements have no norm that needs it, and could not hold the products in between.
+  if constexpr (sizeof(typename E::Real) == 8) {
+    const bool shifted = extended && alpha.im != 0;
+    BLASD_DO_NOT_UNROLL
+    for (int left = shifted ? 3 : 1; left > 0; --left) {
+      scale(shifted ? Number{left == 2 ? alpha.im : HalfShiftFactor(alpha), 0} : alpha);
+    }
+  } else {
+    scale(alpha);
+  }
 }
 
 // alpha * x, for a real alpha and for a complex one. The imaginary part of a real x is unused.

@@ -48,7 +48,7 @@ struct Convoy {
 };
 
 struct RunResult {
-  std::vector<kernels::Tally> tallies;
+  std::vector<kernels::CheckCounts> checks;
   std::string reply;
   bool graph_cache_hit = false;
   double device_seconds = 0;

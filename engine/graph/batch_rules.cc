@@ -16,7 +16,7 @@ absl::Status TooCostly() {
               "that they share no element; give them nodes or jobs of their own");
 }
 
-absl::Status RefuseRepeats(const Grids& written, int64_t& budget) {
+absl::Status RefuseRepeats(const ValidBatch& written, int64_t& budget) {
   switch (FindCollision(written, {}, budget)) {
     case Collision::kNone:
       return absl::OkStatus();
@@ -29,33 +29,33 @@ absl::Status RefuseRepeats(const Grids& written, int64_t& budget) {
     return Fail(Error::kInvalidValue,
                 "an element would be written twice; written pieces must not overlap");
   }
-  const Grid& grid = written.front();
-  if (grid.inc == 0) {
-    return Fail(Error::kInvalidValue, ".inc is 0, which would write one element ", grid.n,
-                " times; it must not be 0");
+  const ValidPiece& piece = written.front();
+  if (piece.inc == 0) {
+    return FailAt(Error::kInvalidValue, "inc", " is 0, which would write one element ", piece.n,
+                  " times; it must not be 0");
   }
-  return Fail(Error::kInvalidValue, ".stride is ", grid.stride, ", so items with n ", grid.n,
-              " and inc ", grid.inc,
-              " overlap and an element would be written twice; written items must be apart or "
-              "interleave");
+  return FailAt(Error::kInvalidValue, "stride", " is ", piece.stride, ", so items with n ", piece.n,
+                " and inc ", piece.inc,
+                " overlap and an element would be written twice; written items must be apart or "
+                "interleave");
 }
 
 }  // namespace
 
-int64_t CountItems(const Grids& grids) {
+int64_t CountItems(const ValidBatch& pieces) {
   int64_t items = 0;
-  for (const Grid& grid : grids) items += grid.count;
+  for (const ValidPiece& piece : pieces) items += piece.count;
   return items;
 }
 
-absl::Status PairUp(Grids& x, Grids& y) {
+absl::Status PairUp(ValidBatch& x, ValidBatch& y) {
   const int64_t items = CountItems(x);
   if (items != CountItems(y)) {
     return Fail(Error::kInvalidValue, "x has ", items, " items and y has ", CountItems(y),
                 "; they must have as many (stride 0 repeats one vector)");
   }
-  Grids split_x;
-  Grids split_y;
+  ValidBatch split_x;
+  ValidBatch split_y;
   auto a = x.begin();
   auto b = y.begin();
   for (int64_t item = 0, used_a = 0, used_b = 0; item < items;) {
@@ -78,10 +78,10 @@ absl::Status PairUp(Grids& x, Grids& y) {
   return absl::OkStatus();
 }
 
-absl::Status CheckWrite(const Grids& written, const Grids* source, int64_t& budget) {
+absl::Status CheckWrite(const ValidBatch& written, const ValidBatch* source, int64_t& budget) {
   BLASD_RETURN_IF_ERROR(RefuseRepeats(written, budget));
   if (source == nullptr) return absl::OkStatus();
-  Grids others;
+  ValidBatch others;
   for (size_t i = 0; i < written.size(); ++i) {
     if ((*source)[i] != written[i]) others.push_back((*source)[i]);
   }

@@ -8,15 +8,15 @@
 
 namespace blasd::engine {
 
-int64_t CountItems(const Grids& grids);
+int64_t CountItems(const ValidBatch& pieces);
 
-// Splits the grids of x and y at the same items, so that they pair up one to one. Refuses batches
+// Splits the pieces of x and y at the same items, so that they pair up one to one. Refuses batches
 // whose items differ in number, length or type.
-absl::Status PairUp(Grids& x, Grids& y);
+absl::Status PairUp(ValidBatch& x, ValidBatch& y);
 
 // Refuses a batch that has an element twice. If `source` is given, it is paired with `written`,
-// and each of its grids must be the same as its partner or share no element with `written`.
+// and each of its pieces must be the same as its partner or share no element with `written`.
 // `budget` is FindCollision's.
-absl::Status CheckWrite(const Grids& written, const Grids* source, int64_t& budget);
+absl::Status CheckWrite(const ValidBatch& written, const ValidBatch* source, int64_t& budget);
 
 }  // namespace blasd::engine

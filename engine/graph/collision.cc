@@ -1,4 +1,4 @@
-// Grids whose extents are apart cannot collide. The rest are drawn as rectangles, on the buffer
+// Pieces whose extents are apart cannot collide. The rest are drawn as rectangles, on the buffer
 // folded into rows of a well-chosen width, and a sweep looks for two rectangles that meet.
 #include "engine/graph/collision.h"
 
@@ -22,8 +22,8 @@ struct Axis {
   int64_t size = 1;
 };
 
-// A grid as a set: extent.begin + i * fine.step + j * coarse.step.
-struct Lattice {
+// A piece as a set: extent.begin + i * fine.step + j * coarse.step.
+struct ElementSet {
   Extent extent;
   Axis fine;
   Axis coarse;
@@ -34,22 +34,22 @@ Axis MakeAxis(int64_t step, int64_t size) {
   return step == 0 || size == 1 ? Axis{} : Axis{std::abs(step), size};
 }
 
-Lattice MakeLattice(const Grid& grid, bool written) {
-  Axis fine = MakeAxis(grid.inc, grid.n);
-  Axis coarse = MakeAxis(grid.stride, grid.count);
+ElementSet ElementsOf(const ValidPiece& piece, bool written) {
+  Axis fine = MakeAxis(piece.inc, piece.n);
+  Axis coarse = MakeAxis(piece.stride, piece.count);
   if (fine.step > coarse.step) std::swap(fine, coarse);
-  return {ExtentOf(grid), fine, coarse, written};
+  return {ExtentOf(piece), fine, coarse, written};
 }
 
-bool RepeatsAnElement(const Grid& grid) {
-  if ((grid.inc == 0 && grid.n > 1) || (grid.stride == 0 && grid.count > 1)) return true;
-  if (grid.n == 1 || grid.count == 1) return false;
+bool RepeatsAnElement(const ValidPiece& piece) {
+  if ((piece.inc == 0 && piece.n > 1) || (piece.stride == 0 && piece.count > 1)) return true;
+  if (piece.n == 1 || piece.count == 1) return false;
   // The smallest solution of items * |stride| = elements * |inc|.
-  const int64_t divisor = std::gcd(grid.inc, grid.stride);
-  return std::abs(grid.inc) / divisor < grid.count && std::abs(grid.stride) / divisor < grid.n;
+  const int64_t divisor = std::gcd(piece.inc, piece.stride);
+  return std::abs(piece.inc) / divisor < piece.count && std::abs(piece.stride) / divisor < piece.n;
 }
 
-// A lattice on rows of one width. Every `phases`-th step `down` lands in the same column, so it is
+// A set on rows of one width. Every `phases`-th step `down` lands in the same column, so it is
 // phases * lines vertical stripes.
 struct Folding {
   Axis down;
@@ -67,15 +67,14 @@ Folding Fold(Axis down, Axis across, int64_t width) {
           .lines = across.step == 1 ? 1 : across.size};
 }
 
-Folding Fold(const Lattice& lattice, int64_t width) {
-  return std::ranges::min(
-      {Fold(lattice.fine, lattice.coarse, width), Fold(lattice.coarse, lattice.fine, width)}, {},
-      &Folding::stripes);
+Folding Fold(const ElementSet& set, int64_t width) {
+  return std::ranges::min({Fold(set.fine, set.coarse, width), Fold(set.coarse, set.fine, width)},
+                          {}, &Folding::stripes);
 }
 
-int64_t CountStripes(std::span<const Lattice> lattices, int64_t width) {
+int64_t CountStripes(std::span<const ElementSet> sets, int64_t width) {
   int64_t stripes = 0;
-  for (const Lattice& lattice : lattices) stripes += Fold(lattice, width).stripes();
+  for (const ElementSet& set : sets) stripes += Fold(set, width).stripes();
   return stripes;
 }
 
@@ -85,15 +84,15 @@ int64_t CommonMultiple(int64_t a, int64_t b) {
   return factor > kMaxWidth / a ? a : a * factor;
 }
 
-int64_t ChooseWidth(std::span<const Lattice> lattices) {
+int64_t ChooseWidth(std::span<const ElementSet> sets) {
   int64_t fine = 1;
   int64_t coarse = 1;
-  for (const Lattice& lattice : lattices) {
-    fine = CommonMultiple(fine, lattice.fine.step);
-    coarse = CommonMultiple(coarse, lattice.coarse.step);
+  for (const ElementSet& set : sets) {
+    fine = CommonMultiple(fine, set.fine.step);
+    coarse = CommonMultiple(coarse, set.coarse.step);
   }
   return std::ranges::min({fine, coarse, CommonMultiple(fine, coarse)}, {},
-                          [&](int64_t width) { return CountStripes(lattices, width); });
+                          [&](int64_t width) { return CountStripes(sets, width); });
 }
 
 // Draws `run` neighbouring elements from `start`, repeated on `rows` rows.
@@ -111,56 +110,56 @@ void DrawStripe(int64_t start, int64_t run, int64_t rows, int64_t width, bool wr
   if (tail > 0) out.push_back({0, tail, row, row + rows, written});
 }
 
-void Draw(const Lattice& lattice, int64_t width, std::vector<Rectangle>& out) {
-  const auto [down, across, phases, lines] = Fold(lattice, width);
+void Draw(const ElementSet& set, int64_t width, std::vector<Rectangle>& out) {
+  const auto [down, across, phases, lines] = Fold(set, width);
   for (int64_t phase = 0; phase < phases; ++phase) {
     const int64_t rows = (down.size - phase + phases - 1) / phases;
     for (int64_t line = 0; line < lines; ++line) {
-      DrawStripe(lattice.extent.begin + phase * down.step + line * across.step, across.size / lines,
-                 rows, width, lattice.written, out);
+      DrawStripe(set.extent.begin + phase * down.step + line * across.step, across.size / lines,
+                 rows, width, set.written, out);
     }
   }
 }
 
-Collision FindInCluster(std::span<const Lattice> cluster, int64_t& budget) {
-  if (cluster.size() == 1 || std::ranges::none_of(cluster, &Lattice::written)) {
+Collision FindInCluster(std::span<const ElementSet> cluster, int64_t& budget) {
+  if (cluster.size() == 1 || std::ranges::none_of(cluster, &ElementSet::written)) {
     return Collision::kNone;
   }
   const int64_t width = ChooseWidth(cluster);
   budget -= CountStripes(cluster, width);
   if (budget < 0) return Collision::kTooCostly;
   std::vector<Rectangle> rectangles;
-  for (const Lattice& lattice : cluster) Draw(lattice, width, rectangles);
+  for (const ElementSet& set : cluster) Draw(set, width, rectangles);
   return AnyWrittenMeetsAnother(rectangles) ? Collision::kFound : Collision::kNone;
 }
 
 }  // namespace
 
-Extent ExtentOf(const Grid& grid) {
-  const int64_t along = (grid.n - 1) * grid.inc;
-  const int64_t across = (grid.count - 1) * grid.stride;
-  return {grid.buffer, grid.start + std::min<int64_t>(along, 0) + std::min<int64_t>(across, 0),
-          grid.start + std::max<int64_t>(along, 0) + std::max<int64_t>(across, 0) + 1};
+Extent ExtentOf(const ValidPiece& piece) {
+  const int64_t along = (piece.n - 1) * piece.inc;
+  const int64_t across = (piece.count - 1) * piece.stride;
+  return {piece.buffer, piece.start + std::min<int64_t>(along, 0) + std::min<int64_t>(across, 0),
+          piece.start + std::max<int64_t>(along, 0) + std::max<int64_t>(across, 0) + 1};
 }
 
-Collision FindCollision(std::span<const Grid> written, std::span<const Grid> read,
+Collision FindCollision(std::span<const ValidPiece> written, std::span<const ValidPiece> read,
                         int64_t& budget) {
-  std::vector<Lattice> lattices;
-  lattices.reserve(written.size() + read.size());
-  for (const Grid& grid : written) {
-    if (grid.n == 0) continue;
-    if (RepeatsAnElement(grid)) return Collision::kFound;
-    lattices.push_back(MakeLattice(grid, /*written=*/true));
+  std::vector<ElementSet> sets;
+  sets.reserve(written.size() + read.size());
+  for (const ValidPiece& piece : written) {
+    if (piece.n == 0) continue;
+    if (RepeatsAnElement(piece)) return Collision::kFound;
+    sets.push_back(ElementsOf(piece, /*written=*/true));
   }
-  for (const Grid& grid : read) {
-    if (grid.n > 0) lattices.push_back(MakeLattice(grid, /*written=*/false));
+  for (const ValidPiece& piece : read) {
+    if (piece.n > 0) sets.push_back(ElementsOf(piece, /*written=*/false));
   }
-  std::ranges::sort(lattices, {}, &Lattice::extent);
+  std::ranges::sort(sets, {}, &ElementSet::extent);
 
-  for (auto first = lattices.begin(); first != lattices.end();) {
+  for (auto first = sets.begin(); first != sets.end();) {
     auto last = first;
     for (int64_t end = first->extent.end;
-         last != lattices.end() && last->extent.buffer == first->extent.buffer &&
+         last != sets.end() && last->extent.buffer == first->extent.buffer &&
          last->extent.begin < end;
          ++last) {
       end = std::max(end, last->extent.end);

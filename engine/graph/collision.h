@@ -9,7 +9,7 @@
 
 namespace blasd::engine {
 
-// The elements [begin, end) of a buffer, between which a grid's own elements lie.
+// The elements [begin, end) of a buffer, between which a piece's own elements lie.
 struct Extent {
   uint32_t buffer = 0;
   int64_t begin = 0;
@@ -18,8 +18,8 @@ struct Extent {
   auto operator<=>(const Extent&) const = default;
 };
 
-// `grid` must have elements.
-Extent ExtentOf(const Grid& grid);
+// `piece` must have elements.
+Extent ExtentOf(const ValidPiece& piece);
 
 enum class Collision : uint8_t { kNone, kFound, kTooCostly };
 
@@ -28,11 +28,13 @@ enum class Collision : uint8_t { kNone, kFound, kTooCostly };
 inline constexpr int64_t kProofBudget = 2 * kMaxPieces;
 
 // Whether any element of `written` is in it twice, or is also in `read`. Takes O(p log p) time in
-// the number of grids, and gives up where that is not enough: when long grids that interleave with
-// unrelated steps use up `budget`.
-Collision FindCollision(std::span<const Grid> written, std::span<const Grid> read, int64_t& budget);
+// the number of pieces, and gives up where that is not enough: when long pieces that interleave
+// with unrelated steps use up `budget`.
+Collision FindCollision(std::span<const ValidPiece> written, std::span<const ValidPiece> read,
+                        int64_t& budget);
 
-inline Collision FindCollision(std::span<const Grid> written, std::span<const Grid> read = {}) {
+inline Collision FindCollision(std::span<const ValidPiece> written,
+                               std::span<const ValidPiece> read = {}) {
   int64_t budget = kProofBudget;
   return FindCollision(written, read, budget);
 }

@@ -20,7 +20,7 @@ struct BufferShape {
 
 // A piece in normal form, so that equal layouts compare equal: element i of item b is at
 // start + b * stride + i * inc. A quick return has n = 0. `count` is positive.
-struct Grid {
+struct ValidPiece {
   uint32_t buffer = 0;  // Index into Graph::buffers.
   DType type = DType::kF32;
   int64_t start = 0;
@@ -29,15 +29,15 @@ struct Grid {
   int64_t stride = 0;
   int64_t count = 1;
 
-  bool operator==(const Grid&) const = default;
+  bool operator==(const ValidPiece&) const = default;
 
   template <typename H>
-  friend H AbslHashValue(H state, const Grid& g) {
+  friend H AbslHashValue(H state, const ValidPiece& g) {
     return H::combine(std::move(state), g.buffer, g.type, g.start, g.n, g.inc, g.stride, g.count);
   }
 };
 
-using Grids = std::vector<Grid>;
+using ValidBatch = std::vector<ValidPiece>;
 
 // What a node yields.
 struct ValueShape {
@@ -58,12 +58,16 @@ struct Argument {
 inline constexpr int kNoBatch = -1;
 
 struct Node {
-  Op op = Op::kNrm2;
-  int x = kNoBatch;  // Indices into Graph::batches. A reduction of values has neither.
-  int y = kNoBatch;  // Its grids pair up with x's one to one.
+  Op op = Op::kNrm2;    // Never kMerge: a merge has the reduction that it finishes here.
+  bool merges = false;  // Its input is partials: those in x, or those of its one argument.
+  int x = kNoBatch;     // Indices into Graph::batches. A reduction of values has neither.
+  int y = kNoBatch;     // Its pieces pair up with x's one to one.
   std::vector<Argument> arguments;
   ValueShape shape;  // For a write, only the count of items.
   bool quick_return = false;
+
+  // The operation that the client asked for.
+  Op requested_op() const { return merges ? Op::kMerge : op; }
 
   bool operator==(const Node&) const = default;
 };
@@ -72,7 +76,8 @@ struct GraphOutput {
   std::string name;
   uint32_t node = 0;
   DType type = DType::kF64;
-  std::optional<Grid> destination;  // One item, with an element for each number.
+  std::optional<ValidPiece> destination;  // One item, with an element for each number.
+  uint32_t first_position = 0;            // For a partial, an index into Inputs::scalars.
 
   bool operator==(const GraphOutput&) const = default;
 };
@@ -81,7 +86,7 @@ struct GraphOutput {
 // jobs whose graphs are equal.
 struct Graph {
   std::vector<BufferShape> buffers;
-  std::vector<Grids> batches;  // No two are equal.
+  std::vector<ValidBatch> batches;  // No two are equal.
   std::vector<Node> nodes;
   std::vector<GraphOutput> outputs;
   CheckMode check = CheckMode::kReport;

@@ -10,13 +10,11 @@
 namespace blasd::engine {
 
 // The normal form of `piece` as an operand of `op`. A quick return has n = 0 or count = 0.
-// An error's cause starts with the piece's field at fault, as in ".stride is 3, ...".
-absl::StatusOr<Grid> MakeGrid(const Piece& piece, Op op, uint32_t buffer, BufferShape shape);
+// An error names the piece's field at fault.
+absl::StatusOr<ValidPiece> ValidatePiece(const Piece& piece, Op op, uint32_t buffer,
+                                         BufferShape shape);
 
-// Items [first, first + count) of `grid`.
-Grid Slice(Grid grid, int64_t first, int64_t count);
-
-// `status` with `field` put before its cause.
-absl::Status Within(const std::string& field, const absl::Status& status);
+// Items [first, first + count) of `piece`.
+ValidPiece Slice(ValidPiece piece, int64_t first, int64_t count);
 
 }  // namespace blasd::engine

@@ -7,7 +7,6 @@
 #include "absl/strings/escaping.h"
 #include "blasd/error.h"
 #include "blasd/limits.h"
-#include "engine/graph/piece.h"
 #include "engine/graph/validate.h"
 #include "engine/graph/value_rules.h"
 
@@ -40,8 +39,8 @@ absl::Status SwapBuffers(const Bindings& bindings, std::vector<BufferId>& buffer
     const auto [prepared, stand_in] = bindings.buffers[i];
     const auto entry = unswapped.extract(prepared);
     if (entry.empty()) {
-      return Fail(Error::kInvalidValue, "bindings.buffers[", i, "]: buffer ", prepared,
-                  " is not in the prepared graph, or is replaced twice");
+      return FailAt(Error::kInvalidValue, absl::StrCat("bindings.buffers[", i, "]"), ": buffer ",
+                    prepared, " is not in the prepared graph, or is replaced twice");
     }
     buffers[entry.mapped()] = stand_in;
   }
@@ -49,8 +48,9 @@ absl::Status SwapBuffers(const Bindings& bindings, std::vector<BufferId>& buffer
   absl::flat_hash_set<BufferId> seen;
   for (const BufferId id : buffers) {
     if (!seen.insert(id).second) {
-      return Fail(Error::kInvalidValue, "bindings.buffers: buffer ", id,
-                  " would stand for two of the prepared graph's buffers; they must stay distinct");
+      return FailAt(
+          Error::kInvalidValue, "bindings.buffers", ": buffer ", id,
+          " would stand for two of the prepared graph's buffers; they must stay distinct");
     }
   }
   return absl::OkStatus();
@@ -78,12 +78,12 @@ absl::StatusOr<Inputs> Rebind(const ValidJob& prepared, const Bindings& bindings
   BLASD_RETURN_IF_ERROR(SwapBuffers(bindings, inputs.buffers));
   for (size_t i = 0; i < inputs.buffers.size(); ++i) {
     const absl::StatusOr<BufferShape> shape = lookup(inputs.buffers[i]);
-    if (!shape.ok()) return Within("the prepared graph's buffers", shape.status());
+    if (!shape.ok()) return WithContext("the prepared graph's buffers", shape.status());
     const BufferShape& wanted = prepared.graph.buffers[i];
     if (*shape != wanted) {
-      return Fail(Error::kInvalidValue, "bindings.buffers: buffer ", inputs.buffers[i], " holds ",
-                  shape->length, " of ", Name(shape->type), ", but the one it replaces holds ",
-                  wanted.length, " of ", Name(wanted.type));
+      return FailAt(Error::kInvalidValue, "bindings.buffers", ": buffer ", inputs.buffers[i],
+                    " holds ", shape->length, " of ", Name(shape->type),
+                    ", but the one it replaces holds ", wanted.length, " of ", Name(wanted.type));
     }
   }
   return inputs;

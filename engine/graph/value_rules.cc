@@ -2,6 +2,7 @@
 
 #include <limits>
 #include <optional>
+#include <string>
 
 #include "blasd/error.h"
 #include "blasd/text.h"
@@ -14,16 +15,11 @@ DType FloatType(bool wide, bool complex) {
   return wide ? DType::kF64 : DType::kF32;
 }
 
-bool IsTest(Op op) { return op >= Op::kLess && op <= Op::kIsFinite; }
-
-bool NeedsReals(Op op) {
-  return op == Op::kMin || op == Op::kMax || op == Op::kSqrt ||
-         (op >= Op::kLess && op <= Op::kGreaterEqual);
-}
+std::string OperandField(size_t index) { return absl::StrCat("operands[", index, "]"); }
 
 // Constants have no precision of their own, so that 1 / norm is as wide as the norm.
 DType ArithmeticType(Op op, std::span<const Argument> arguments) {
-  if (IsTest(op)) return DType::kI64;
+  if (YieldsInteger(op)) return DType::kI64;
   if (op == Op::kWhere) arguments = arguments.subspan(1);
   std::optional<bool> wide;
   bool complex = false;
@@ -32,43 +28,32 @@ DType ArithmeticType(Op op, std::span<const Argument> arguments) {
     complex |= IsComplex(type);
     if (argument.is_node) wide = wide.value_or(false) || IsWide(type);
   }
-  return FloatType(wide.value_or(true), complex && op != Op::kAbs);
+  return FloatType(wide.value_or(true), complex && InfoOf(op).yields == Yields::kLikeInput);
 }
 
 }  // namespace
-
-int OperandCount(Op op) {
-  if (op == Op::kWhere) return 3;
-  if (op == Op::kScal || op == Op::kAxpy || op == Op::kSqrt || op == Op::kAbs ||
-      op == Op::kIsFinite) {
-    return 1;
-  }
-  return IsArithmetic(op) ? 2 : 0;
-}
 
 DType Widest(DType a, DType b) {
   return FloatType(IsWide(a) || IsWide(b), IsComplex(a) || IsComplex(b));
 }
 
 DType ReductionType(Op op, DType type) {
-  if (op == Op::kIamax || op == Op::kIamin || (op >= Op::kCountNan && op <= Op::kFirstNonfinite)) {
-    return DType::kI64;
-  }
-  return FloatType(IsWide(type), IsComplex(type) && IsPaired(op));
+  if (YieldsInteger(op)) return DType::kI64;
+  return FloatType(IsWide(type), IsComplex(type) && InfoOf(op).yields == Yields::kLikeInput);
 }
 
 absl::StatusOr<ValueShape> ArithmeticShape(Op op, std::span<const Argument> arguments) {
   int64_t count = 1;
   for (size_t i = 0; i < arguments.size(); ++i) {
     const ValueShape& shape = arguments[i].shape;
-    if (NeedsReals(op) && IsComplex(shape.type)) {
-      return Fail(Error::kInvalidValue, ".operands[", i, "] is complex, but ", Name(op),
-                  " takes real numbers");
+    if (InfoOf(op).reals_only && IsComplex(shape.type)) {
+      return FailAt(Error::kInvalidValue, OperandField(i), " is complex, but ", Name(op),
+                    " takes real numbers");
     }
     if (shape.count == 1) continue;
     if (count != 1 && shape.count != count) {
-      return Fail(Error::kInvalidValue, ".operands[", i, "] has ", shape.count,
-                  " items, but must have 1 or ", count, " like the operand before it");
+      return FailAt(Error::kInvalidValue, OperandField(i), " has ", shape.count,
+                    " items, but must have 1 or ", count, " like the operand before it");
     }
     count = shape.count;
   }

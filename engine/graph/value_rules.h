@@ -10,16 +10,13 @@
 
 namespace blasd::engine {
 
-// How many of NodeSpec::operands `op` takes when its x and y are batches.
-int OperandCount(Op op);
-
 // The narrowest of f32, f64, c64 and c128 that holds both types.
 DType Widest(DType a, DType b);
 
 // The default output type of reduction `op` over elements of `type`.
 DType ReductionType(Op op, DType type);
 
-// An error's cause starts with the field at fault, as in ".operands[1] has ...".
+// An error names the operand at fault.
 absl::StatusOr<ValueShape> ArithmeticShape(Op op, std::span<const Argument> arguments);
 
 // Whether a value of default type `value`, none of whose integers exceeds `largest`, may be given

@@ -11,11 +11,11 @@ bool IsBefore(const Extent& a, const Extent& b) {
 
 }  // namespace
 
-Footprint::Footprint(const Grids& grids) {
+Footprint::Footprint(const ValidBatch& pieces) {
   std::vector<Extent> extents;
-  extents.reserve(grids.size());
-  for (const Grid& grid : grids) {
-    if (grid.n > 0) extents.push_back(ExtentOf(grid));
+  extents.reserve(pieces.size());
+  for (const ValidPiece& piece : pieces) {
+    if (piece.n > 0) extents.push_back(ExtentOf(piece));
   }
   std::ranges::sort(extents);
   for (const Extent& extent : extents) {

@@ -12,7 +12,7 @@ namespace blasd::engine {
 // "may overlap" costs a pass, never an answer.
 class Footprint {
  public:
-  explicit Footprint(const Grids& grids);
+  explicit Footprint(const ValidBatch& pieces);
 
   bool empty() const { return extents_.empty(); }
   bool MayOverlap(const Footprint& other) const;

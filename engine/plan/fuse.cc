@@ -9,6 +9,7 @@
 #include "blasd/limits.h"
 #include "engine/plan/geometry.h"
 #include "engine/plan/words.h"
+#include "kernels/step.h"
 
 namespace blasd::engine {
 namespace {
@@ -16,10 +17,11 @@ namespace {
 // Each task may have a pass of its own: a node, two checks of its inputs, and the outputs.
 using PassSet = std::bitset<3 * kMaxNodes + kMaxOutputs>;
 
-// Its checks, and itself. A value may also need a merge, and a copy for other passes.
+// Its checks, and itself. A reduction also needs a step that finishes it, and a copy for other
+// passes.
 int MostSteps(const Task& task) {
   if (task.kind != Task::Kind::kNode) return 1;
-  const auto checks = std::ranges::count_if(task.before, [](int audit) { return audit != kNone; });
+  const auto checks = std::ranges::count_if(task.before, [](int check) { return check != kNone; });
   return static_cast<int>(checks) + (task.has_tiles() && !task.writes ? 3 : 2);
 }
 
@@ -51,7 +53,7 @@ class Fuser {
 
   int64_t TilesToHoldItems(const Pass& pass) {
     const auto [entry, is_new] = tiles_to_hold_.try_emplace(pass.sources[0]);
-    if (is_new) entry->second = TilesToHold(list_.sources[pass.sources[0]].grids);
+    if (is_new) entry->second = TilesToHold(list_.sources[pass.sources[0]].pieces);
     return entry->second;
   }
 
@@ -59,6 +61,8 @@ class Fuser {
   std::optional<Pass> Join(Pass pass, int index, bool has_operands) {
     const Task& task = list_.tasks[index];
     if (task.stage && pass.stage.value_or(*task.stage) != task.stage) return std::nullopt;
+    // A merge reads its partials in its own way, and has no tiles to share.
+    if (task.has_tiles() && list_.sources[task.sources[0]].holds_partials()) return std::nullopt;
     if (!ShareTiles(task, pass)) return std::nullopt;
     if (task.stage) pass.stage = task.stage;
     pass.tasks.push_back(index);
@@ -108,7 +112,11 @@ class Fuser {
     }
     if (chosen == passes_.size()) {
       passes_.push_back(
-          {.tasks = {index}, .items = task.items, .sources = task.sources, .stage = task.stage});
+          {.tasks = {index},
+           .items = task.items,
+           .sources = task.sources,
+           .stage = task.stage,
+           .merges = task.kind == Task::Kind::kNode && graph_.nodes[task.index].merges});
       parents_.emplace_back();
       ancestors_.emplace_back();
     }

@@ -15,6 +15,7 @@ struct Pass {
   int64_t items = 0;
   std::array<int, 2> sources = {kNone, kNone};  // Neither is set in a pass over values alone.
   std::optional<int> stage;
+  bool merges = false;  // Its source is partials.
   // If a write takes its alpha from this same pass, the tiles that a lane holds meanwhile.
   int tiles_on_chip = 0;
   std::vector<uint32_t> after;  // The passes that it depends on directly.

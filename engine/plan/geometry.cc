@@ -20,19 +20,19 @@ constexpr int64_t kMinLanes = 4;
 // Writes want each wave on one stretch of memory: scal takes 1.09 with 32 lanes, and 1.14 with 16.
 constexpr int64_t kMinLanesToWrite = kernels::kWaveLanes;
 // Columns that a block reads side by side: a 128-byte line of f32.
-constexpr int64_t kColumnsAbreast = 32;
+constexpr int64_t kColumnsPerBlock = 32;
 // The fewest that still fill a 32-byte sector of f32, for columns that must stay on chip.
-constexpr int64_t kMinColumnsAbreast = 8;
+constexpr int64_t kMinColumnsPerBlock = 8;
 
-// Rows of fewer vectors are short. Rows of 301 take 1.22 so, and 1.53 otherwise; those of 513 take
+// Rows of fewer packets are short. Rows of 301 take 1.22 so, and 1.53 otherwise; those of 513 take
 // 1.45 so, and 1.38 otherwise.
-constexpr int64_t kShortBelowVectors = 128;
+constexpr int64_t kShortBelowPackets = 128;
 // Rows of 16 take 1.18 with one lane, and 1.60 with two; those of 32 take 1.58, and 1.27.
-constexpr int64_t kMaxVectorsAlone = 6;
-// Their tickets are longer, so that each lane of a group gets an item to finish: rows of 257 take
+constexpr int64_t kMaxPacketsAlone = 6;
+// Their draws are longer, so that each lane of a group gets an item to finish: rows of 257 take
 // 1.37 so, and 1.43 with twice as many.
-constexpr int64_t kTargetShortTickets = 4096;
-constexpr int64_t kMaxShortUnitsPerTicket = 64;
+constexpr int64_t kTargetShortDraws = 4096;
+constexpr int64_t kMaxShortUnitsPerDraw = 64;
 
 // Long items are cut until a launch has about this many units. nrm2 takes 1.057 so, 1.074 with half
 // as many, whose last ones run alone, and 1.064 with twice as many to merge.
@@ -43,23 +43,23 @@ constexpr int64_t kTaperShare = 16;
 constexpr int64_t kTaperRatio = 4;
 // Finishing split items takes about as long as a lane needs for this many tiles.
 constexpr int64_t kTilesPerFinish = 4;
-// A shorter span's partial results could pass 4% of its size.
+// A shorter span's states could pass 4% of its size.
 constexpr int64_t kMinSpanBytes = 4096;
-constexpr int64_t kPartialsPerFinishLane = 4;
+constexpr int64_t kStatesPerFinishLane = 4;
 
 // Small units are taken a few at a time: rows of 1024 that are scaled take 1.09 by fours, and 1.12
 // singly. Those that stay on chip are not: rows of 128 take 1.12 by fours, and 1.09 singly.
-constexpr int64_t kTargetTickets = 8192;
-constexpr int64_t kMaxUnitsPerTicket = 4;
+constexpr int64_t kTargetDraws = 8192;
+constexpr int64_t kMaxUnitsPerDraw = 4;
 // More than any GPU holds at once. A back end may launch fewer.
 constexpr int64_t kMaxBlocks = 4096;
 
 // Tiles to a lane in a unit. Rounding can double it, and the smallest elements have two bytes.
 constexpr int64_t kMaxDepth = 128;
-static_assert(kMaxUnitsPerTicket * 2 * kMaxDepth * kernels::kBlockThreads *
-                  kernels::kLaneTileBytes / 2 <=
-              kernels::kMaxTicketElements);
-static_assert(kMaxShortUnitsPerTicket <= kMaxUnitsPerTicket * kMaxDepth, "Those have one tile.");
+static_assert(kMaxUnitsPerDraw * 2 * kMaxDepth * kernels::kBlockThreads * kernels::kLaneTileBytes /
+                  2 <=
+              kernels::kMaxDrawElements);
+static_assert(kMaxShortUnitsPerDraw <= kMaxUnitsPerDraw * kMaxDepth, "Those have one tile.");
 
 int64_t DivideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
 int64_t RoundUpToPowerOfTwo(int64_t value) {
@@ -71,55 +71,56 @@ int64_t RoundDownToPowerOfTwo(int64_t value) {
 uint8_t Log2(int64_t power) { return std::countr_zero(static_cast<uint64_t>(power)); }
 
 // Whether neighbouring items are closer than an item's own elements.
-bool IsColumns(const Grid& grid) {
-  return grid.stride != 0 && std::abs(grid.stride) < std::abs(grid.inc);
+bool IsColumns(const ValidPiece& piece) {
+  return piece.stride != 0 && std::abs(piece.stride) < std::abs(piece.inc);
 }
 
 // The tiles of a single lane that an item fills.
-int64_t LaneTiles(const Grid& grid) {
-  const int64_t per_tile = kernels::kLaneTileBytes / SizeOf(grid.type);
-  return std::max<int64_t>(DivideUp(HeadOf(grid) + grid.n, per_tile), 1);
+int64_t LaneTiles(const ValidPiece& piece) {
+  const int64_t per_tile = kernels::kLaneTileBytes / SizeOf(piece.type);
+  return std::max<int64_t>(DivideUp(HeadOf(piece) + piece.n, per_tile), 1);
 }
 
-// Whether a short item is best loaded element by element. One that could fit in a vector would
+// Whether a short item is best loaded element by element. One that could fit in a packet would
 // otherwise take two.
-bool IsGathered(const Grid& grid) {
-  return grid.inc != 1 || (HeadOf(grid) > 0 && grid.n * SizeOf(grid.type) <= kernels::kVectorBytes);
+bool IsGathered(const ValidPiece& piece) {
+  return piece.inc != 1 ||
+         (HeadOf(piece) > 0 && piece.n * SizeOf(piece.type) <= kernels::kPacketBytes);
 }
 
-int64_t VectorsOf(const Grid& grid) {
-  return DivideUp(((IsGathered(grid) ? 0 : HeadOf(grid)) + grid.n) * SizeOf(grid.type),
-                  kernels::kVectorBytes);
+int64_t PacketsOf(const ValidPiece& piece) {
+  return DivideUp(((IsGathered(piece) ? 0 : HeadOf(piece)) + piece.n) * SizeOf(piece.type),
+                  kernels::kPacketBytes);
 }
 
-int64_t Abreast(const Grid& grid, int64_t most) {
-  return IsColumns(grid) ? std::min(most, RoundUpToPowerOfTwo(grid.count)) : 1;
+int64_t ColumnsPerBlock(const ValidPiece& piece, int64_t most) {
+  return IsColumns(piece) ? std::min(most, RoundUpToPowerOfTwo(piece.count)) : 1;
 }
 
-int64_t MostLanes(const Grid& grid) {
-  return kernels::kBlockThreads / Abreast(grid, kColumnsAbreast);
+int64_t MostLanes(const ValidPiece& piece) {
+  return kernels::kBlockThreads / ColumnsPerBlock(piece, kColumnsPerBlock);
 }
 
 // The tiles that each thread should take from a unit.
-int64_t DepthOf(const Tiling& tiling) {
+int64_t DepthOf(const PassShape& shape) {
   constexpr int64_t kBlockTileBytes = int64_t{kernels::kBlockThreads} * kernels::kLaneTileBytes;
-  return std::clamp<int64_t>(DivideUp(tiling.bytes, kTargetUnits * kBlockTileBytes), 1, kMaxDepth);
+  return std::clamp<int64_t>(DivideUp(shape.bytes, kTargetUnits * kBlockTileBytes), 1, kMaxDepth);
 }
 
-int64_t ChooseLanes(const Grid& grid, const Tiling& tiling) {
-  const int64_t for_one_tile = RoundUpToPowerOfTwo(LaneTiles(grid));
-  if (tiling.short_items) {
-    if (IsGathered(grid)) return 1;
-    const bool crowded = grid.count > 1 && VectorsOf(grid) > kMaxVectorsAlone;
+int64_t ChooseLanes(const ValidPiece& piece, const PassShape& shape) {
+  const int64_t for_one_tile = RoundUpToPowerOfTwo(LaneTiles(piece));
+  if (shape.short_items) {
+    if (IsGathered(piece)) return 1;
+    const bool crowded = piece.count > 1 && PacketsOf(piece) > kMaxPacketsAlone;
     return std::max<int64_t>(for_one_tile, crowded ? 2 : 1);
   }
-  if (tiling.tiles_on_chip > 0) return DivideUp(for_one_tile, tiling.tiles_on_chip);
-  const int64_t wanted = RoundDownToPowerOfTwo(DivideUp(
-      LaneTiles(grid),
-      std::min(DepthOf(tiling), tiling.has_query ? kTilesPerLaneWithQuery : kTilesPerLane)));
-  const int64_t fewest = tiling.writes ? kMinLanesToWrite : kMinLanes;
-  const int64_t to_fill_a_block = kernels::kBlockThreads / RoundUpToPowerOfTwo(grid.count);
-  return std::min({for_one_tile, std::max({fewest, wanted, to_fill_a_block}), MostLanes(grid)});
+  if (shape.tiles_on_chip > 0) return DivideUp(for_one_tile, shape.tiles_on_chip);
+  const int64_t wanted = RoundDownToPowerOfTwo(
+      DivideUp(LaneTiles(piece),
+               std::min(DepthOf(shape), shape.has_query ? kTilesPerLaneWithQuery : kTilesPerLane)));
+  const int64_t fewest = shape.writes ? kMinLanesToWrite : kMinLanes;
+  const int64_t to_fill_a_block = kernels::kBlockThreads / RoundUpToPowerOfTwo(piece.count);
+  return std::min({for_one_tile, std::max({fewest, wanted, to_fill_a_block}), MostLanes(piece)});
 }
 
 // An item is `spans` of `tiles`, and then `short_spans` of `short_tiles`.
@@ -130,13 +131,12 @@ struct Cut {
   int64_t short_tiles = 0;
 };
 
-Cut ChooseCut(const Grid& grid, const Tiling& tiling, int64_t lanes, int64_t tiles,
+Cut ChooseCut(const ValidPiece& piece, const PassShape& shape, int64_t lanes, int64_t tiles,
               int64_t groups) {
-  if (lanes < MostLanes(grid) || tiles <= kTilesPerFinish) return {.tiles = tiles};
+  if (lanes < MostLanes(piece) || tiles <= kTilesPerFinish) return {.tiles = tiles};
   const int64_t fewest_tiles = DivideUp(kMinSpanBytes, lanes * kernels::kLaneTileBytes);
   Cut cut;
-  cut.tiles =
-      DivideUp(tiles, std::max<int64_t>(tiles / std::max(DepthOf(tiling), fewest_tiles), 1));
+  cut.tiles = DivideUp(tiles, std::max<int64_t>(tiles / std::max(DepthOf(shape), fewest_tiles), 1));
   cut.spans = DivideUp(tiles, cut.tiles);
   cut.short_tiles = std::max(cut.tiles / kTaperRatio, fewest_tiles);
   const int64_t long_spans =
@@ -150,80 +150,80 @@ Cut ChooseCut(const Grid& grid, const Tiling& tiling, int64_t lanes, int64_t til
 
 }  // namespace
 
-int64_t HeadOf(const Grid& grid) {
-  if (grid.inc != 1) return 0;
-  const int64_t per_vector = kernels::kVectorBytes / SizeOf(grid.type);
-  return grid.stride % per_vector == 0 ? grid.start % per_vector : per_vector - 1;
+int64_t HeadOf(const ValidPiece& piece) {
+  if (piece.inc != 1 || piece.type == DType::kPartial) return 0;
+  const int64_t per_packet = kernels::kPacketBytes / SizeOf(piece.type);
+  return piece.stride % per_packet == 0 ? piece.start % per_packet : per_packet - 1;
 }
 
-int64_t TilesToHold(const Grids& grids) {
+int64_t TilesToHold(const ValidBatch& pieces) {
   int64_t tiles = 0;
-  for (const Grid& grid : grids) {
-    const int64_t most_lanes = kernels::kBlockThreads / Abreast(grid, kMinColumnsAbreast);
-    tiles = std::max(tiles, DivideUp(LaneTiles(grid), most_lanes));
+  for (const ValidPiece& piece : pieces) {
+    const int64_t most_lanes = kernels::kBlockThreads / ColumnsPerBlock(piece, kMinColumnsPerBlock);
+    tiles = std::max(tiles, DivideUp(LaneTiles(piece), most_lanes));
   }
   return tiles;
 }
 
-bool AreShort(const Grids& grids) {
-  return std::ranges::all_of(grids, [](const Grid& grid) {
-    const int64_t most = IsGathered(grid) ? kernels::kVectorsPerLane : kShortBelowVectors - 1;
-    return grid.n > 0 && grid.count <= INT32_MAX && VectorsOf(grid) <= most;
+bool AreShort(const ValidBatch& pieces) {
+  return std::ranges::all_of(pieces, [](const ValidPiece& piece) {
+    const int64_t most = IsGathered(piece) ? kernels::kPacketsPerLane : kShortBelowPackets - 1;
+    return piece.n > 0 && piece.count <= INT32_MAX && PacketsOf(piece) <= most;
   });
 }
 
-void AddSegment(const Grid& grid, const Tiling& tiling, kernels::Segment segment, Layout& layout) {
+void AddTiledPiece(const ValidPiece& piece, const PassShape& shape, kernels::TiledPiece tiled,
+                   Layout& layout) {
   Totals& totals = layout.totals;
-  const int64_t lanes = ChooseLanes(grid, tiling);
+  const int64_t lanes = ChooseLanes(piece, shape);
   const int64_t items_per_unit = kernels::kBlockThreads / lanes;
-  const int64_t groups = DivideUp(grid.count, items_per_unit);
-  const int64_t tiles = std::max<int64_t>(DivideUp(LaneTiles(grid), lanes), tiling.tiles_on_chip);
-  segment.lane_shift = Log2(lanes);
-  segment.wave_shift = Log2(std::min<int64_t>(lanes, kernels::kWaveLanes));
-  segment.spread_shift = IsColumns(grid) ? Log2(items_per_unit) : 0;
+  const int64_t groups = DivideUp(piece.count, items_per_unit);
+  const int64_t tiles = std::max<int64_t>(DivideUp(LaneTiles(piece), lanes), shape.tiles_on_chip);
+  tiled.lane_shift = Log2(lanes);
+  tiled.wave_shift = Log2(std::min<int64_t>(lanes, kernels::kWaveLanes));
+  tiled.spread_shift = IsColumns(piece) ? Log2(items_per_unit) : 0;
   // For every pass, so that one that reads a list of short items can share the table of one that
   // writes it.
-  const auto per_lane = [](int64_t vectors) {
-    return std::min<int64_t>(vectors, kernels::kVectorsPerLane);
+  const auto per_lane = [](int64_t packets) {
+    return std::min<int64_t>(packets, kernels::kPacketsPerLane);
   };
-  segment.vectors = per_lane(DivideUp(VectorsOf(grid), lanes));
-  segment.whole_vectors = per_lane(grid.n * SizeOf(grid.type) / kernels::kVectorBytes / lanes);
-  segment.gathers = IsGathered(grid);
-  segment.first_unit = totals.units;
-  segment.first_partial = totals.partials;
-  segment.first_finish_unit = totals.finish_units;
+  tiled.packets = per_lane(DivideUp(PacketsOf(piece), lanes));
+  tiled.whole_packets = per_lane(piece.n * SizeOf(piece.type) / kernels::kPacketBytes / lanes);
+  tiled.gathers = IsGathered(piece);
+  tiled.first_unit = totals.units;
+  tiled.first_state = totals.states;
+  tiled.first_finish_unit = totals.finish_units;
 
-  const Cut cut = ChooseCut(grid, tiling, lanes, tiles, groups);
-  segment.tiles = static_cast<int32_t>(cut.tiles);
-  segment.spans = static_cast<int32_t>(cut.spans + cut.short_spans);
-  if (segment.spans > 1) {
-    const int64_t finish_lanes =
-        std::min<int64_t>(RoundUpToPowerOfTwo(DivideUp(segment.spans, kPartialsPerFinishLane)),
-                          kernels::kBlockThreads);
-    segment.finish_lane_shift = Log2(finish_lanes);
-    totals.partials += static_cast<int32_t>(grid.count * segment.spans);
+  const Cut cut = ChooseCut(piece, shape, lanes, tiles, groups);
+  tiled.tiles = static_cast<int32_t>(cut.tiles);
+  tiled.spans = static_cast<int32_t>(cut.spans + cut.short_spans);
+  if (tiled.spans > 1) {
+    const int64_t finish_lanes = std::min<int64_t>(
+        RoundUpToPowerOfTwo(DivideUp(tiled.spans, kStatesPerFinishLane)), kernels::kBlockThreads);
+    tiled.finish_lane_shift = Log2(finish_lanes);
+    totals.states += static_cast<int32_t>(piece.count * tiled.spans);
     totals.finish_units +=
-        static_cast<int32_t>(DivideUp(grid.count, kernels::kBlockThreads / finish_lanes));
+        static_cast<int32_t>(DivideUp(piece.count, kernels::kBlockThreads / finish_lanes));
   }
-  layout.segments.push_back(segment);
+  layout.pieces.push_back(tiled);
   totals.units += groups * cut.spans;
   if (cut.short_spans == 0) return;
 
-  // The short spans' partial results follow the others', and the segment above finishes them all.
-  segment.tiles = static_cast<int32_t>(cut.short_tiles);
-  segment.first_span = static_cast<int32_t>(cut.spans * cut.tiles / cut.short_tiles);
-  segment.first_partial += static_cast<int32_t>(cut.spans) - segment.first_span;
-  segment.first_unit = totals.units;
-  segment.first_finish_unit = totals.finish_units;
-  layout.segments.push_back(segment);
+  // The short spans' states follow the others', and the piece above finishes them all.
+  tiled.tiles = static_cast<int32_t>(cut.short_tiles);
+  tiled.first_span = static_cast<int32_t>(cut.spans * cut.tiles / cut.short_tiles);
+  tiled.first_state += static_cast<int32_t>(cut.spans) - tiled.first_span;
+  tiled.first_unit = totals.units;
+  tiled.first_finish_unit = totals.finish_units;
+  layout.pieces.push_back(tiled);
   totals.units += groups * cut.short_spans;
 }
 
-int32_t UnitsPerTicket(int64_t units, const Tiling& tiling) {
-  if (tiling.tiles_on_chip > 0) return 1;
-  const int64_t most = tiling.short_items ? kMaxShortUnitsPerTicket : kMaxUnitsPerTicket;
+int32_t UnitsPerDraw(int64_t units, const PassShape& shape) {
+  if (shape.tiles_on_chip > 0) return 1;
+  const int64_t most = shape.short_items ? kMaxShortUnitsPerDraw : kMaxUnitsPerDraw;
   return static_cast<int32_t>(RoundDownToPowerOfTwo(std::clamp<int64_t>(
-      units / (tiling.short_items ? kTargetShortTickets : kTargetTickets), 1, most)));
+      units / (shape.short_items ? kTargetShortDraws : kTargetDraws), 1, most)));
 }
 
 uint32_t BlocksFor(int64_t units) { return std::min(RoundUpToPowerOfTwo(units), kMaxBlocks); }

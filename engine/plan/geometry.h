@@ -5,12 +5,12 @@
 #include <vector>
 
 #include "engine/graph/graph.h"
-#include "kernels/pass.h"
+#include "kernels/geometry.h"
 
 namespace blasd::engine {
 
 // What a pass asks of the geometry of all its pieces.
-struct Tiling {
+struct PassShape {
   bool writes = false;
   bool short_items = false;  // It is a pass of KernelKind::kShort.
   bool has_query = false;
@@ -18,31 +18,32 @@ struct Tiling {
   int64_t bytes = 0;      // Of one operand's elements, over all the pieces.
 };
 
-// The most elements that come before an item in the aligned vector where its first tile starts.
-int64_t HeadOf(const Grid& grid);
+// The most elements that come before an item in the aligned packet where its first tile starts.
+int64_t HeadOf(const ValidPiece& piece);
 
-// The tiles that each lane of a block needs to hold any item of `grids` at once.
-int64_t TilesToHold(const Grids& grids);
+// The tiles that each lane of a block needs to hold any item of `pieces` at once.
+int64_t TilesToHold(const ValidBatch& pieces);
 
-// Whether the items of `grids` are all such that KernelKind::kShort reads them faster.
-bool AreShort(const Grids& grids);
+// Whether the items of `pieces` are all such that KernelKind::kShort reads them faster.
+bool AreShort(const ValidBatch& pieces);
 
-// Over a launch's segments.
+// Over a launch's pieces.
 struct Totals {
   int64_t units = 0;
-  int32_t partials = 0;
+  int32_t states = 0;
   int32_t finish_units = 0;
 };
 
 struct Layout {
-  std::vector<kernels::Segment> segments;
+  std::vector<kernels::TiledPiece> pieces;
   Totals totals;
 };
 
-// Appends `segment`, which is `grid`, with a geometry.
-void AddSegment(const Grid& grid, const Tiling& tiling, kernels::Segment segment, Layout& layout);
+// Chooses a geometry for `piece`, and appends it. `tiled` says where its elements are.
+void AddTiledPiece(const ValidPiece& piece, const PassShape& shape, kernels::TiledPiece tiled,
+                   Layout& layout);
 
-int32_t UnitsPerTicket(int64_t units, const Tiling& tiling);
+int32_t UnitsPerDraw(int64_t units, const PassShape& shape);
 
 // A power of two with a cap, so that new sizes seldom need a new HIP graph.
 uint32_t BlocksFor(int64_t units);

@@ -15,51 +15,53 @@
 #include "engine/plan/steps.h"
 #include "engine/plan/task.h"
 #include "engine/plan/words.h"
-#include "kernels/pass.h"
+#include "kernels/geometry.h"
 #include "kernels/program.h"
+#include "kernels/run_table.h"
 
 namespace blasd::engine {
 
 class ImageBuilder {
  public:
-  // Partial results go in scratch from `partials_offset` on. The references must outlive it.
-  ImageBuilder(const TaskList& list, const Places& places, int64_t partials_offset);
+  // The states of spans go in scratch from `states_offset` on. The references must outlive it.
+  ImageBuilder(const TaskList& list, const Places& places, int64_t states_offset);
 
   // Adds a launch for each type in the pass, and one more where many items are split. Returns how
   // many that was.
-  int AddPass(const Pass& pass, const Words& words, const StepList& steps, int idle_tally);
+  int AddPass(const Pass& pass, const Words& words, const StepList& steps, int idle_check);
 
   // Passes run one at a time, so they share this.
-  int64_t partial_bytes() const { return partial_bytes_; }
+  int64_t state_bytes() const { return state_bytes_; }
 
   // Sets the program's launches and image, and whether it is small.
   void Pack(kernels::Program& program) &&;
 
  private:
   // A pass's pieces of one type.
-  struct SegmentTable {
+  struct PieceTable {
     DType type;
     int64_t offset;
-    int32_t segments;
+    int32_t pieces;
     Totals totals;
   };
 
   template <typename T>
   int64_t Append(std::span<const T> entries);
-  kernels::Segment Locate(const Pass& pass, size_t grid) const;
-  int64_t Store(const std::vector<kernels::Segment>& segments);
-  std::vector<SegmentTable> MakeTables(const Pass& pass, const Grids& grids, const Tiling& tiling);
+  kernels::TiledPiece Locate(const Pass& pass, size_t piece) const;
+  int64_t Store(const std::vector<kernels::TiledPiece>& pieces);
+  std::vector<PieceTable> MakeTables(const Pass& pass, const ValidBatch& pieces,
+                                     const PassShape& shape);
 
   const TaskList& list_;
   const Places& places_;
-  int64_t partials_offset_;
-  int64_t partial_bytes_ = 0;
+  int64_t states_offset_;
+  int64_t state_bytes_ = 0;
   std::vector<kernels::Launch> launches_;
-  std::vector<kernels::Sweep> sweeps_;
+  std::vector<kernels::LaunchParams> params_;
   std::vector<std::byte> tables_;
-  // By batches, items, tiles on chip, and whether the pass writes and has a query.
-  using Key = std::tuple<std::array<int, 2>, int64_t, int, bool, bool>;
-  std::map<Key, std::vector<SegmentTable>> made_;
+  // By batches, items, tiles on chip, and whether the pass writes, has a query and has short items.
+  using Key = std::tuple<std::array<int, 2>, int64_t, int, bool, bool, bool>;
+  std::map<Key, std::vector<PieceTable>> made_;
 };
 
 }  // namespace blasd::engine

@@ -13,27 +13,36 @@ namespace blasd::engine {
 namespace {
 
 using kernels::Ref;
-using kernels::RoundUpToVector;
+using kernels::RoundUpToPacket;
 
-// Gives room in scratch to the values that cross from one pass to another.
-std::vector<std::optional<Ref>> PlaceValues(const Graph& graph, const TaskList& list,
-                                            const std::vector<Pass>& passes, Plan& plan) {
-  std::vector<std::optional<Ref>> places(graph.nodes.size());
-  const auto place = [&](int node) {
-    const ValueShape& shape = graph.nodes[node].shape;
-    if (places[node] || shape.count == 0) return;
-    const DType type = IsComplex(shape.type) ? DType::kC128 : DType::kF64;
-    places[node] = Ref{Ref::Kind::kMemory, type, kernels::kScratchSlot, plan.scratch_bytes,
-                       shape.count == 1 ? 0 : SizeOf(type)};
-    plan.scratch_bytes += RoundUpToVector(shape.count * SizeOf(type));
+// Gives room in scratch to the values that cross from one pass to another, and to the partials that
+// a merge or an output takes.
+Places PlaceInScratch(const Graph& graph, const TaskList& list, const std::vector<Pass>& passes,
+                      Plan& plan) {
+  Places places;
+  places.values.resize(graph.nodes.size());
+  places.partials.resize(graph.nodes.size());
+  const auto place = [&](int node, bool partials) {
+    std::optional<Ref>& ref = (partials ? places.partials : places.values)[node];
+    const int64_t count = graph.nodes[node].shape.count;
+    if (ref || count == 0) return;
+    const DType type = partials ? DType::kPartial : HeldType(graph, list, node);
+    const bool broadcasts = count == 1 && !partials;
+    ref = Ref{Ref::Kind::kMemory, type, kernels::kScratchSlot, plan.scratch_bytes,
+              broadcasts ? 0 : SizeOf(type)};
+    plan.scratch_bytes += RoundUpToPacket(count * SizeOf(type));
   };
   for (const Source& source : list.sources) {
-    if (source.value != kNone) place(source.value);
+    if (source.value != kNone) place(source.value, source.holds_partials());
+  }
+  for (const GraphOutput& output : graph.outputs) {
+    if (output.type == DType::kPartial) place(list.origins[output.node], /*partials=*/true);
   }
   for (const Pass& pass : passes) {
     for (const int task : pass.tasks) {
       for (const int operand : list.tasks[task].operands) {
-        if (!std::ranges::binary_search(pass.tasks, operand)) place(list.tasks[operand].index);
+        if (std::ranges::binary_search(pass.tasks, operand)) continue;
+        place(list.tasks[operand].index, /*partials=*/false);
       }
     }
   }
@@ -52,7 +61,7 @@ Ref PlaceOutput(const Graph& graph, const GraphOutput& output, Plan& plan) {
     plan.overflow_buffers.push_back({output.type, count});
     return RefToElements({.buffer = buffer, .type = output.type, .n = count});
   }
-  const int64_t offset = std::exchange(used, used + RoundUpToVector(count * size));
+  const int64_t offset = std::exchange(used, used + RoundUpToPacket(count * size));
   return {Ref::Kind::kMemory, output.type, kernels::kReplySlot, offset, size};
 }
 
@@ -67,13 +76,13 @@ bool IsConditional(const Graph& graph, const TaskList& list, const Pass& pass) {
 
 void NoteWrites(const Graph& graph, const TaskList& list, Plan& plan) {
   plan.first_write.resize(graph.buffers.size());
-  const auto note = [&](const Grid& grid, const Task& task) {
-    std::optional<int>& first = plan.first_write[grid.buffer];
-    if (grid.n > 0 && !first) first = task.stage;
+  const auto note = [&](const ValidPiece& piece, const Task& task) {
+    std::optional<int>& first = plan.first_write[piece.buffer];
+    if (piece.n > 0 && !first) first = task.stage;
   };
   for (const Task& task : list.tasks) {
     if (task.writes) {
-      for (const Grid& grid : list.sources[task.target()].grids) note(grid, task);
+      for (const ValidPiece& piece : list.sources[task.target()].pieces) note(piece, task);
     } else if (task.kind == Task::Kind::kOutput && graph.outputs[task.index].destination) {
       note(*graph.outputs[task.index].destination, task);
     }
@@ -128,11 +137,11 @@ Plan MakePlan(const Graph& graph) {
   const TaskList list = ListTasks(graph);
   const std::vector<Pass> passes = Fuse(graph, list);
 
-  Plan plan{.audits = list.audits};
+  Plan plan{.checks = list.checks, .guards = list.guards};
   plan.explanation.dropped = list.dropped;
-  plan.program.tallies = std::ssize(list.audits);
+  plan.program.checks = std::ssize(list.checks) + std::ssize(list.guards);
   NoteWrites(graph, list, plan);
-  Places places{.values = PlaceValues(graph, list, passes, plan)};
+  Places places = PlaceInScratch(graph, list, passes, plan);
   for (const GraphOutput& output : graph.outputs) {
     places.outputs.push_back(PlaceOutput(graph, output, plan));
   }
@@ -142,18 +151,18 @@ Plan MakePlan(const Graph& graph) {
     const Words words = AssignWords(graph, list, pass);
     const StepList steps = ListSteps(graph, list, pass, words, places);
     PassSummary summary = Summarize(list, pass, steps);
-    int idle_tally = kernels::kNoTally;
+    int idle_check = kernels::kNoCheck;
     if (IsConditional(graph, list, pass)) {
       const Task& write = list.tasks[pass.tasks.front()];
-      idle_tally = write.after != kNone ? write.after : static_cast<int>(plan.program.tallies++);
-      plan.conditionals.push_back({plan.explanation.passes.size(), idle_tally, write.echo});
+      idle_check = write.after != kNone ? write.after : static_cast<int>(plan.program.checks++);
+      plan.conditionals.push_back({plan.explanation.passes.size(), idle_check, write.echo});
       summary.conditional = true;
     }
-    summary.launches = image.AddPass(pass, words, steps, idle_tally);
+    summary.launches = image.AddPass(pass, words, steps, idle_check);
     plan.explanation.passes.push_back(std::move(summary));
-    plan.stages.push_back(pass.stage.value_or(0));
+    plan.stages.push_back(pass.stage.value_or(list.first_stage));
   }
-  plan.scratch_bytes += image.partial_bytes();
+  plan.scratch_bytes += image.state_bytes();
   std::move(image).Pack(plan.program);
   plan.program.runs_per_launch = RunsPerLaunch(graph, plan.program);
   Total(plan);

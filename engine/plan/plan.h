@@ -28,8 +28,8 @@ struct ReplyLayout {
 // A pass that stays idle if its alpha changes nothing.
 struct Conditional {
   size_t pass = 0;
-  int tally = 0;     // Says whether it did.
-  int echo = kNone;  // The tally that then stands in for that one.
+  int check = 0;     // Says whether it did.
+  int echo = kNone;  // The check that then stands in for that one.
 };
 
 struct Plan {
@@ -41,7 +41,8 @@ struct Plan {
   // Buffers that each run must create, and list after the graph's own. Their content can be any.
   std::vector<BufferShape> overflow_buffers;
   std::vector<ReplyLayout> replies;
-  std::vector<Audit> audits;  // What the program's first tallies count.
+  std::vector<Check> checks;     // What the program's first counters count.
+  std::vector<uint32_t> guards;  // The nodes that the next ones belong to. See TaskList.
   std::vector<Conditional> conditionals;
   std::vector<int> stages;  // Of each pass.
 };
@@ -52,6 +53,6 @@ Plan MakePlan(const Graph& graph);
 // The outcome of a run that ended without a fault. `buffers` are the graph's and then the overflow
 // buffers. Of the statistics, it fills the passes and the bytes.
 Outcome ReadOutcome(const Graph& graph, const Plan& plan, std::span<const BufferId> buffers,
-                    std::span<const kernels::Tally> tallies, std::string_view reply);
+                    std::span<const kernels::CheckCounts> counts, std::string_view reply);
 
 }  // namespace blasd::engine

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <climits>
+#include <string>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "absl/container/fixed_array.h"
@@ -10,53 +12,73 @@
 namespace blasd::engine {
 namespace {
 
-using kernels::Tally;
+using kernels::CheckCounts;
 
 // Where the element with `index` is, counting through the batch item by item.
 ElementIndex Locate(const Graph& graph, int batch, int64_t index) {
   if (batch == kNoBatch) return {.item = index};
   int64_t item = 0;
-  for (const Grid& grid : graph.batches[batch]) {
-    if (index < grid.n * grid.count) return {item + index / grid.n, index % grid.n};
-    index -= grid.n * grid.count;
-    item += grid.count;
+  for (const ValidPiece& piece : graph.batches[batch]) {
+    if (index < piece.n * piece.count) return {item + index / piece.n, index % piece.n};
+    index -= piece.n * piece.count;
+    item += piece.count;
   }
   return {.item = item};
 }
 
-Finding MakeFinding(const Graph& graph, const Audit& audit, const Tally& tally) {
-  Finding finding = audit.subject;
-  finding.nan = static_cast<int64_t>(tally.nan);
-  finding.inf = static_cast<int64_t>(tally.inf);
-  finding.zero = static_cast<int64_t>(tally.zero);
-  finding.subnormal = static_cast<int64_t>(tally.subnormal);
-  if (tally.first_inverted != 0) {
+Finding MakeFinding(const Graph& graph, const Check& check, const CheckCounts& counts) {
+  Finding finding = check.subject;
+  finding.nan = static_cast<int64_t>(counts.nan);
+  finding.inf = static_cast<int64_t>(counts.inf);
+  finding.zero = static_cast<int64_t>(counts.zero);
+  finding.subnormal = static_cast<int64_t>(counts.subnormal);
+  if (counts.first_inverted != 0) {
     finding.first_nonfinite =
-        Locate(graph, audit.batch, static_cast<int64_t>(~tally.first_inverted));
+        Locate(graph, check.batch, static_cast<int64_t>(~counts.first_inverted));
   }
   return finding;
 }
 
+// The refusal of the first guard that failed, if any did.
+absl::Status CheckGuards(const Graph& graph, const Plan& plan,
+                         std::span<const CheckCounts> counts) {
+  for (size_t i = 0; i < plan.guards.size(); ++i) {
+    const uint64_t first_inverted = counts[plan.checks.size() + i].first_inverted;
+    if (first_inverted == 0) continue;
+    const Node& node = graph.nodes[plan.guards[i]];
+    const std::string field = absl::StrCat("nodes[", plan.guards[i], "].x");
+    const ElementIndex at = Locate(graph, node.x, static_cast<int64_t>(~first_inverted));
+    if (!node.merges) {
+      return FailAt(Error::kInvalidValue, field, " holds an integer at position ", at.position,
+                    " whose magnitude is above 2^53, which a value cannot hold exactly");
+    }
+    return FailAt(Error::kInvalidValue, field, " holds something at item ", at.item, ", position ",
+                  at.position, " that is not a partial of ", Name(node.op),
+                  " for the type in partials_of");
+  }
+  return absl::OkStatus();
+}
+
 // The last stage that ran.
-int LastStage(const Graph& graph, const Plan& plan, std::span<const Tally> tallies) {
+int LastStage(const Graph& graph, const Plan& plan, std::span<const CheckCounts> counts) {
   int last = INT_MAX;
-  for (size_t i = 0; i < plan.audits.size() && graph.check == CheckMode::kFail; ++i) {
-    if (tallies[i].first_inverted != 0) last = std::min(last, plan.audits[i].stage);
+  for (size_t i = 0; i < plan.checks.size() && graph.check == CheckMode::kFail; ++i) {
+    if (counts[i].first_inverted != 0) last = std::min(last, plan.checks[i].stage);
   }
   return last;
 }
 
 std::vector<Finding> MakeReport(const Graph& graph, const Plan& plan,
-                                std::span<const Tally> tallies, int last_stage) {
-  absl::FixedArray<Tally> filled(tallies.begin(), tallies.end());
+                                std::span<const CheckCounts> counts, int last_stage) {
+  absl::FixedArray<CheckCounts> filled(counts.begin(), counts.end());
   for (const Conditional& pass : plan.conditionals) {
-    if (tallies[pass.tally].idle != 0 && pass.echo != kNone) filled[pass.tally] = filled[pass.echo];
+    if (counts[pass.check].idle != 0 && pass.echo != kNone) filled[pass.check] = filled[pass.echo];
   }
   std::vector<Finding> report;
-  report.reserve(plan.audits.size());
-  for (size_t i = 0; i < plan.audits.size(); ++i) {
-    if (plan.audits[i].stage <= last_stage) {
-      report.push_back(MakeFinding(graph, plan.audits[i], filled[i]));
+  report.reserve(plan.checks.size());
+  for (size_t i = 0; i < plan.checks.size(); ++i) {
+    if (plan.checks[i].stage <= last_stage) {
+      report.push_back(MakeFinding(graph, plan.checks[i], filled[i]));
     }
   }
   const auto place = [](const Finding& finding) {
@@ -68,9 +90,9 @@ std::vector<Finding> MakeReport(const Graph& graph, const Plan& plan,
   return report;
 }
 
-JobStats CountTraffic(const Plan& plan, std::span<const Tally> tallies, int last_stage) {
+JobStats CountTraffic(const Plan& plan, std::span<const CheckCounts> counts, int last_stage) {
   absl::FixedArray<bool> idle(plan.stages.size(), false);
-  for (const Conditional& pass : plan.conditionals) idle[pass.pass] = tallies[pass.tally].idle != 0;
+  for (const Conditional& pass : plan.conditionals) idle[pass.pass] = counts[pass.check].idle != 0;
   JobStats stats;
   for (size_t i = 0; i < plan.stages.size(); ++i) {
     const PassSummary& pass = plan.explanation.passes[i];
@@ -85,10 +107,13 @@ JobStats CountTraffic(const Plan& plan, std::span<const Tally> tallies, int last
 }  // namespace
 
 Outcome ReadOutcome(const Graph& graph, const Plan& plan, std::span<const BufferId> buffers,
-                    std::span<const Tally> tallies, std::string_view reply) {
-  const int last_stage = LastStage(graph, plan, tallies);
-  Outcome outcome{.report = MakeReport(graph, plan, tallies, last_stage),
-                  .stats = CountTraffic(plan, tallies, last_stage)};
+                    std::span<const CheckCounts> counts, std::string_view reply) {
+  if (absl::Status refusal = CheckGuards(graph, plan, counts); !refusal.ok()) {
+    return {.status = std::move(refusal)};
+  }
+  const int last_stage = LastStage(graph, plan, counts);
+  Outcome outcome{.report = MakeReport(graph, plan, counts, last_stage),
+                  .stats = CountTraffic(plan, counts, last_stage)};
   for (uint32_t i = 0; i < graph.nodes.size(); ++i) {
     if (graph.nodes[i].quick_return) outcome.quick_returns.push_back(i);
   }

@@ -13,6 +13,8 @@ using kernels::Ref;
 using kernels::Step;
 using kernels::StepKind;
 
+static_assert(kNone == kernels::kNoCheck);
+
 constexpr std::array kOperandNames = {"x", "y"};
 
 class StepWriter {
@@ -24,7 +26,7 @@ class StepWriter {
   StepList Run() && {
     // A pass that only reads starts with the step for its first operand.
     const auto writes = [&](int index) { return list_.tasks[index].writes; };
-    if (pass_.paired() && std::ranges::none_of(pass_.tasks, writes)) MeasureOf(0);
+    if (pass_.paired() && std::ranges::none_of(pass_.tasks, writes)) AccumulateOn(0);
     // Tasks on tiles go first, since an item's numbers are known only after its last tile. Each
     // value is saved at its task's own place in the order, before its words can be reused.
     for (const int index : pass_.tasks) {
@@ -35,27 +37,27 @@ class StepWriter {
     for (const int index : pass_.tasks) {
       if (!pass_.on_chip()) AddItemSteps(list_.tasks[index]);
     }
-    // A merge needs nothing but its own words, which it has had from the start.
+    // Finishing a reduction needs only its own words, which it has had from the start.
     const auto rest = std::span(out_.steps).subspan(out_.tile_steps);
-    const auto is_merge = [](const Step& step) { return step.kind == StepKind::kMerge; };
-    out_.merges =
-        static_cast<int>(std::ranges::stable_partition(rest, is_merge).begin() - rest.begin());
+    const auto is_finish = [](const Step& step) { return step.kind == StepKind::kFinish; };
+    out_.finishes =
+        static_cast<int>(std::ranges::stable_partition(rest, is_finish).begin() - rest.begin());
     return std::move(out_);
   }
 
  private:
   Step& Add(kernels::StepHeader header) {
-    if (header.kind != StepKind::kMeasure) measuring_ = {};
+    if (header.kind != StepKind::kAccumulate) accumulating_ = {};
     return out_.steps.emplace_back(Step{header});
   }
 
   // All that is asked of a tile between two other steps is one step.
-  Step& MeasureOf(uint8_t operand) {
-    if (!measuring_[operand]) {
-      measuring_[operand] = out_.steps.size();
-      Add({.kind = StepKind::kMeasure, .operand = operand});
+  Step& AccumulateOn(uint8_t operand) {
+    if (!accumulating_[operand]) {
+      accumulating_[operand] = out_.steps.size();
+      Add({.kind = StepKind::kAccumulate, .operand = operand});
     }
-    return out_.steps[*measuring_[operand]];
+    return out_.steps[*accumulating_[operand]];
   }
 
   template <typename... Parts>
@@ -73,28 +75,48 @@ class StepWriter {
     return OperandOf(task, task.sources[1] == kNone ? 0 : 1);
   }
 
-  Ref RefToValue(uint32_t user_node) const {
+  // An extended value is read as its nearest f64, unless `whole` asks for both its words.
+  Ref RefToValue(uint32_t user_node, bool whole) const {
     const int node = list_.origins[user_node];
     const auto word = words_.of_node.find(node);
-    if (word == words_.of_node.end()) return places_.values[node].value();
-    const bool complex = IsComplex(graph_.nodes[node].shape.type);
-    return {Ref::Kind::kWord, complex ? DType::kC128 : DType::kF64, word->second};
+    Ref ref = word == words_.of_node.end()
+                  ? places_.values[node].value()
+                  : Ref{Ref::Kind::kWord, HeldType(graph_, list_, node), word->second};
+    if (list_.extended[node] && !whole) ref.type = DType::kF64;
+    return ref;
   }
 
   void SetArguments(const Node& node, Step& step) const {
     for (size_t i = 0; i < node.arguments.size(); ++i) {
       const Argument& argument = node.arguments[i];
       step.complex_inputs |= IsComplex(argument.shape.type);
-      step.refs[i] = argument.is_node ? RefToValue(argument.index)
-                                      : Ref{.kind = Ref::Kind::kScalar, .index = argument.index};
+      if (!argument.is_node) {
+        step.refs[i] = {.kind = Ref::Kind::kScalar, .index = argument.index};
+        continue;
+      }
+      const bool whole = TakesExtended(list_, node, i);
+      step.refs[i] = RefToValue(argument.index, whole);
+      step.extended |= whole && list_.extended[list_.origins[argument.index]];
     }
   }
 
-  void AddAudit(int audit, uint8_t operand) {
-    if (audit == kNone) return;
-    Step& step = MeasureOf(operand);
+  // The start of a step that leaves the task's state or value in its words.
+  kernels::StepHeader HeaderFor(StepKind kind, const Task& task) const {
+    const Node& node = graph_.nodes[task.index];
+    return {.kind = kind,
+            .op = node.op,
+            .wire = static_cast<uint8_t>(InfoOf(node.op).wire),
+            .word = words_.of_node.at(task.index),
+            .complex_result = IsComplex(node.shape.type),
+            .two_words = HeldType(graph_, list_, task.index) == DType::kC128,
+            .extended = list_.extended[task.index]};
+  }
+
+  void AddCheck(int check, uint8_t operand) {
+    if (check == kNone) return;
+    Step& step = AccumulateOn(operand);
     step.reductions |= kernels::kCheckBit;
-    step.tally = audit;
+    step.check = check;
     Label("check ", kOperandNames[operand]);
   }
 
@@ -113,15 +135,19 @@ class StepWriter {
       const uint8_t operand = OperandOf(task, side);
       const bool overwritten = side == 1 && op == Op::kCopy;
       if (!std::exchange(filled_[operand], true)) out_.loads[operand] = !overwritten;
-      AddAudit(task.before[side], operand);
+      AddCheck(task.before[side], operand);
     }
     if (task.kind == Task::Kind::kCheck) return;
     const uint8_t target = TargetOf(task);
-    Label(Name(op), " #", task.index);
+    Label(Name(graph_.nodes[task.index].requested_op()), " #", task.index);
+    if (pass_.merges) {
+      Add(HeaderFor(StepKind::kMerge, task)).check = list_.CounterOfGuard(task.guard);
+      return;
+    }
     if (!task.writes) {
-      Step& step = MeasureOf(IsSymmetric(graph_.nodes[task.index]) ? 0 : target);
-      step.reductions |= kernels::BitsOf(op);
-      step.words[kernels::ReductionIndex(op)] = words_.of_node.at(task.index);
+      Step& step = AccumulateOn(IsSymmetric(graph_.nodes[task.index]) ? 0 : target);
+      step.reductions |= kernels::BitOf(op);
+      step.words[static_cast<int>(op)] = words_.of_node.at(task.index);
       return;
     }
     const bool stores = IsLastWrite(index);
@@ -132,35 +158,43 @@ class StepWriter {
                                                 .rewrites = out_.stores[target]}));
     out_.stores[target] = true;
     if (stores) Label("store ", kOperandNames[target]);
-    AddAudit(task.after, target);
+    AddCheck(task.after, target);
   }
 
-  void AddEmit(uint32_t node, Ref to, int audit) {
-    Step& step = Add({.kind = StepKind::kEmit, .tally = audit});
-    step.refs[0] = RefToValue(node);
+  void AddEmit(Ref from, Ref to, int check) {
+    Step& step =
+        Add({.kind = StepKind::kEmit, .complex_inputs = IsComplex(from.type), .check = check});
+    step.refs[0] = from;
     step.refs[1] = to;
-    step.complex_inputs = IsComplex(step.refs[0].type);
+  }
+
+  void AddOutput(const Task& task) {
+    const GraphOutput& output = graph_.outputs[task.index];
+    const Ref to = places_.outputs[task.index];
+    if (output.type == DType::kPartial) {
+      AddEmit(places_.partials[list_.origins[output.node]].value(), to, kNone);
+      out_.steps.back().refs[2] = {.kind = Ref::Kind::kScalar, .index = output.first_position};
+    } else {
+      AddEmit(RefToValue(output.node, /*whole=*/false), to, task.after);
+    }
+    Label("output #", output.node);
   }
 
   void AddItemSteps(const Task& task) {
-    if (task.kind == Task::Kind::kOutput) {
-      const uint32_t node = graph_.outputs[task.index].node;
-      AddEmit(node, places_.outputs[task.index], task.after);
-      Label("output #", node);
-    }
+    if (task.kind == Task::Kind::kOutput) AddOutput(task);
     if (task.kind != Task::Kind::kNode || task.writes) return;
     const Node& node = graph_.nodes[task.index];
-    Step& step = Add({.kind = task.has_tiles() ? StepKind::kMerge : StepKind::kCompute,
-                      .op = node.op,
-                      .word = words_.of_node.at(task.index),
-                      .complex_result = IsComplex(node.shape.type)});
-    if (!task.has_tiles()) {
+    Step& step = Add(HeaderFor(task.has_tiles() ? StepKind::kFinish : StepKind::kCompute, task));
+    if (task.has_tiles()) {
+      step.refs[0] = places_.partials[task.index].value_or(Ref{});
+    } else {
       SetArguments(node, step);
       if (node.op == Op::kLoad) step.refs[0] = RefToElements(graph_.batches[node.x].front());
+      step.check = list_.CounterOfGuard(task.guard);
       Label(Name(node.op), " #", task.index);
     }
     if (const std::optional<Ref>& place = places_.values[task.index]) {
-      AddEmit(task.index, *place, kNone);
+      AddEmit(RefToValue(task.index, /*whole=*/true), *place, kNone);
       Label("keep #", task.index);
     }
   }
@@ -172,12 +206,12 @@ class StepWriter {
   const Places& places_;
   StepList out_;
   std::array<bool, 2> filled_ = {};
-  std::array<std::optional<size_t>, 2> measuring_;
+  std::array<std::optional<size_t>, 2> accumulating_;
 };
 
 }  // namespace
 
-Ref RefToElements(const Grid& vector) {
+Ref RefToElements(const ValidPiece& vector) {
   const int64_t size = SizeOf(vector.type);
   return {Ref::Kind::kMemory, vector.type, kernels::kFirstBufferSlot + vector.buffer,
           vector.start * size, vector.inc * size};

@@ -29,19 +29,29 @@ std::vector<bool> FindLiveNodes(const Graph& graph) {
   return live;
 }
 
+bool IsGuarded(const Graph& graph, const Node& node) {
+  if (node.op == Op::kLoad) return graph.batches[node.x].front().type == DType::kI64;
+  return node.merges && node.x != kNoBatch;
+}
+
+// Only a norm of 64-bit data can leave the range of f64, and a quotient of one.
+bool CanBeExtended(const Node& node) {
+  return node.op == Op::kDivideOr || (node.op == Op::kNrm2 && IsWide(node.shape.type));
+}
+
 class TaskLister {
  public:
   explicit TaskLister(const Graph& graph)
       : graph_(graph),
         task_of_node_(graph.nodes.size(), kNone),
         seen_(graph.batches.size()),
-        latest_audit_(graph.batches.size(), kNone) {
-    for (const Grids& grids : graph.batches) {
-      AddSource(grids, kNone);
-      footprints_.emplace_back(grids);
+        latest_check_(graph.batches.size(), kNone) {
+    for (const ValidBatch& pieces : graph.batches) {
+      AddSource(pieces, kNone);
+      footprints_.emplace_back(pieces);
     }
     for (const GraphOutput& output : graph.outputs) {
-      footprints_.emplace_back(output.destination ? Grids{*output.destination} : Grids{});
+      footprints_.emplace_back(output.destination ? ValidBatch{*output.destination} : ValidBatch{});
     }
   }
 
@@ -53,15 +63,17 @@ class TaskLister {
       if (!live[i]) list_.dropped.push_back(i);
       if (live[i] && HasWork(graph_.nodes[i])) nodes.push_back(static_cast<int>(i));
     }
-    staged_ = graph_.check == CheckMode::kFail &&
-              (std::ranges::any_of(nodes, [&](int i) { return IsWrite(graph_.nodes[i].op); }) ||
-               std::ranges::any_of(graph_.outputs,
-                                   [](const auto& out) { return out.destination.has_value(); }));
+    const bool writes =
+        std::ranges::any_of(nodes, [&](int i) { return IsWrite(graph_.nodes[i].op); }) ||
+        std::ranges::any_of(graph_.outputs,
+                            [](const auto& output) { return output.destination.has_value(); });
+    if (writes) AddGuardsFirst(nodes);
+    staged_ = writes && graph_.check == CheckMode::kFail;
     if (staged_) CheckInputsFirst(nodes);
 
     std::vector<int> late_outputs;
     for (const int node : nodes) {
-      AddNode(node);
+      if (task_of_node_[node] == kNone) AddNode(node);
       for (int i = 0; std::cmp_less(i, graph_.outputs.size()); ++i) {
         if (std::cmp_not_equal(graph_.outputs[i].node, node)) continue;
         if (CanBeGivenAtOnce(i)) {
@@ -74,6 +86,7 @@ class TaskLister {
     BeginStage();
     for (const int output : late_outputs) AddOutput(output);
     std::ranges::sort(list_.dropped);
+    MarkExtended(nodes);
     return std::move(list_);
   }
 
@@ -82,24 +95,44 @@ class TaskLister {
     return IsWrite(node.op) ? !footprints_[node.x].empty() : node.shape.count > 0;
   }
 
-  int AddSource(Grids grids, int value) {
+  int AddSource(ValidBatch pieces, int value) {
     int64_t bytes = 0;
-    for (const Grid& grid : grids) {
-      bytes +=
-          (grid.inc == 0 ? 1 : grid.n) * (grid.stride == 0 ? 1 : grid.count) * SizeOf(grid.type);
+    for (const ValidPiece& piece : pieces) {
+      bytes += (piece.inc == 0 ? 1 : piece.n) * (piece.stride == 0 ? 1 : piece.count) *
+               SizeOf(piece.type);
     }
-    const bool wide = std::ranges::any_of(grids, IsWide, &Grid::type);
-    list_.sources.push_back({std::move(grids), value, value == kNone ? bytes : 0, wide});
+    const bool wide = std::ranges::any_of(pieces, IsWide, &ValidPiece::type);
+    list_.sources.push_back({std::move(pieces), value, value == kNone ? bytes : 0, wide});
     return static_cast<int>(list_.sources.size() - 1);
   }
 
-  int SourceOfValue(const Argument& argument) {
-    const auto [entry, is_new] = source_of_value_.try_emplace(list_.origins[argument.index]);
+  int SourceOfValue(const Argument& argument, bool partials) {
+    const int node = list_.origins[argument.index];
+    const auto [entry, is_new] = source_of_value_.try_emplace({node, partials});
     if (is_new) {
-      const DType type = IsComplex(argument.shape.type) ? DType::kC128 : DType::kF64;
-      entry->second = AddSource({{.type = type, .n = argument.shape.count}}, entry->first);
+      const DType number = IsComplex(argument.shape.type) ? DType::kC128 : DType::kF64;
+      entry->second = AddSource(
+          {{.type = partials ? DType::kPartial : number, .n = argument.shape.count}}, node);
     }
     return entry->second;
+  }
+
+  // A value gets its second word only if some node makes use of it.
+  void MarkExtended(const std::vector<int>& nodes) {
+    list_.extended.resize(graph_.nodes.size());
+    for (const int index : nodes) {
+      const Node& node = graph_.nodes[index];
+      for (size_t i = 0; i < node.arguments.size(); ++i) {
+        if (!node.arguments[i].is_node || !TakesExtended(list_, node, i)) continue;
+        const int origin = list_.origins[node.arguments[i].index];
+        if (CanBeExtended(graph_.nodes[origin])) list_.extended[origin] = true;
+      }
+    }
+    for (Source& source : list_.sources) {
+      if (source.value != kNone && list_.extended[source.value] && !source.holds_partials()) {
+        source.pieces.front().inc = 2;
+      }
+    }
   }
 
   int DestinationFootprint(int output) const {
@@ -121,12 +154,12 @@ class TaskLister {
     return true;
   }
 
-  int AddAudit(Finding subject, int batch) {
+  int AddCheck(Finding subject, int batch) {
     if (graph_.check == CheckMode::kOff) return kNone;
-    list_.audits.push_back({std::move(subject), batch, stage_});
-    const int audit = static_cast<int>(list_.audits.size() - 1);
-    if (batch != kNoBatch) latest_audit_[batch] = audit;
-    return audit;
+    list_.checks.push_back({std::move(subject), batch, stage_});
+    const int check = static_cast<int>(list_.checks.size() - 1);
+    if (batch != kNoBatch) latest_check_[batch] = check;
+    return check;
   }
 
   // The operands that a node reads, and that no node before it has used.
@@ -134,7 +167,7 @@ class TaskLister {
     std::vector<std::pair<int, int>> inputs;
     const std::array batches = {node.x,
                                 node.op == Op::kCopy || node.y == node.x ? kNoBatch : node.y};
-    for (int side = 0; side < 2 && node.op != Op::kLoad; ++side) {
+    for (int side = 0; side < 2 && node.op != Op::kLoad && !node.merges; ++side) {
       const int batch = batches[side];
       if (batch != kNoBatch && !seen_[batch] && !footprints_[batch].empty()) {
         inputs.emplace_back(side, batch);
@@ -143,9 +176,20 @@ class TaskLister {
     return inputs;
   }
 
-  int AuditInput(int node, int side, int batch) {
+  int CheckInput(int node, int side, int batch) {
     seen_[batch] = true;
-    return AddAudit({.node = static_cast<uint32_t>(node), .operand = side == 0 ? "x" : "y"}, batch);
+    return AddCheck({.node = static_cast<uint32_t>(node), .operand = side == 0 ? "x" : "y"}, batch);
+  }
+
+  // No node can write what a guarded one reads, so those may run before all others.
+  void AddGuardsFirst(const std::vector<int>& nodes) {
+    for (const int node : nodes) {
+      if (!IsGuarded(graph_, graph_.nodes[node])) continue;
+      AddNode(node);
+      list_.tasks.back().stage = 0;
+      guard_tasks_.push_back(task_of_node_[node]);
+    }
+    if (!guard_tasks_.empty()) stage_ = list_.first_stage = 1;
   }
 
   // What a copy has filled is no input. A batch that only overlaps it still is.
@@ -157,7 +201,7 @@ class TaskLister {
              .index = index,
              .items = node.shape.count,
              .sources = {batch, kNone},
-             .before = {AuditInput(index, side, batch), kNone},
+             .before = {CheckInput(index, side, batch), kNone},
              .stage = stage_},
             {{batch, /*writes=*/false, /*in_tile=*/true}});
       }
@@ -173,9 +217,9 @@ class TaskLister {
 
   void NoteWrite(Task& task) {
     const int target = task.target();
-    task.echo = latest_audit_[target];
+    task.echo = latest_check_[target];
     for (int batch = 0; std::cmp_less(batch, graph_.batches.size()); ++batch) {
-      if (latest_audit_[batch] != kNone && MayOverlap(batch, target)) latest_audit_[batch] = kNone;
+      if (latest_check_[batch] != kNone && MayOverlap(batch, target)) latest_check_[batch] = kNone;
     }
     std::erase_if(reductions_, [&](const auto& entry) {
       return std::ranges::any_of(entry.first.second, [&](int source) {
@@ -184,7 +228,7 @@ class TaskLister {
       });
     });
     seen_[target] = true;
-    task.after = AddAudit({.node = static_cast<uint32_t>(task.index),
+    task.after = AddCheck({.node = static_cast<uint32_t>(task.index),
                            .operand = task.sources[1] == kNone ? "x" : "y",
                            .side = Side::kAfter},
                           target);
@@ -211,15 +255,19 @@ class TaskLister {
     for (size_t i = 0; i < node.arguments.size(); ++i) {
       const Argument& argument = node.arguments[i];
       const int producer = argument.is_node ? task_of_node_[argument.index] : kNone;
-      if (IsReduction(node.op)) task.sources[i] = SourceOfValue(argument);
+      if (IsReduction(node.op)) task.sources[i] = SourceOfValue(argument, node.merges);
       if (producer != kNone)
         (IsReduction(node.op) ? task.waits : task.operands).push_back(producer);
     }
 
-    if (IsReduction(node.op) && Repeats(task)) return;
+    if (IsReduction(node.op) && !node.merges && Repeats(task)) return;
+    if (IsGuarded(graph_, node)) {
+      task.guard = static_cast<int>(list_.guards.size());
+      list_.guards.push_back(index);
+    }
 
     for (const auto& [side, batch] : UncheckedInputs(node)) {
-      task.before[side] = AuditInput(index, side, batch);
+      task.before[side] = CheckInput(index, side, batch);
     }
     if (task.writes) {
       BeginStage();
@@ -243,9 +291,9 @@ class TaskLister {
               .items = graph_.nodes[output.node].shape.count,
               .stage = stage_,
               .operands = {task_of_node_[output.node]}};
-    if (!IsInteger(output.type)) {
+    if (IsFloating(output.type)) {
       task.after =
-          AddAudit({.node = output.node, .operand = output.name, .side = Side::kOutput}, kNoBatch);
+          AddCheck({.node = output.node, .operand = output.name, .side = Side::kOutput}, kNoBatch);
     }
     std::vector<Access> accesses;
     if (output.destination) {
@@ -267,6 +315,7 @@ class TaskLister {
       }
     }
     for (const Access& access : accesses) accesses_.emplace_back(self, access);
+    if (task.stage) task.waits.insert(task.waits.end(), guard_tasks_.begin(), guard_tasks_.end());
     if (staged_ && task.stage) {
       task.waits.insert(task.waits.end(), last_stage_.begin(), last_stage_.end());
       this_stage_.push_back(self);
@@ -279,22 +328,34 @@ class TaskLister {
   std::vector<Footprint> footprints_;  // Of each batch, then of each output's destination.
   absl::flat_hash_map<std::pair<int, int>, bool> overlaps_;
   std::vector<std::pair<int, Access>> accesses_;  // With the task that makes each.
-  absl::flat_hash_map<int, int> source_of_value_;
+  absl::flat_hash_map<std::pair<int, bool>, int>
+      source_of_value_;  // By node, and whether partials.
   // The node that computes each reduction of each pair of sources, until a write outdates it.
   std::map<std::pair<Op, std::array<int, 2>>, int> reductions_;
   std::vector<int> task_of_node_;
 
   std::vector<bool> seen_;         // For each batch, as is the next.
-  std::vector<int> latest_audit_;  // Unless a write has outdated it.
+  std::vector<int> latest_check_;  // Unless a write has outdated it.
 
   // In `fail` mode a job that writes goes in stages: its inputs, each write, and its outputs.
   bool staged_ = false;
   int stage_ = 0;
+  std::vector<int> guard_tasks_;  // Those that were moved to the front.
   std::vector<int> this_stage_;
   std::vector<int> last_stage_;
 };
 
 }  // namespace
+
+DType HeldType(const Graph& graph, const TaskList& list, int node) {
+  return IsComplex(graph.nodes[node].shape.type) || list.extended[node] ? DType::kC128
+                                                                        : DType::kF64;
+}
+
+bool TakesExtended(const TaskList& list, const Node& node, size_t position) {
+  if (node.op == Op::kScal) return list.sources[node.x].wide;
+  return node.op == Op::kDivideOr && position == 1;
+}
 
 bool IsSymmetric(const Node& node) {
   return node.op == Op::kDot || (node.op == Op::kDotc && !IsComplex(node.shape.type));

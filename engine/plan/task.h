@@ -13,12 +13,14 @@ namespace blasd::engine {
 
 inline constexpr int kNone = -1;
 
-// Something that can be loaded as tiles: a batch, or a value as one vector.
+// Something that a pass can read: a batch, or a node's value or partials as one vector.
 struct Source {
-  Grids grids;
-  int value = kNone;  // The node, if it is a value.
+  ValidBatch pieces;
+  int value = kNone;  // The node, if it is not a batch.
   int64_t bytes = 0;  // In buffers, counting a repeated vector once.
   bool wide = false;  // Some of it is 64-bit data.
+
+  bool holds_partials() const { return !pieces.empty() && pieces.front().type == DType::kPartial; }
 };
 
 // A node, or an output, or a check that must precede any write.
@@ -31,10 +33,11 @@ struct Task {
   std::array<int, 2> sources = {kNone, kNone};  // x and y. A load has none: it needs no tile.
   bool writes = false;                          // To target().
 
-  // Indices into TaskList::audits.
+  // Indices into TaskList::checks.
   std::array<int, 2> before = {kNone, kNone};
   int after = kNone;  // Or of the output.
   int echo = kNone;   // The check that `after` repeats if the write changes nothing.
+  int guard = kNone;  // An index into TaskList::guards.
   std::optional<int> stage;
 
   // Earlier tasks.
@@ -46,8 +49,8 @@ struct Task {
   int target() const { return sources[1] != kNone ? sources[1] : sources[0]; }
 };
 
-// What one of the program's tallies counts.
-struct Audit {
+// What one of the program's checks counts.
+struct Check {
   Finding subject;  // Without its figures.
   int batch = kNoBatch;
   int stage = 0;
@@ -56,10 +59,28 @@ struct Audit {
 struct TaskList {
   std::vector<Source> sources;  // The graph's batches come first.
   std::vector<Task> tasks;      // In an order that has the graph's meaning.
-  std::vector<Audit> audits;
+  std::vector<Check> checks;
   std::vector<int> origins;  // For each node, the one that computes its value: mostly itself.
   std::vector<uint32_t> dropped;
+
+  // The nodes whose input can only be validated by reading it: a merge of stored partials, and a
+  // load of i64. Each counts what it refuses, in a counter that follows those of the checks.
+  std::vector<uint32_t> guards;
+  int first_stage = 0;  // Of all tasks but the guards. If it is 1, a guard that fails stops them.
+
+  // For each node, whether its value is an extended number (kernels/extended.h).
+  std::vector<bool> extended;
+
+  int CounterOfGuard(int guard) const {
+    return guard == kNone ? kNone : static_cast<int>(checks.size()) + guard;
+  }
 };
+
+// The type in which a node's value is held between steps: f64, or c128 if it takes two words.
+DType HeldType(const Graph& graph, const TaskList& list, int node);
+
+// Whether argument `position` of the node is read with its extended range, if it has one.
+bool TakesExtended(const TaskList& list, const Node& node, size_t position);
 
 // Whether it is a dot product that does not mind which operand is which: all but a conjugated one.
 bool IsSymmetric(const Node& node);

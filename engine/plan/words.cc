@@ -4,20 +4,27 @@
 #include <vector>
 
 #include "kernels/partial.h"
+#include "kernels/state.h"
 
 namespace blasd::engine {
 namespace {
 
-// Over a batch of mixed types, the widest decides.
-int WordsFor(const Node& node, bool wide) {
-  const bool complex = IsComplex(node.shape.type);
-  if (!IsReduction(node.op)) return complex ? 2 : 1;
+// The words of a reduction's state. Over a batch of mixed types, the widest decides.
+int StateWords(const Node& node, bool wide) {
   const DType real_type = wide ? DType::kF64 : DType::kF32;
   const DType complex_type = wide ? DType::kC128 : DType::kC64;
-  return kernels::VisitType(complex ? complex_type : real_type, [&](auto tag) {
-    return kernels::VisitPartial<kernels::Element<decltype(tag)::value>>(
-        node.op, [](auto partial) { return kernels::kWordsOf<decltype(partial)>; });
+  const DType type = IsComplex(node.shape.type) ? complex_type : real_type;
+  return kernels::VisitType(node.merges ? kernels::kMergeType : type, [&](auto tag) {
+    return kernels::VisitState<kernels::Element<decltype(tag)::value>>(
+        node.op, [](auto state) { return kernels::kWordsOf<decltype(state)>; });
   });
+}
+
+// A reduction's value takes the place of its state.
+int WordsFor(const Graph& graph, const TaskList& list, int index, bool wide) {
+  const Node& node = graph.nodes[index];
+  const int value_words = HeldType(graph, list, index) == DType::kC128 ? 2 : 1;
+  return IsReduction(node.op) ? std::max(StateWords(node, wide), value_words) : value_words;
 }
 
 int LastUse(const TaskList& list, const Pass& pass, int task) {
@@ -35,7 +42,7 @@ Words AssignWords(const Graph& graph, const TaskList& list, const Pass& pass) {
   Words words;
   std::vector<int> last_use;  // For each word, the last task that needs what is in it.
   const auto assign = [&](int task, int from) {
-    const int width = WordsFor(graph.nodes[list.tasks[task].index], wide);
+    const int width = WordsFor(graph, list, list.tasks[task].index, wide);
     const auto is_free = [&](int used_until, int now) { return used_until < now; };
     const size_t size = last_use.size();
     last_use.resize(size + width, kNone);
@@ -57,7 +64,7 @@ Words AssignWords(const Graph& graph, const TaskList& list, const Pass& pass) {
       rest.push_back(index);
     }
   }
-  words.partial_words = static_cast<int>(last_use.size());
+  words.state_words = static_cast<int>(last_use.size());
   for (const int index : rest) assign(index, /*from=*/index);
   words.count = static_cast<int>(last_use.size());
   return words;

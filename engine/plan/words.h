@@ -1,4 +1,4 @@
-// Shares out the words of shared memory in which a pass keeps its partial results and values.
+// Shares out the words of shared memory in which a pass keeps its states and values.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +12,7 @@ namespace blasd::engine {
 
 struct Words {
   std::map<int, uint8_t> of_node;
-  int partial_words = 0;  // The first ones, in which reductions accumulate from tile to tile.
+  int state_words = 0;  // The first ones, in which reductions accumulate from tile to tile.
   int count = 0;
 };
 

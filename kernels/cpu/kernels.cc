@@ -7,10 +7,10 @@
 #include <cstring>
 #include <span>
 
-#include "kernels/cpu/group.h"
-#include "kernels/cpu/survey.h"
+#include "kernels/cpu/item_group.h"
 #include "kernels/cpu/tile.h"
-#include "kernels/cpu/tiling.h"
+#include "kernels/cpu/tile_reducer.h"
+#include "kernels/cpu/tile_shape.h"
 
 namespace blasd::kernels::cpu {
 namespace {
@@ -27,121 +27,139 @@ class Worker {
  public:
   Worker(RunTable& table, int index)
       : table_(table),
-        sweep_(table.sweep(index)),
-        steps_(table.steps(sweep_), sweep_.steps),
+        params_(table.params(index)),
+        steps_(table.steps(params_), params_.steps),
         group_(table) {
-    std::fill_n(tallies_.begin(), steps_.size(), Tally{});
+    std::fill_n(checks_.begin(), steps_.size(), CheckCounts{});
     const auto is_more_than_a_check = [](const Step& step) {
-      return step.kind != StepKind::kMeasure || step.reductions != kCheckBit;
+      return step.kind != StepKind::kAccumulate || step.reductions != kCheckBit;
     };
-    const auto tile_steps = steps_.first(sweep_.tile_steps);
+    const auto tile_steps = steps_.first(params_.tile_steps);
     const auto first = std::ranges::find_if(tile_steps, is_more_than_a_check);
     if (std::ranges::count_if(tile_steps, is_more_than_a_check) == 1 &&
         first->kind == StepKind::kWrite) {
       lone_write_ = &*first;
     }
     turns_ = static_cast<int>(std::ranges::count_if(tile_steps, [](const Step& step) {
-      return step.kind == StepKind::kMeasure || step.kind == StepKind::kWrite;
+      return step.kind == StepKind::kAccumulate || step.kind == StepKind::kWrite;
     }));
   }
 
   void Run(int64_t unit, int64_t end, bool finishing) {
-    const Segment* segments = table_.segments(sweep_);
+    const TiledPiece* pieces = table_.pieces(params_);
     while (unit < end) {
-      const int index = FindSegment(segments, sweep_.segments, unit, finishing);
-      segment_ = &segments[index];
-      const int64_t stop = index + 1 == sweep_.segments
+      const int index = FindPiece(pieces, params_.pieces, unit, finishing);
+      piece_ = &pieces[index];
+      const int64_t stop = index + 1 == params_.pieces
                                ? end
-                               : std::min(end, FirstUnit(segments[index + 1], finishing));
-      finishing ? FinishUnits(unit, stop) : SweepUnits(unit, stop);
+                               : std::min(end, FirstUnit(pieces[index + 1], finishing));
+      finishing ? FinishUnits(unit, stop) : RunUnits(unit, stop);
       unit = stop;
     }
-    FlushTallies();
+    FlushChecks();
   }
 
  private:
   using E = Element<kType>;
 
-  // Calls `work` with each group of the segment's items in [first, last) selected.
+  // Calls `work` with each group of the piece's items in [first, last) selected.
   template <typename Work>
   void ForEachGroup(int64_t first, int64_t last, int size, Work work) {
-    last = std::min(last, segment_->count);
+    last = std::min(last, piece_->count);
     for (item_ = first; item_ < last; item_ += size) {
-      group_.Select(segment_->first_item + item_,
+      group_.Select(piece_->first_item + item_,
                     static_cast<int>(std::min<int64_t>(size, last - item_)));
       work();
     }
   }
 
-  void SweepUnits(int64_t unit, int64_t end) {
-    const int items_per_unit = kBlockThreads >> segment_->lane_shift;
-    shape_ = ChooseShape(sweep_, *segment_, E::kBytes);
+  void RunUnits(int64_t unit, int64_t end) {
+    const int items_per_unit = piece_->items_per_unit();
+    shape_ = ChooseShape(params_, *piece_, E::kBytes);
     while (unit < end) {
       // Neighbouring units of one span have neighbouring items, and are taken as one.
-      const UnitPlace place = PlaceUnit(*segment_, unit, items_per_unit);
+      const UnitPlace place = PlaceUnit(*piece_, unit);
       int64_t last = place.first_item;
-      for (; unit < end && last < segment_->count; ++unit) last += items_per_unit;
-      ForEachGroup(place.first_item, last, shape_.items, [&] { SweepSpan(place.span); });
+      for (; unit < end && last < piece_->count; ++unit) last += items_per_unit;
+      ForEachGroup(place.first_item, last, shape_.items, [&] { RunSpan(place.span); });
     }
   }
 
   void FinishUnits(int64_t unit, int64_t end) {
-    const int items_per_unit = kBlockThreads >> segment_->finish_lane_shift;
+    const int items_per_unit = piece_->items_per_finish_unit();
     const auto first_item = [&](int64_t u) {
-      return (u - segment_->first_finish_unit) * items_per_unit;
+      return (u - piece_->first_finish_unit) * items_per_unit;
     };
     ForEachGroup(first_item(unit), first_item(end), kMaxGroup, [&] {
-      ForEachReduction([&]<typename Partial>(int word, Partial /*empty*/) {
+      ForEachReduction([&]<typename State>(int word, State /*empty*/) {
         for (int i = 0; i < group_.size(); ++i) {
-          Partial total;
-          for (int span = 0; span < segment_->spans; ++span) {
-            Partial partial;
-            std::memcpy(static_cast<void*>(&partial), PartialsOf(i, span) + word, sizeof(partial));
-            total.Merge(partial);
+          State total;
+          for (int span = 0; span < piece_->spans; ++span) {
+            State state;
+            std::memcpy(static_cast<void*>(&state), SpanStatesOf(i, span) + word, sizeof(state));
+            total.Merge(state);
           }
-          Partials<Partial>(group_.words(word)).Set(i, total);
+          ItemStates<State>(group_.words(word)).Set(i, total);
         }
       });
-      RunSteps(steps_.subspan(sweep_.tile_steps), 0);
+      RunSteps(steps_.subspan(params_.tile_steps), 0);
     });
   }
 
-  // Calls `visit` with the first word and the empty partial result of each of the pass's.
+  // Calls `visit` with the first word and the empty state of each of the pass's reductions.
   template <typename Visit>
   void ForEachReduction(Visit visit) const {
     for (const Step& step : steps_) {
-      if (step.kind != StepKind::kMerge) continue;
-      VisitPartial<E>(step.op, [&](auto empty) { visit(step.word, empty); });
+      if (step.kind != StepKind::kFinish) continue;
+      VisitState<E>(step.op, [&](auto empty) { visit(step.word, empty); });
     }
   }
 
-  uint64_t* PartialsOf(int member, int span) const {
-    return table_.partials(sweep_) + PartialIndex(sweep_, *segment_, item_ + member, span);
+  uint64_t* SpanStatesOf(int member, int span) const {
+    return table_.states(params_) + params_.SpanStateIndex(*piece_, item_ + member, span);
   }
 
-  void SweepSpan(int span) {
-    const int64_t span_length = (int64_t{segment_->tiles} * kLaneTileBytes / E::kBytes)
-                                << segment_->lane_shift;
-    begin_ = std::min(span * span_length, segment_->n);
-    const int64_t end =
-        segment_->spans == 1 ? segment_->n : std::min(begin_ + span_length, segment_->n);
+  void RunSpan(int span) {
+    const int64_t span_length = piece_->SpanLength(params_.merges ? sizeof(Partial) : E::kBytes);
+    begin_ = std::min(span * span_length, piece_->n);
+    const int64_t end = piece_->spans == 1 ? piece_->n : std::min(begin_ + span_length, piece_->n);
+    params_.merges ? MergePartials(end) : RunTiles(end);
+    if (piece_->spans == 1) return RunSteps(steps_.subspan(params_.tile_steps), 0);
+    for (int i = 0; i < group_.size(); ++i) {
+      for (int w = 0; w < params_.state_words; ++w)
+        SpanStatesOf(i, span)[w] = (*group_.words(w))[i];
+    }
+  }
+
+  void RunTiles(int64_t end) {
     int64_t position = begin_;
     do {
       if (lone_write_ != nullptr) position += WriteWhileNormal(position, end - position);
       Load(position, static_cast<int>(std::min<int64_t>(shape_.length, end - position)));
-      RunSteps(steps_.first(sweep_.tile_steps), position);
+      RunSteps(steps_.first(params_.tile_steps), position);
       position += shape_.length;
     } while (position < end);
-    if (segment_->spans == 1) return RunSteps(steps_.subspan(sweep_.tile_steps), 0);
-    for (int i = 0; i < group_.size(); ++i) {
-      for (int w = 0; w < sweep_.partial_words; ++w) PartialsOf(i, span)[w] = (*group_.words(w))[i];
-    }
+  }
+
+  void MergePartials(int64_t end) {
+    const Step& step = steps_.front();
+    VisitState<Element<kMergeType>>(step.op, [&]<typename State>(State empty) {
+      for (int item = 0; item < group_.size(); ++item) {
+        State total = empty;
+        for (int64_t i = begin_; i < end; ++i) {
+          if (MergePartial(step, AddressOf(0, i) + item * piece_->strides[0].stride, total))
+            continue;
+          Refuse(piece_->first_element + (item_ + item) * piece_->n + i, CheckOf(step));
+        }
+        ItemStates<State>(group_.words(step.word)).Set(item, total);
+      }
+    });
   }
 
   std::byte* AddressOf(int operand, int64_t position) const {
-    const Strand& strand = segment_->strands[operand];
-    return table_.addresses[segment_->slots[operand]] + strand.offset + item_ * strand.stride +
-           position * strand.inc;
+    const Strides& strides = piece_->strides[operand];
+    return table_.addresses[piece_->slots[operand]] + strides.offset + item_ * strides.stride +
+           position * strides.inc;
   }
 
   // Does the lone write and its checks in one loop, for as many of `n` elements as have nothing to
@@ -153,10 +171,10 @@ class Worker {
     const Number alpha = group_.Read(write.refs[0])[0];
     // An operand that is neither the write's x nor its y would go unchecked.
     if (!Tile<kType>::kNative || group_.size() > 1 || n == 0 ||
-        sweep_.paired != IsPaired(write.op) || segment_->strands[from].inc != E::kBytes ||
-        segment_->strands[write.operand].inc != E::kBytes || write.complex_inputs ||
+        params_.paired != IsPaired(write.op) || piece_->strides[from].inc != E::kBytes ||
+        piece_->strides[write.operand].inc != E::kBytes || write.complex_inputs || alpha.im != 0 ||
         ChangesNothing(write.op, alpha) || (sizeof(Real) == 4 && !IsInF32Range(alpha.re)) ||
-        (write.op == Op::kCopy && sweep_.loads[write.operand])) {
+        (write.op == Op::kCopy && params_.loads[write.operand])) {
       return 0;
     }
     const auto parts = [&](int operand) {
@@ -170,14 +188,15 @@ class Worker {
 
   void Load(int64_t position, int n) {
     turn_ = 0;
-    for (int i = 0; i < (sweep_.paired ? 2 : 1); ++i) {
-      const Strand& strand = segment_->strands[i];
-      Window window = {
-          .line_step = strand.stride, .step = strand.inc, .lines = group_.size(), .elements = n};
-      if (shape_.abreast) window = {nullptr, strand.inc, strand.stride, n, group_.size(), true};
-      if (n > 0) window.start = AddressOf(i, position);
-      tiles_[i].Load(window, n > 0 && sweep_.loads[i]);
-      surveys_[i].Begin(tiles_[i], position);
+    for (int i = 0; i < (params_.paired ? 2 : 1); ++i) {
+      const Strides& strides = piece_->strides[i];
+      StridedMatrix memory = {
+          .line_step = strides.stride, .step = strides.inc, .lines = group_.size(), .elements = n};
+      if (shape_.transposed)
+        memory = {nullptr, strides.inc, strides.stride, n, group_.size(), true};
+      if (n > 0) memory.start = AddressOf(i, position);
+      tiles_[i].Load(memory, n > 0 && params_.loads[i]);
+      reducers_[i].Begin(tiles_[i], position);
     }
   }
 
@@ -185,88 +204,100 @@ class Worker {
   void RunSteps(std::span<const Step> steps, int64_t position) {
     for (const Step& step : steps) {
       switch (step.kind) {
-        case StepKind::kMeasure:
-          Measure(step, position);
+        case StepKind::kAccumulate:
+          Accumulate(step, position);
           break;
         case StepKind::kWrite:
           Write(step, position);
           break;
-        case StepKind::kMerge:
-          VisitPartial<E>(step.op, [&](auto empty) { group_.Merge<decltype(empty)>(step); });
+        case StepKind::kMerge:  // Its pass has no tiles. See MergePartials.
+          break;
+        case StepKind::kFinish:
+          FinishReduction(step);
           break;
         case StepKind::kCompute:
-          group_.Compute(step);
+          group_.Compute(step, CheckOf(step));
           break;
         case StepKind::kEmit:
-          group_.Emit(step, TallyOf(step));
+          group_.Emit(step, CheckOf(step));
       }
     }
   }
 
-  // With two operands, a step may leave one out, so each loop fetches all that it will need.
-  void TakeTurn() {
-    if (sweep_.paired) return;
-    tiles_[0].TakeTurn(turn_++, turns_);
-    surveys_[0].FetchWith(tiles_[0].parts().ahead);
+  void FinishReduction(const Step& step) {
+    const auto start_of = [&](int item) { return params_.StartOfPartial(*piece_, item_ + item); };
+    VisitState<E>(step.op, [&](auto empty) { group_.Finish<decltype(empty)>(step, start_of); });
   }
 
-  void Measure(const Step& step, int64_t position) {
+  // With two operands, a step may leave one out, so each loop fetches all that it will need.
+  void TakeTurn() {
+    if (params_.paired) return;
+    tiles_[0].TakeTurn(turn_++, turns_);
+    reducers_[0].FetchWith(tiles_[0].parts().ahead);
+  }
+
+  void ClearStates(Op op, WordRow* words) const {
+    VisitState<E>(op, [&]<typename State>(State empty) {
+      for (int i = 0, end = group_.size(); i < end; ++i) ItemStates<State>(words).Set(i, empty);
+    });
+  }
+
+  void Accumulate(const Step& step, int64_t position) {
     TakeTurn();
     const bool empty = tiles_[step.operand].size() == 0;
-    Survey<kType>& survey = surveys_[step.operand];
+    TileReducer<kType>& reducer = reducers_[step.operand];
     // Sums go first, since they find the bounds that the rest need.
-    for (uint32_t bits = step.reductions & ~kCheckBit; bits != 0; bits &= bits - 1) {
-      const int index = std::countr_zero(bits);
-      VisitPartial<E>(ReductionAt(index), [&](auto nothing) {
-        const Partials<decltype(nothing)> totals(group_.words(step.words[index]));
-        for (int i = 0, end = position == begin_ ? group_.size() : 0; i < end; ++i)
-          totals.Set(i, nothing);
-        if (!empty) survey.Reduce(ReductionAt(index), surveys_[1 - step.operand], totals);
-      });
+    for (ReductionSet left = step.reductions & ~kCheckBit; left != 0; left &= left - 1) {
+      const int index = std::countr_zero(left);
+      const auto op = static_cast<Op>(index);
+      WordRow* words = group_.words(step.words[index]);
+      if (position == begin_) ClearStates(op, words);
+      if (!empty) reducer.Reduce(op, reducers_[1 - step.operand], words);
     }
-    if (step.tally == kNoTally || empty) return;
-    survey.TakeCensus(segment_->first_element + item_ * segment_->n + position, segment_->n,
-                      TallyOf(step));
+    if (step.check == kNoCheck || empty) return;
+    reducer.CountClasses(piece_->first_element + item_ * piece_->n + position, piece_->n,
+                         CheckOf(step));
   }
 
   void Write(const Step& step, int64_t position) {
     TakeTurn();
     Tile<kType>& tile = tiles_[step.operand];
-    tile.Write(step.op, group_.Read(step.refs[0]), step.complex_inputs, tiles_[1 - step.operand]);
+    tile.Write(step, group_.Read(step.refs[0]), tiles_[1 - step.operand]);
     if (step.stores) tile.Store();
-    surveys_[step.operand].Begin(tile, position);
+    reducers_[step.operand].Begin(tile, position);
   }
 
-  Tally& TallyOf(const Step& step) { return tallies_[&step - steps_.data()]; }
+  CheckCounts& CheckOf(const Step& step) { return checks_[&step - steps_.data()]; }
 
-  void FlushTallies() {
+  void FlushChecks() {
     for (size_t i = 0; i < steps_.size(); ++i) {
-      if (steps_[i].tally == kNoTally) continue;
-      Tally& total = table_.tallies[steps_[i].tally];
-      for (const auto count : {&Tally::nan, &Tally::inf, &Tally::zero, &Tally::subnormal}) {
-        if (tallies_[i].*count != 0) std::atomic_ref(total.*count) += tallies_[i].*count;
+      if (steps_[i].check == kNoCheck) continue;
+      CheckCounts& total = table_.checks[steps_[i].check];
+      for (const auto count :
+           {&CheckCounts::nan, &CheckCounts::inf, &CheckCounts::zero, &CheckCounts::subnormal}) {
+        if (checks_[i].*count != 0) std::atomic_ref(total.*count) += checks_[i].*count;
       }
-      if (tallies_[i].first_inverted == 0) continue;
-      Raise(total.first_inverted, tallies_[i].first_inverted);
-      Raise(table_.alarm, ~static_cast<uint64_t>(sweep_.stage));
+      if (checks_[i].first_inverted == 0) continue;
+      Raise(total.first_inverted, checks_[i].first_inverted);
+      Raise(table_.alarm, ~static_cast<uint64_t>(params_.stage));
     }
   }
 
   RunTable& table_;
-  const Sweep& sweep_;
+  const LaunchParams& params_;
   std::span<const Step> steps_;
   const Step* lone_write_ = nullptr;  // If all else that is done to tiles is to check them.
   int turns_ = 0;                     // The steps that loop over a tile.
 
-  const Segment* segment_ = nullptr;
+  const TiledPiece* piece_ = nullptr;
   TileShape shape_;
-  int64_t item_ = 0;   // The group's first, in its segment.
+  int64_t item_ = 0;   // The group's first, in its piece.
   int64_t begin_ = 0;  // The span's first position.
   int turn_ = 0;
-  Group group_;
+  ItemGroup group_;
   std::array<Tile<kType>, 2> tiles_;
-  std::array<Survey<kType>, 2> surveys_;
-  std::array<Tally, kMaxSteps> tallies_;
+  std::array<TileReducer<kType>, 2> reducers_;
+  std::array<CheckCounts, kMaxSteps> checks_;
 };
 
 void Run(RunTable& table, int index, DType type, int64_t begin, int64_t end, bool finishing) {
@@ -278,19 +309,19 @@ void Run(RunTable& table, int index, DType type, int64_t begin, int64_t end, boo
 }  // namespace
 
 int64_t BeginLaunch(RunTable& table, int index) {
-  const Sweep& sweep = table.sweep(index);
-  if (table.IsStopped(sweep)) return 0;
-  if (!table.IsIdle(sweep)) return sweep.units;
-  table.tallies[sweep.idle_tally].idle = 1;
+  const LaunchParams& params = table.params(index);
+  if (table.IsStopped(params)) return 0;
+  if (!table.IsIdle(params)) return params.units;
+  table.checks[params.idle_check].idle = 1;
   return 0;
 }
 
 void RunUnits(RunTable& table, int index, DType type, int64_t begin, int64_t end) {
-  Run(table, index, type, begin, end, table.sweep(index).finish == Finish::kOnly);
+  Run(table, index, type, begin, end, table.params(index).finish == Finish::kOnly);
 }
 
 void EndLaunch(RunTable& table, int index, DType type) {
-  if (table.sweep(index).finish == Finish::kAfterwards) Run(table, index, type, 0, 1, true);
+  if (table.params(index).finish == Finish::kAfterwards) Run(table, index, type, 0, 1, true);
 }
 
 const char* SimdTarget() { return Reductions<float>::Get().target; }

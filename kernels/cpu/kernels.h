@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "kernels/pass.h"
 #include "kernels/program.h"
+#include "kernels/run_table.h"
 
 namespace blasd::kernels::cpu {
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <cmath>
 
-#include "kernels/partial.h"
+#include "kernels/state.h"
 #include "kernels/write.h"
 
 // Highway compiles the rest of this file once for each target, and the compiler vectorises it. So
@@ -48,23 +48,33 @@ struct Elements {
     return Extreme<Real>::KeyOf(Complex<Real>{parts[0], parts[kParts - 1]});
   }
 
-  template <Op kOp>
-  static void RankFor(Block<Real> x, Bits* HWY_RESTRICT ranks) {
+  template <typename RankOf>
+  static HWY_INLINE void RankWith(Matrix<Real> x, Bits* HWY_RESTRICT ranks, RankOf rank_of) {
     const int64_t n = x.width / kParts;
     for (int line = 0; line < x.lines; ++line, ranks += n) {
       const auto* from = reinterpret_cast<const std::array<Real, kParts>*>(x.line(line));
       Stream(
-          n, [=](int64_t i) { ranks[i] = Extreme<Real>::RankOf(kOp, KeyAt(from[i].data())); },
-          x.ahead, from);
+          n, [=](int64_t i) { ranks[i] = rank_of(from[i].data()); }, x.ahead, from);
     }
   }
 
-  static void Rank(const Block<Real>& x, Op op, Bits* ranks) {
-    (SeeksSmallest(op) ? RankFor<Op::kIamin> : RankFor<Op::kIamax>)(x.Joined(), ranks);
+  template <bool kSmallest>
+  static void RankFor(const Matrix<Real>& x, bool by_value, Bits* ranks) {
+    using Ranks = Extreme<Real>;
+    if (kParts == 1 && by_value) {
+      RankWith(x, ranks, [](const Real* parts) { return Ranks::RankOfValue(kSmallest, *parts); });
+    } else {
+      RankWith(x, ranks,
+               [](const Real* parts) { return Ranks::RankOfKey(kSmallest, KeyAt(parts)); });
+    }
   }
 
-  static int Mark(const Block<Real>& block, Class<Bits> wanted, Real* HWY_RESTRICT marks) {
-    const Block<Real> x = block.Joined();
+  static void Rank(const Matrix<Real>& x, Op op, Bits* ranks) {
+    (SeeksSmallest(op) ? RankFor<true> : RankFor<false>)(x.Joined(), SeeksByValue(op), ranks);
+  }
+
+  static int Mark(const Matrix<Real>& matrix, Class<Bits> wanted, Real* HWY_RESTRICT marks) {
+    const Matrix<Real> x = matrix.Joined();
     const int64_t n = x.width / kParts;
     const Bits range = wanted.high - wanted.low;
     const Bits either = wanted.either_part ? 1 : 0;
@@ -82,8 +92,8 @@ struct Elements {
     return static_cast<int>(count);
   }
 
-  static Census CountSmall(const Block<Real>& block, Bits min_normal) {
-    const Block<Real> x = block.Joined();
+  static ClassCounts CountSmall(const Matrix<Real>& matrix, Bits min_normal) {
+    const Matrix<Real> x = matrix.Joined();
     Bits zero = 0;
     Bits subnormal = 0;
     for (int line = 0; line < x.lines; ++line) {
@@ -99,7 +109,7 @@ struct Elements {
 };
 
 template <typename Real>
-void Write(Op op, Real alpha, const Block<Real>& x, const Block<Real>& y) {
+void Write(Op op, Real alpha, const Matrix<Real>& x, const Matrix<Real>& y) {
   const int n = y.width;
   for (int line = 0; line < y.lines; ++line) {
     Real* to = y.line(line);
@@ -162,7 +172,7 @@ int64_t WriteWhileNormal(Op op, Real alpha, const Real* x, Real* y, int64_t n) {
 }
 
 template <typename Real>
-void WriteComplex(Op op, Complex<Real> alpha, const Block<Real>& x, const Block<Real>& y) {
+void WriteComplex(Op op, Complex<Real> alpha, const Matrix<Real>& x, const Matrix<Real>& y) {
   const int n = y.width / 2;
   for (int line = 0; line < y.lines; ++line) {
     auto* to = reinterpret_cast<Complex<Real>*>(y.line(line));
@@ -178,8 +188,8 @@ void WriteComplex(Op op, Complex<Real> alpha, const Block<Real>& x, const Block<
 }
 
 template <typename Real>
-void WriteColumns(Op op, const Real* HWY_RESTRICT alphas, const Block<Real>& x,
-                  const Block<Real>& y) {
+void WriteColumns(Op op, const Real* HWY_RESTRICT alphas, const Matrix<Real>& x,
+                  const Matrix<Real>& y) {
   const int n = y.width;
   for (int line = 0; line < y.lines; ++line) {
     Real* to = y.line(line);
@@ -232,8 +242,8 @@ int WidenFiniteF16(const uint16_t* from, int n, float* to) {
 }
 
 template <typename F>
-void Widen(const Block<uint16_t>& block, float* HWY_RESTRICT to) {
-  const Block<uint16_t> from = block.Joined();
+void Widen(const Matrix<uint16_t>& matrix, float* HWY_RESTRICT to) {
+  const Matrix<uint16_t> from = matrix.Joined();
   for (int line = 0; line < from.lines; ++line, to += from.width) {
     const uint16_t* bits = from.line(line);
     const int done = std::is_same_v<F, F16Format> ? WidenFiniteF16(bits, from.width, to) : 0;
@@ -244,8 +254,8 @@ void Widen(const Block<uint16_t>& block, float* HWY_RESTRICT to) {
 }
 
 template <typename F>
-void Narrow(const float* HWY_RESTRICT from, const Block<uint16_t>& block) {
-  const Block<uint16_t> to = block.Joined();
+void Narrow(const float* HWY_RESTRICT from, const Matrix<uint16_t>& matrix) {
+  const Matrix<uint16_t> to = matrix.Joined();
   for (int line = 0; line < to.lines; ++line, from += to.width) {
     for (int i = 0; i < to.width; ++i) to.line(line)[i] = F::Narrow(from[i]);
   }

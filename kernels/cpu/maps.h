@@ -5,7 +5,7 @@
 
 #include "blasd/dtype.h"
 #include "blasd/operation.h"
-#include "kernels/cpu/block.h"
+#include "kernels/cpu/matrix.h"
 #include "kernels/element.h"
 #include "kernels/number.h"
 
@@ -20,7 +20,7 @@ struct Class {
   bool either_part = false;
 };
 
-// Blocks hold the parts of elements, in the working precision. A result that is not a block is
+// Matrices hold the parts of elements, in the working precision. A result that is not a matrix is
 // dense, and overlaps nothing.
 template <typename Real>
 struct Maps {
@@ -29,20 +29,20 @@ struct Maps {
   static const Maps& Get(bool complex);
 
   // Gives each element its rank as Extreme<Real> has it.
-  void (*rank)(const Block<Real>& x, Op op, Bits* ranks);
+  void (*rank)(const Matrix<Real>& x, Op op, Bits* ranks);
   // Gives each element a 1 if it is in the class and a 0 if not, and counts the 1s.
-  int (*mark)(const Block<Real>& x, Class<Bits> wanted, Real* marks);
+  int (*mark)(const Matrix<Real>& x, Class<Bits> wanted, Real* marks);
   // Counts the zero and the subnormal elements, where `min_normal` ends the subnormals.
-  Census (*count_small)(const Block<Real>& x, Bits min_normal);
+  ClassCounts (*count_small)(const Matrix<Real>& x, Bits min_normal);
 
   // Of these, scal ignores x and copy ignores alpha. x and y are the same numbers or disjoint.
-  void (*write)(Op op, Real alpha, const Block<Real>& x, const Block<Real>& y);
+  void (*write)(Op op, Real alpha, const Matrix<Real>& x, const Matrix<Real>& y);
   // The same for as long as every number that is read or written is normal, so that no check has
   // anything to count. Gives how many it did: an even number, and perhaps a few too few.
   int64_t (*write_while_normal)(Op op, Real alpha, const Real* x, Real* y, int64_t n);
-  void (*write_complex)(Op op, Complex<Real> alpha, const Block<Real>& x, const Block<Real>& y);
+  void (*write_complex)(Op op, Complex<Real> alpha, const Matrix<Real>& x, const Matrix<Real>& y);
   // With an alpha for each column of parts. One that changes nothing keeps every bit.
-  void (*write_columns)(Op op, const Real* alphas, const Block<Real>& x, const Block<Real>& y);
+  void (*write_columns)(Op op, const Real* alphas, const Matrix<Real>& x, const Matrix<Real>& y);
 };
 
 template <>
@@ -54,8 +54,8 @@ const Maps<double>& Maps<double>::Get(bool complex);
 struct Conversions {
   static const Conversions& Get(DType type);
 
-  void (*widen)(const Block<uint16_t>& from, float* to);
-  void (*narrow)(const float* from, const Block<uint16_t>& to);
+  void (*widen)(const Matrix<uint16_t>& from, float* to);
+  void (*narrow)(const float* from, const Matrix<uint16_t>& to);
 };
 
 }  // namespace blasd::kernels::cpu

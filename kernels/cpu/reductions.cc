@@ -54,7 +54,7 @@ struct BoundsLoop {
 };
 
 template <typename Real>
-void FindBounds(const Block<Real>& x, Bounds<Real>* of_lines) {
+void FindBounds(const Matrix<Real>& x, Bounds<Real>* of_lines) {
   for (int line = 0; line < x.lines; ++line) {
     of_lines[line] = WithVectorsThatFit<hwy::MakeSigned<Real>>(
         x.width, BoundsLoop<Real>{x.line(line), x.width, x.ahead});
@@ -100,8 +100,8 @@ int FindMagnitude(const Real* x, int n, Bits<Real> magnitude) {
 }
 
 template <typename T>
-void FindLargestAlongLines(const Block<T>& block, T* largest, T* places) {
-  const Block<T> x = block;
+void FindLargestAlongLines(const Matrix<T>& matrix, T* largest, T* places) {
+  const Matrix<T> x = matrix;
   for (int line = 0; line < x.lines; ++line) {
     T best = 0;
     for (int i = 0; i < x.width; ++i) best = std::max(best, x.line(line)[i]);
@@ -112,11 +112,11 @@ void FindLargestAlongLines(const Block<T>& block, T* largest, T* places) {
 
 // Finds the bits under `mask` that are the largest signed number once those in `flip` are flipped.
 template <typename T>
-struct ColumnPeaksLoop {
+struct ColumnExtremesLoop {
   using Unsigned = hwy::MakeUnsigned<T>;
   using Signed = hwy::MakeSigned<T>;
 
-  Block<T> x;
+  Matrix<T> x;
   Unsigned mask;
   Unsigned flip;
   Unsigned* found;
@@ -143,18 +143,18 @@ struct ColumnPeaksLoop {
 };
 
 template <typename T>
-void FindLargestDownColumns(const Block<T>& x, T* largest, T* places) {
+void FindLargestDownColumns(const Matrix<T>& x, T* largest, T* places) {
   constexpr T kTopBit = ~(~T{0} >> 1);
   WithVectorsThatFit<hwy::MakeSigned<T>>(x.width,
-                                         ColumnPeaksLoop<T>{x, ~T{0}, kTopBit, largest, places});
+                                         ColumnExtremesLoop<T>{x, ~T{0}, kTopBit, largest, places});
 }
 
 template <typename Real>
-void FindColumnMagnitudes(const Block<Real>& x, bool smallest, Bits<Real>* found,
+void FindColumnMagnitudes(const Matrix<Real>& x, bool smallest, Bits<Real>* found,
                           Bits<Real>* places) {
   const Bits<Real> flip = smallest ? ~Bits<Real>{0} : 0;
   WithVectorsThatFit<hwy::MakeSigned<Real>>(
-      x.width, ColumnPeaksLoop<Real>{x, NativeFormat<Real>::kMagnitude, flip, found, places});
+      x.width, ColumnExtremesLoop<Real>{x, NativeFormat<Real>::kMagnitude, flip, found, places});
 }
 
 template <typename Real>
@@ -162,10 +162,10 @@ Reductions<Real> MakeReductions() {
   using Along = Sums<Real, true>;
   using Down = Sums<Real, false>;
   return {hwy::TargetName(HWY_TARGET),
-          {Along::OfSquares, Along::OfMagnitudes, Along::OfProducts, Along::OfComplexProducts,
-           FindLargestAlongLines},
-          {Down::OfSquares, Down::OfMagnitudes, Down::OfProducts, Down::OfComplexProducts,
-           FindLargestDownColumns},
+          {Along::OfSquares, Along::OfMagnitudes, Along::OfElements, Along::OfComplexElements,
+           Along::OfProducts, Along::OfComplexProducts, FindLargestAlongLines},
+          {Down::OfSquares, Down::OfMagnitudes, Down::OfElements, Down::OfComplexElements,
+           Down::OfProducts, Down::OfComplexProducts, FindLargestDownColumns},
           FindBounds<Real>,
           FindColumnMagnitudes<Real>,
           FindMagnitude<Real>};

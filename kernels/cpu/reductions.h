@@ -1,9 +1,9 @@
-// Loops that reduce blocks of floats, for the best SIMD target that this processor has.
+// Loops that reduce matrices of floats, for the best SIMD target that this processor has.
 #pragma once
 
-#include "kernels/cpu/block.h"
+#include "kernels/cpu/matrix.h"
 #include "kernels/element.h"
-#include "kernels/partial.h"
+#include "kernels/state.h"
 
 namespace blasd::kernels::cpu {
 
@@ -19,7 +19,7 @@ struct Reductions {
   };
 
   struct Operand {
-    const Block<Real>& parts;
+    const Matrix<Real>& parts;
     Bounds* bounds;
   };
 
@@ -29,11 +29,13 @@ struct Reductions {
     // Of x * scale. Only f64 has scales.
     void (*sum_squares)(const Operand& x, const double* scales, Sum* sums);
     void (*sum_magnitudes)(const Operand& x, Sum* sums);
+    void (*sum_elements)(const Operand& x, Sum* sums);
+    void (*sum_complex_elements)(const Operand& x, Sum* re, Sum* im);
     void (*sum_products)(const Operand& x, const Operand& y, Sum* sums);
     // For complex elements, with x's imaginary parts times `sign`.
     void (*sum_complex_products)(const Operand& x, const Operand& y, double sign, Sum* re, Sum* im);
     // The largest, and where it first is.
-    void (*find_largest)(const Block<Bits>& x, Bits* largest, Bits* places);
+    void (*find_largest)(const Matrix<Bits>& x, Bits* largest, Bits* places);
   };
 
   static const Reductions& Get();
@@ -42,9 +44,9 @@ struct Reductions {
   Direction along_lines;
   Direction down_columns;
 
-  void (*find_bounds)(const Block<Real>& x, Bounds* of_lines);
+  void (*find_bounds)(const Matrix<Real>& x, Bounds* of_lines);
   // The largest or the smallest magnitude of each column, and the line where it first is.
-  void (*find_column_magnitudes)(const Block<Real>& x, bool smallest, Bits* found, Bits* places);
+  void (*find_column_magnitudes)(const Matrix<Real>& x, bool smallest, Bits* found, Bits* places);
   // The first index that has this magnitude. One must.
   int (*find_magnitude)(const Real* x, int n, Bits magnitude);
 };

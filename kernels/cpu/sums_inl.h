@@ -72,16 +72,27 @@ class Reader {
   hn::Vec<DBits> largest_;
 };
 
-enum class Term : uint8_t { kSquare, kMagnitude, kProduct, kComplexProduct };
+enum class Term : uint8_t {
+  kSquare,
+  kMagnitude,
+  kElement,
+  kComplexElement,
+  kProduct,
+  kComplexProduct
+};
+
+constexpr int PartsOf(Term term) {
+  return term == Term::kComplexElement || term == Term::kComplexProduct ? 2 : 1;
+}
 
 // What a sum is of, and where it goes. Only a complex one has a second destination.
 template <typename Real>
 struct Sum {
-  Block<Real> x;
+  Matrix<Real> x;
   Bounds<Real>* x_bounds;
   SumOf<Real>* to[2];
   const double* scales = nullptr;
-  Block<Real> y = {};
+  Matrix<Real> y = {};
   Bounds<Real>* y_bounds = nullptr;
   double sign = 1;
 };
@@ -90,8 +101,8 @@ struct Sum {
 template <typename Real, Term kTerm, bool kAlongLines, typename D>
 class Lanes {
  public:
-  static constexpr bool kPaired = kTerm >= Term::kProduct;
-  static constexpr int kParts = kTerm == Term::kComplexProduct ? 2 : 1;
+  static constexpr bool kPaired = kTerm == Term::kProduct || kTerm == Term::kComplexProduct;
+  static constexpr int kParts = PartsOf(kTerm);
   static constexpr int kLinks = kChain / kParts;
   static constexpr int kCount = hn::MaxLanes(D());
 
@@ -118,6 +129,13 @@ class Lanes {
       chains_[1] = hn::MulAdd(b, c, hn::MulAdd(a, d, chains_[1]));
     } else if constexpr (kTerm == Term::kProduct) {
       chains_[0] = hn::MulAdd(x_.Load(x), y_.Load(sum_.y.line(line) + element), chains_[0]);
+    } else if constexpr (kTerm == Term::kComplexElement) {
+      hn::Vec<D> re, im;
+      x_.LoadComplex(x, re, im);
+      chains_[0] = hn::Add(re, chains_[0]);
+      chains_[1] = hn::Add(im, chains_[1]);
+    } else if constexpr (kTerm == Term::kElement) {
+      chains_[0] = hn::Add(x_.Load(x), chains_[0]);
     } else if constexpr (kTerm == Term::kMagnitude) {
       chains_[0] = hn::Add(hn::Abs(x_.Load(x)), chains_[0]);
     } else {
@@ -250,7 +268,7 @@ struct Sums {
 
   template <Term kTerm>
   static HWY_INLINE void Of(const Sum<Real>& sum) {
-    const int n = sum.x.width / (kTerm == Term::kComplexProduct ? 2 : 1);
+    const int n = sum.x.width / PartsOf(kTerm);
     WithVectorsThatFit<double>(n, SumLoop<Real, kTerm, kAlongLines>{sum, n});
   }
 
@@ -259,6 +277,12 @@ struct Sums {
   }
   static void OfMagnitudes(const Operand<Real>& x, Out to) {
     Of<Term::kMagnitude>({x.parts, x.bounds, {to}});
+  }
+  static void OfElements(const Operand<Real>& x, Out to) {
+    Of<Term::kElement>({x.parts, x.bounds, {to}});
+  }
+  static void OfComplexElements(const Operand<Real>& x, Out re, Out im) {
+    Of<Term::kComplexElement>({x.parts, x.bounds, {re, im}});
   }
   static void OfProducts(const Operand<Real>& x, const Operand<Real>& y, Out to) {
     Of<Term::kProduct>({x.parts, x.bounds, {to}, nullptr, y.parts, y.bounds});

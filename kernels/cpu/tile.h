@@ -9,23 +9,23 @@
 #include <type_traits>
 #include <vector>
 
-#include "kernels/cpu/block.h"
-#include "kernels/cpu/group.h"
+#include "kernels/cpu/item_group.h"
 #include "kernels/cpu/maps.h"
+#include "kernels/cpu/matrix.h"
 #include "kernels/element.h"
 #include "kernels/write.h"
 
 namespace blasd::kernels::cpu {
 
 // Element i of a line is `line * line_step + i * step` bytes from `start`.
-struct Window {
+struct StridedMatrix {
   std::byte* start = nullptr;
   int64_t line_step = 0;
   int64_t step = 0;
   int lines = 0;
   int elements = 0;  // In a line.
   // Each item is a column, rather than a line, so that a vector holds one element of many items.
-  bool abreast = false;
+  bool transposed = false;
 };
 
 // Memory for `size` numbers, which lasts until the next call.
@@ -45,18 +45,18 @@ class Tile {
 
   static constexpr bool kNative = sizeof(typename E::Bits) == sizeof(Real);
 
-  const Block<Real>& parts() const { return parts_; }
-  bool abreast() const { return window_.abreast; }
-  int size() const { return window_.lines * window_.elements; }
+  const Matrix<Real>& parts() const { return parts_; }
+  bool transposed() const { return memory_.transposed; }
+  int size() const { return memory_.lines * memory_.elements; }
 
   // Unless `read`, the content is left undefined.
-  void Load(const Window& window, bool read) {
-    window_ = window;
+  void Load(const StridedMatrix& memory, bool read) {
+    memory_ = memory;
     changed_ = false;
     if constexpr (kNative) {
       parts_ = Stored();
     } else {
-      parts_ = {Room(widened_, size()), window.elements, window.lines, window.elements};
+      parts_ = {Room(widened_, size()), memory.elements, memory.lines, memory.elements};
     }
     if (!read) return;
     if (!IsContiguous()) MoveElements</*kToMemory=*/false>();
@@ -65,7 +65,8 @@ class Tile {
 
   // Has the next loop fetch its part of the next tile, if that follows this one in memory.
   void TakeTurn(int turn, int turns) {
-    if (!kNative || !IsContiguous() || abreast() || (parts_.lines > 1 && !parts_.dense())) return;
+    if (!kNative || !IsContiguous() || transposed() || (parts_.lines > 1 && !parts_.dense()))
+      return;
     parts_.ahead = Lookahead::ForTurn(parts_.start, int64_t{size()} * E::kBytes, turn, turns);
   }
 
@@ -75,22 +76,23 @@ class Tile {
   }
 
   // Only a paired operation looks at `x`.
-  void Write(Op op, const Numbers& alphas, bool complex_alpha, const Tile& x) {
+  void Write(const StepHeader& step, const Numbers& alphas, const Tile& x) {
+    const Op op = step.op;
     const bool shared = op == Op::kCopy || alphas.stride == 0;
     if (size() == 0 || (shared && ChangesNothing(op, alphas[0]))) return;
     changed_ = true;
-    const Block<Real>& from = op == Op::kScal ? parts_ : x.parts_;
+    const Matrix<Real>& from = op == Op::kScal ? parts_ : x.parts_;
     if (shared && from.dense() && parts_.dense()) {
-      WriteBlock(op, alphas[0], complex_alpha, from.Joined(), parts_.Joined());
+      WriteMatrix(step, alphas[0], from.Joined(), parts_.Joined());
     } else if (shared) {
-      WriteBlock(op, alphas[0], complex_alpha, from, parts_);
-    } else if (!abreast()) {
+      WriteMatrix(step, alphas[0], from, parts_);
+    } else if (!transposed()) {
       for (int item = 0; item < parts_.lines; ++item) {
-        WriteBlock(op, alphas[item], complex_alpha, from.OneLine(item), parts_.OneLine(item));
+        WriteMatrix(step, alphas[item], from.OneLine(item), parts_.OneLine(item));
       }
-    } else if (complex_alpha || !WriteColumns(op, alphas, from)) {
-      for (int item = 0; item < window_.elements; ++item) {
-        WriteBlock(op, alphas[item], complex_alpha, Column(from, item), Column(parts_, item));
+    } else if (step.complex_inputs || !WriteColumns(op, alphas, from)) {
+      for (int item = 0; item < memory_.elements; ++item) {
+        WriteMatrix(step, alphas[item], Column(from, item), Column(parts_, item));
       }
     }
     if constexpr (!kNative) {
@@ -103,36 +105,42 @@ class Tile {
  private:
   using Part = std::conditional_t<kNative, Real, typename E::Bits>;
 
-  bool IsContiguous() const { return window_.step == E::kBytes; }
+  bool IsContiguous() const { return memory_.step == E::kBytes; }
 
   // The parts in their own format: in memory, or gathered from it.
-  Block<Part> Stored() {
-    const int width = window_.elements * E::kParts;
+  Matrix<Part> Stored() {
+    const int width = memory_.elements * E::kParts;
     if (!IsContiguous())
-      return {Room(gathered_, int64_t{size()} * E::kParts), width, window_.lines, width};
-    return {reinterpret_cast<Part*>(window_.start), window_.line_step / int64_t{sizeof(Part)},
-            window_.lines, width};
+      return {Room(gathered_, int64_t{size()} * E::kParts), width, memory_.lines, width};
+    return {reinterpret_cast<Part*>(memory_.start), memory_.line_step / int64_t{sizeof(Part)},
+            memory_.lines, width};
   }
 
   template <bool kToMemory>
   void MoveElements() {
-    const Window window = window_;
+    const StridedMatrix memory = memory_;
     auto* copy = reinterpret_cast<std::byte*>(Stored().start);
-    for (int line = 0; line < window.lines; ++line) {
-      std::byte* memory = window.start + line * window.line_step;
+    for (int line = 0; line < memory.lines; ++line) {
+      std::byte* element = memory.start + line * memory.line_step;
 #pragma GCC unroll 8
-      for (int i = 0; i < window.elements; ++i, memory += window.step, copy += E::kBytes) {
-        std::memcpy(kToMemory ? memory : copy, kToMemory ? copy : memory, E::kBytes);
+      for (int i = 0; i < memory.elements; ++i, element += memory.step, copy += E::kBytes) {
+        std::memcpy(kToMemory ? element : copy, kToMemory ? copy : element, E::kBytes);
       }
     }
   }
 
-  static Block<Real> Column(const Block<Real>& block, int64_t item) {
-    return {block.start + item * E::kParts, block.pitch, block.lines, E::kParts};
+  static Matrix<Real> Column(const Matrix<Real>& matrix, int64_t item) {
+    return {matrix.start + item * E::kParts, matrix.pitch, matrix.lines, E::kParts};
   }
 
-  void WriteBlock(Op op, Number alpha, bool complex_alpha, const Block<Real>& x,
-                  const Block<Real>& y) const {
+  void WriteMatrix(const StepHeader& step, Number alpha, const Matrix<Real>& x,
+                   const Matrix<Real>& y) const {
+    ForEachFactor<E>(alpha, step.extended,
+                     [&](Number factor) { Apply(step.op, factor, step.complex_inputs, x, y); });
+  }
+
+  void Apply(Op op, Number alpha, bool complex_alpha, const Matrix<Real>& x,
+             const Matrix<Real>& y) const {
     if (ChangesNothing(op, alpha)) return;
     if (op == Op::kCopy) return maps_.write(op, 0, x, y);
     VisitAlpha<E>(alpha, complex_alpha, [&](auto factor, bool /*in_f64*/) {
@@ -157,12 +165,12 @@ class Tile {
     }
   }
 
-  // False, with nothing done, if some alpha has to be applied in f64.
-  bool WriteColumns(Op op, const Numbers& alphas, const Block<Real>& x) const {
+  // False, with nothing done, if some alpha is out of the range of the working precision.
+  bool WriteColumns(Op op, const Numbers& alphas, const Matrix<Real>& x) const {
     std::array<Real, kMaxGroup * E::kParts> factors;
     for (int i = 0; i < parts_.width; ++i) {
-      const double alpha = alphas.RealAt(i / E::kParts);
-      if (sizeof(Real) == 4 && !IsInF32Range(alpha)) return false;
+      const auto [alpha, extension] = alphas[i / E::kParts];
+      if (extension != 0 || (sizeof(Real) == 4 && !IsInF32Range(alpha))) return false;
       factors[i] = static_cast<Real>(alpha);
     }
     maps_.write_columns(op, factors.data(), x, parts_);
@@ -170,8 +178,8 @@ class Tile {
   }
 
   const Maps<Real>& maps_ = Maps<Real>::Get(E::kComplex);
-  Window window_;
-  Block<Real> parts_;
+  StridedMatrix memory_;
+  Matrix<Real> parts_;
   std::vector<Part> gathered_;
   std::vector<Real> widened_;
   bool changed_ = false;

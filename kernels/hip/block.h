@@ -5,10 +5,13 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/geometry.h"
 #include "kernels/hip/device.h"
-#include "kernels/hip/group.h"
+#include "kernels/hip/gpu_table.h"
+#include "kernels/hip/lane_group.h"
 #include "kernels/number.h"
-#include "kernels/pass.h"
+#include "kernels/run_table.h"
+#include "kernels/step.h"
 
 namespace blasd::kernels {
 
@@ -35,26 +38,32 @@ struct BoundStep {
   uint32_t subnormal;
 };
 
-struct alignas(kVectorBytes) BlockState {
-  Sweep sweep;
-  Segment segment;
-  int64_t segment_end;  // The unit after its last.
+struct alignas(kPacketBytes) BlockState {
+  LaunchParams params;
+  TiledPiece piece;
+  int64_t piece_end;  // The unit after its last.
   uintptr_t bases[2];
-  uint64_t* partials;
-  RunTable* table;
-  int32_t spans_to_gather;  // In a Finish, where `segment` shows its items as whole. Else 0.
-  uint32_t ticket;
-  bool flush;         // It is time to move the counts to the tallies.
-  uint32_t arrivals;  // Waves that have finished a ticket.
+  uint64_t* states;
+  GpuTable* table;
+  int32_t spans_to_gather;  // In a Finish, where `piece` shows its items as whole. Else 0.
+  uint32_t draw;
+  bool flush;         // It is time to move the counts to the checks.
+  uint32_t arrivals;  // Waves that have finished a draw.
   BoundStep steps[kMaxSteps];
 };
 static_assert(sizeof(BlockState) + kMaxWordBytes <= 48 << 10);
 
+// The table of the run that this block's row of the grid serves.
+BLASD_DEVICE GpuTable* TableOfRow(GpuTable* first) {
+  const uint32_t offset = blockIdx.y * uint32_t{kTableStride};  // With 64 bits, more kernels spill.
+  return reinterpret_cast<GpuTable*>(reinterpret_cast<std::byte*>(first) + offset);
+}
+
 // Which item a thread serves. A thread past the last one repeats another, and stores nothing.
-struct Seat {
-  int64_t item;  // In its segment.
-  bool taken;
-  bool leads;  // It is taken, and this lane speaks for the group.
+struct ThreadItem {
+  int64_t item;  // In its piece.
+  bool valid;
+  bool leads;  // It is valid, and this lane speaks for the group.
 };
 
 // One thread's view of that memory.
@@ -63,8 +72,8 @@ class Block {
   BLASD_DEVICE Block() : memory_(SharedMemory()) {}
 
   BLASD_DEVICE BlockState& state() const { return *reinterpret_cast<BlockState*>(memory_); }
-  BLASD_DEVICE const Sweep& sweep() const { return state().sweep; }
-  BLASD_DEVICE const Segment& segment() const { return state().segment; }
+  BLASD_DEVICE const LaunchParams& params() const { return state().params; }
+  BLASD_DEVICE const TiledPiece& piece() const { return state().piece; }
 
   // All the threads' copies of a word, and this thread's. Its next word is kBlockThreads further
   // on.
@@ -76,14 +85,14 @@ class Block {
     return static_cast<int>(sizeof(BlockState) + sizeof(uint64_t) * word * kBlockThreads);
   }
 
-  BLASD_DEVICE Seat SeatAt(int64_t first_item, const Group& group) const {
+  BLASD_DEVICE ThreadItem ItemAt(int64_t first_item, const LaneGroup& group) const {
     const int64_t item = first_item + group.index();
-    const bool taken = item < segment().count;
-    return {taken ? item : first_item, taken, taken && group.lane() == 0};
+    const bool valid = item < piece().count;
+    return {valid ? item : first_item, valid, valid && group.lane() == 0};
   }
 
-  BLASD_DEVICE std::byte* AddressOf(const BoundRef& ref, const Seat& seat) const {
-    const int64_t offset = (segment().first_item + seat.item) * ref.stride;
+  BLASD_DEVICE std::byte* AddressOf(const BoundRef& ref, const ThreadItem& mine) const {
+    const int64_t offset = (piece().first_item + mine.item) * ref.stride;
     return InGlobalMemory<std::byte>(reinterpret_cast<uintptr_t>(ref.address) + offset);
   }
 
@@ -92,49 +101,55 @@ class Block {
     return BitCast<double>(reinterpret_cast<const uint64_t*>(memory_ + at)[further]);
   }
 
-  BLASD_DEVICE Number Read(const BoundRef& ref, const Seat& seat) const {
-    if (ref.kind == Ref::Kind::kMemory) return LoadValue(AddressOf(ref, seat), ref.type);
+  BLASD_DEVICE Number Read(const BoundRef& ref, const ThreadItem& mine) const {
+    if (ref.kind == Ref::Kind::kMemory) return LoadValue(AddressOf(ref, mine), ref.type);
     const bool second_word = ref.kind == Ref::Kind::kWord && ref.type == DType::kC128;
     return {ReadPlain(ref), second_word ? ReadPlain(ref, kBlockThreads) : ref.scalar.im};
   }
 
   // What the step reads first.
-  BLASD_DEVICE Number ReadFirst(const BoundStep& step, const Seat& seat) const {
-    return step.plain ? Number{ReadPlain(step.refs[0]), 0} : Read(step.refs[0], seat);
+  BLASD_DEVICE Number ReadFirst(const BoundStep& step, const ThreadItem& mine) const {
+    return step.plain ? Number{ReadPlain(step.refs[0]), 0} : Read(step.refs[0], mine);
   }
 
-  // `locate` gives the index in the batch of the census's first non-finite element.
+  // `locate` gives the index in the batch of the first non-finite element.
   template <typename Locate>
-  BLASD_DEVICE void Count(BoundStep& step, const Census& census, Locate locate) const {
-    if (census.zero != 0) atomicAdd(&step.zero, static_cast<uint32_t>(census.zero));
-    if (census.subnormal != 0) atomicAdd(&step.subnormal, static_cast<uint32_t>(census.subnormal));
-    if (!census.nonfinite()) return;
-    atomicAdd(&step.nan, static_cast<uint32_t>(census.nan));
-    atomicAdd(&step.inf, static_cast<uint32_t>(census.inf));
-    Raise(TallyOf(step).first_inverted, ~static_cast<uint64_t>(locate()));
+  BLASD_DEVICE void Count(BoundStep& step, const ClassCounts& classes, Locate locate) const {
+    if (classes.zero != 0) atomicAdd(&step.zero, static_cast<uint32_t>(classes.zero));
+    if (classes.subnormal != 0)
+      atomicAdd(&step.subnormal, static_cast<uint32_t>(classes.subnormal));
+    if (!classes.nonfinite()) return;
+    atomicAdd(&step.nan, static_cast<uint32_t>(classes.nan));
+    atomicAdd(&step.inf, static_cast<uint32_t>(classes.inf));
+    Raise(CheckOf(step).first_inverted, ~static_cast<uint64_t>(locate()));
+  }
+
+  // Counts an element that a guard refuses, at `index` in its batch.
+  BLASD_DEVICE void Refuse(BoundStep& step, int64_t index) const {
+    Count(step, ClassCounts{.nan = 1}, [&] { return index; });
   }
 
   // Counts elements that each of `items` has, and whose positions are those in the first.
-  BLASD_DEVICE void CountRepeated(const BoundStep& step, const Census& census,
+  BLASD_DEVICE void CountRepeated(const BoundStep& step, const ClassCounts& classes,
                                   int64_t items) const {
-    Tally& tally = TallyOf(step);
-    AddTo(tally.nan, census.nan * items);
-    AddTo(tally.inf, census.inf * items);
-    AddTo(tally.zero, census.zero * items);
-    AddTo(tally.subnormal, census.subnormal * items);
-    if (!census.nonfinite()) return;
-    Raise(tally.first_inverted, ~static_cast<uint64_t>(census.first_nonfinite));
+    CheckCounts& check = CheckOf(step);
+    AddTo(check.nan, classes.nan * items);
+    AddTo(check.inf, classes.inf * items);
+    AddTo(check.zero, classes.zero * items);
+    AddTo(check.subnormal, classes.subnormal * items);
+    if (!classes.nonfinite()) return;
+    Raise(check.first_inverted, ~static_cast<uint64_t>(classes.first_nonfinite));
     SoundAlarm();
   }
 
-  // Moves what the block has counted to the run's tally. Other threads may go on counting.
+  // Moves what the block has counted to the run's check. Other threads may go on counting.
   BLASD_DEVICE void Flush(BoundStep& step) const {
-    if (step.header.tally == kNoTally) return;
-    Tally& tally = TallyOf(step);
-    Move(step.zero, tally.zero);
-    Move(step.subnormal, tally.subnormal);
-    const uint32_t nan = Move(step.nan, tally.nan);
-    const uint32_t inf = Move(step.inf, tally.inf);
+    if (step.header.check == kNoCheck) return;
+    CheckCounts& check = CheckOf(step);
+    Move(step.zero, check.zero);
+    Move(step.subnormal, check.subnormal);
+    const uint32_t nan = Move(step.nan, check.nan);
+    const uint32_t inf = Move(step.inf, check.inf);
     if ((nan | inf) != 0) SoundAlarm();
   }
 
@@ -147,12 +162,12 @@ class Block {
     atomicMax(reinterpret_cast<Atomic*>(&word), Atomic{value});
   }
 
-  BLASD_DEVICE Tally& TallyOf(const BoundStep& step) const {
-    return state().table->tallies[step.header.tally];
+  BLASD_DEVICE CheckCounts& CheckOf(const BoundStep& step) const {
+    return state().table->checks[step.header.check];
   }
 
   BLASD_DEVICE void SoundAlarm() const {
-    Raise(state().table->alarm, ~static_cast<uint64_t>(sweep().stage));
+    Raise(state().table->alarm, ~static_cast<uint64_t>(params().stage));
   }
 
   static BLASD_DEVICE void AddTo(uint64_t& total, uint64_t count) {

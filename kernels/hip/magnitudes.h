@@ -11,7 +11,7 @@
 #include "kernels/hip/device.h"
 #include "kernels/hip/sums.h"
 #include "kernels/hip/tile.h"
-#include "kernels/partial.h"
+#include "kernels/state.h"
 
 namespace blasd::kernels {
 
@@ -25,7 +25,7 @@ template <typename T>
 class Magnitudes {
  public:
   using E = typename T::E;
-  using Peak = Extreme<typename E::Real>;
+  using Found = Extreme<typename E::Real>;
 
   static BLASD_DEVICE Bounds BoundsOf(const T& tile) {
     // As signed and as unsigned integers, the extremes are those of the two signs.
@@ -46,47 +46,52 @@ class Magnitudes {
             T::kPacked ? Greatest(largest & 0xffff, largest >> 16) : largest};
   }
 
-  BLASD_DEVICE Magnitudes(const T& tile, const Reach<T::kType>& reach, Bounds bounds)
-      : tile_(tile), reach_(reach), smallest_(bounds.smallest), largest_(bounds.largest) {}
+  BLASD_DEVICE Magnitudes(const T& tile, const TileRange<T::kType>& range, Bounds bounds)
+      : tile_(tile), range_(range), smallest_(bounds.smallest), largest_(bounds.largest) {}
 
   BLASD_DEVICE auto SumOfSquares() const {
     return SumSquares(tile_, uint64_t{largest_} << kDroppedBits);
   }
   BLASD_DEVICE auto Sum() const { return SumMagnitudes(tile_); }
 
-  // Whether no part is zero, subnormal, infinite or NaN, so that a census would count nothing.
+  // Whether no part is zero, subnormal, infinite or NaN, so that a check would count nothing.
   BLASD_DEVICE bool AllNormal() const { return smallest_ >= kMinNormal && largest_ < kInfinity; }
 
-  BLASD_DEVICE Census TakeCensus() const {
-    Census census;
+  BLASD_DEVICE ClassCounts CountClasses() const {
+    ClassCounts classes;
     if (BoundsAreFiniteElements()) {
-      CountSmall(census);
-      census.zero -= tile_.elements() - (reach_.end() - reach_.begin());
+      CountSmall(classes);
+      classes.zero -= tile_.elements() - (range_.end() - range_.begin());
     } else {
-      ForEachElement([&](int k) {
-        census.Add<E>(k, tile_.bits(k * E::kParts), E::kComplex ? tile_.bits(2 * k + 1) : 0);
+      tile_.ForEachElement(range_, [&](int k) {
+        classes.Add<E>(k, tile_.bits(k * E::kParts), E::kComplex ? tile_.bits(2 * k + 1) : 0);
       });
     }
-    return census;
+    return classes;
   }
 
-  // For Op::kIamax or Op::kIamin.
-  BLASD_DEVICE Peak FindExtreme(Op op) const {
-    if (reach_.begin() == reach_.end()) return {};
-    if (op == Op::kIamax && BoundsAreFiniteElements()) {
-      return {BitCast<typename Peak::Key>(T::Widen(largest_)),
-              reach_.Position(Greatest(FirstLargest(), reach_.begin()))};
+  // For the questions that need the elements' signs.
+  template <typename Use>
+  BLASD_DEVICE void WithTile(Use use) const {
+    use(tile_);
+  }
+
+  BLASD_DEVICE Found FindExtreme(bool smallest) const {
+    if (range_.begin() == range_.end()) return {};
+    if (!smallest && BoundsAreFiniteElements()) {
+      return {BitCast<typename Found::Key>(T::Widen(largest_)),
+              range_.Position(Greatest(FirstLargest(), range_.begin()))};
     }
-    typename Peak::Key best_rank = 0;
-    int best = reach_.begin();
-    ForEachElement([&](int k) {
-      const auto rank =
-          Peak::RankOf(op, E::kComplex ? Peak::KeyOf(tile_.Get(k)) : Peak::KeyOf(tile_.part(k)));
+    typename Found::Key best_rank = 0;
+    int best = range_.begin();
+    tile_.ForEachElement(range_, [&](int k) {
+      const auto rank = Found::RankOfKey(
+          smallest, E::kComplex ? Found::KeyOf(tile_.Get(k)) : Found::KeyOf(tile_.part(k)));
       if (rank <= best_rank) return;
       best_rank = rank;
       best = k;
     });
-    return {best_rank, reach_.Position(best)};
+    return {best_rank, range_.Position(best)};
   }
 
  private:
@@ -111,20 +116,6 @@ class Magnitudes {
 
   static BLASD_DEVICE int SumOfParts(uint32_t counts) {
     return static_cast<int>((counts & 0xffff) + (counts >> 16));
-  }
-
-  // Calls `use(k)` for the item's elements in order. The way out after each run also stops the
-  // compiler from unpacking the whole tile ahead, into registers that it does not have.
-  template <typename Use>
-  BLASD_DEVICE void ForEachElement(Use use) const {
-    const int begin = Opaque(reach_.begin());
-    const int end = Opaque(reach_.end());
-    BLASD_UNROLL
-    for (int k = 0; k < T::kElements; ++k) {
-      // With a way out at every element, clang makes a loop of it, and the tile leaves registers.
-      if (k % Greatest(T::kRun, 2) == 0 && (k >= end || tile_.EndsAt(k, T::kElements))) return;
-      if (reach_.Holds(k, begin, end)) use(k);
-    }
   }
 
   BLASD_DEVICE bool BoundsAreFiniteElements() const {
@@ -162,7 +153,7 @@ class Magnitudes {
   }
 
   // Zeros are common and subnormals are not, so the latter are first only looked for.
-  BLASD_DEVICE void CountSmall(Census& census) const {
+  BLASD_DEVICE void CountSmall(ClassCounts& classes) const {
     const uint32_t ones = Opaque(kOnes);  // Or each minimum becomes a test and two moves.
     uint32_t nonzero = 0;
     uint32_t below = ~uint32_t{0};  // Twice the smallest magnitude but zero, less one.
@@ -173,7 +164,7 @@ class Magnitudes {
       nonzero += Parts::Min(twice, ones);
       below = Parts::Min(below, Parts::Add(twice, ~uint32_t{0}));
     }
-    census.zero = tile_.elements() - SumOfParts(nonzero);
+    classes.zero = tile_.elements() - SumOfParts(nonzero);
     if (LeastPart(below) >= 2 * kMinNormal - 1) return;
     uint32_t normal = 0;
     BLASD_UNROLL
@@ -181,11 +172,11 @@ class Magnitudes {
       if (tile_.EndsAt(i, kWords)) break;
       normal += Parts::Min(At(tile_, i) & kInfinity * kOnes, kOnes);
     }
-    census.subnormal = SumOfParts(nonzero) - SumOfParts(normal);
+    classes.subnormal = SumOfParts(nonzero) - SumOfParts(normal);
   }
 
   const T& tile_;
-  const Reach<T::kType>& reach_;
+  const TileRange<T::kType>& range_;
   uint32_t smallest_;
   uint32_t largest_;
 };

@@ -6,11 +6,11 @@
 #include <cstdint>
 
 #include "kernels/element.h"
+#include "kernels/geometry.h"
 #include "kernels/hip/block.h"
 #include "kernels/hip/device.h"
 #include "kernels/hip/tile.h"
-#include "kernels/partial.h"
-#include "kernels/pass.h"
+#include "kernels/state.h"
 
 namespace blasd::kernels {
 
@@ -26,40 +26,40 @@ class Query {
 
   BLASD_DEVICE explicit Query(const Block& block)
       : block_(block),
-        n_(static_cast<int>(block.segment().n)),
-        runs_(static_cast<int>(QueryRuns(kType, n_))),
-        pairs_(reinterpret_cast<Pair*>(block.words_of_block(block.sweep().query_word))) {}
+        n_(static_cast<int>(block.piece().n)),
+        runs_(static_cast<int>(QueryPackets(Element<kType>::kBytes, n_))),
+        pairs_(reinterpret_cast<Pair*>(block.words_of_block(block.params().query_word))) {}
 
   // Every thread of the block must call it. With `checks`, the block also does the query's check on
   // behalf of all the items.
   BLASD_DEVICE void Stage(bool checks) const {
     using E = Element<kType>;
     BlockState& state = block_.state();
-    Census census;
+    ClassCounts classes;
     // A run for each thread, so that its loads are in flight together.
     for (int run = static_cast<int>(threadIdx.x); run < runs_; run += kBlockThreads) {
       typename E::Bits bits[kRun] = {};
       BLASD_UNROLL
       for (int k = 0, i = run * kRun; k < kRun; ++k, ++i) {
-        const uintptr_t address = state.bases[1] + i * state.segment.strands[1].inc;
+        const uintptr_t address = state.bases[1] + i * state.piece.strides[1].inc;
         if (i < n_) bits[k] = *InGlobalMemory<typename E::Bits>(address);
       }
       BLASD_UNROLL
       for (int k = 0, i = run * kRun; k < kRun; ++k, ++i) {
-        if (i < n_) census.Add<E>(i, bits[k]);
+        if (i < n_) classes.Add<E>(i, bits[k]);
         pairs_[k / 2 * runs_ + run].parts[k % 2] = E::Widen(bits[k]);
       }
     }
     // If it has a check, that is the pass's second step.
-    if (checks && state.sweep.tile_steps > 1) {
-      block_.CountRepeated(state.steps[1], census, state.segment.count);
+    if (checks && state.params.tile_steps > 1) {
+      block_.CountRepeated(state.steps[1], classes, state.piece.count);
     }
     __syncthreads();
   }
 
-  BLASD_DEVICE Sums Times(const Tile<kType>& tile, const Reach<kType>& reach) const {
-    const int first = static_cast<int>(reach.Position(0)) >> kRunShift;
-    const int pitch = reach.pitch() >> kRunShift;
+  BLASD_DEVICE Sums Times(const Tile<kType>& tile, const TileRange<kType>& range) const {
+    const int first = static_cast<int>(range.Position(0)) >> kRunShift;
+    const int pitch = range.pitch() >> kRunShift;
     Sums sums;
     BLASD_UNROLL
     for (int k = 0; k < Tile<kType>::kElements; k += 2) {
@@ -75,10 +75,10 @@ class Query {
   }
 
  private:
-  static constexpr int kRun = Reach<kType>::kRun;
-  static constexpr int kRunShift = Reach<kType>::kRunShift;
+  static constexpr int kRun = TileRange<kType>::kRun;
+  static constexpr int kRunShift = TileRange<kType>::kRunShift;
 
-  struct alignas(kVectorBytes) Pair {
+  struct alignas(kPacketBytes) Pair {
     double parts[2];
   };
 

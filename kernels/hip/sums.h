@@ -6,7 +6,7 @@
 
 #include "kernels/hip/device.h"
 #include "kernels/hip/tile.h"
-#include "kernels/partial.h"
+#include "kernels/state.h"
 
 namespace blasd::kernels {
 
@@ -69,6 +69,19 @@ template <typename T>
 BLASD_DEVICE SumOf<typename T::Real> SumMagnitudes(const T& tile) {
   return SumTerms<T::kParts>(tile,
                              [&](int i, double sum) { return sum + std::fabs(tile.part(i)); });
+}
+
+template <typename T>
+BLASD_DEVICE auto SumElements(const T& tile) {
+  const auto sum_of_part = [&](int part) {
+    return SumTerms<T::kElements>(
+        tile, [&](int k, double sum) { return sum + tile.part(k * T::E::kParts + part); });
+  };
+  if constexpr (T::E::kComplex) {
+    return ComplexSum<typename T::Real>{sum_of_part(0), sum_of_part(1)};
+  } else {
+    return sum_of_part(0);
+  }
 }
 
 // Over the elements, of one part of x times one part of y.

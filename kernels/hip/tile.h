@@ -6,29 +6,29 @@
 #include <type_traits>
 
 #include "kernels/element.h"
+#include "kernels/geometry.h"
 #include "kernels/hip/device.h"
 #include "kernels/number.h"
-#include "kernels/pass.h"
 
 namespace blasd::kernels {
 
-inline constexpr int kVectorWords = kVectorBytes / sizeof(uint32_t);
+inline constexpr int kPacketWords = kPacketBytes / sizeof(uint32_t);
 
-struct alignas(kVectorBytes) Vector {
-  uint32_t words[kVectorWords];
+struct alignas(kPacketBytes) Packet {
+  uint32_t words[kPacketWords];
 };
 
-// Which of an item's elements a lane holds. They come in runs of one 16-byte vector, with the runs
+// Which of an item's elements a lane holds. They come in runs of one 16-byte packet, with the runs
 // of the other lanes of its wave in between.
 template <DType kType>
-class Reach {
+class TileRange {
  public:
-  static constexpr int kRun = kVectorBytes / SizeOf(kType);
+  static constexpr int kRun = kPacketBytes / Element<kType>::kBytes;
   static constexpr int kRunShift = std::countr_zero(unsigned{kRun});
-  static constexpr int kElements = kVectorsPerLane * kRun;
+  static constexpr int kElements = kPacketsPerLane * kRun;
 
-  BLASD_DEVICE explicit Reach(const Segment& segment, bool alone = false)
-      : segment_(segment), alone_(alone) {}
+  BLASD_DEVICE explicit TileRange(const TiledPiece& piece, bool alone = false)
+      : piece_(piece), alone_(alone) {}
 
   // `first` is the position of element 0. It is negative before an unaligned item's start.
   template <typename Index>
@@ -46,8 +46,8 @@ class Reach {
 
   // Moves on to the lane's next tile.
   BLASD_DEVICE void Advance() {
-    first_ += pitch() * kVectorsPerLane;
-    left_ = Greatest(left_ - pitch() * kVectorsPerLane, 0);
+    first_ += pitch() * kPacketsPerLane;
+    left_ = Greatest(left_ - pitch() * kPacketsPerLane, 0);
     FindEnd();
   }
 
@@ -70,14 +70,14 @@ class Reach {
  private:
   static constexpr int kFar = 1 << 30;  // Beyond any span.
 
-  BLASD_DEVICE int pitch_shift() const { return (alone_ ? 0 : segment_.wave_shift) + kRunShift; }
+  BLASD_DEVICE int pitch_shift() const { return (alone_ ? 0 : piece_.wave_shift) + kRunShift; }
 
   BLASD_DEVICE void FindEnd() {
     const int runs = left_ >> pitch_shift();
     end_ = Least(runs * kRun + Least(left_ & (pitch() - 1), kRun), kElements);
   }
 
-  const Segment& segment_;
+  const TiledPiece& piece_;
   bool alone_;  // The group is known to have one lane.
   int64_t first_;
   int left_;  // Positions from first_ to the item's end.
@@ -85,12 +85,12 @@ class Reach {
 };
 
 // Where a tile is in memory: its element 0, and the bytes from one position to the next.
-struct Line {
+struct TileAddress {
   uintptr_t address;
   int64_t inc;
 };
 
-// It holds zeros for what is outside the item. A short tile has only its first few vectors, as many
+// It holds zeros for what is outside the item. A short tile has only its first few packets, as many
 // in every lane of the block, and each loop over it stops there.
 template <DType kElementType, bool kShort = false>
 class Tile {
@@ -102,19 +102,19 @@ class Tile {
   using Word = uint32_t;  // A register: two 16-bit parts, or half of a 64-bit one.
 
   static constexpr bool kPacked = sizeof(Bits) == 2;
-  static constexpr int kRun = Reach<kType>::kRun;
-  static constexpr int kElements = Reach<kType>::kElements;
+  static constexpr int kRun = TileRange<kType>::kRun;
+  static constexpr int kElements = TileRange<kType>::kElements;
   static constexpr int kParts = kElements * E::kParts;
   static constexpr int kWords = kLaneTileBytes / sizeof(Word);
 
-  BLASD_DEVICE explicit Tile(int vectors = kVectorsPerLane) : vectors_(vectors) {}
+  BLASD_DEVICE explicit Tile(int packets = kPacketsPerLane) : packets_(packets) {}
 
-  BLASD_DEVICE int elements() const { return kShort ? vectors_ * kRun : kElements; }
+  BLASD_DEVICE int elements() const { return kShort ? packets_ * kRun : kElements; }
 
   // Whether a loop that cuts a whole tile into `total` shares has run out at share `index`.
   BLASD_DEVICE bool EndsAt(int index, int total) const {
-    return kShort && index > 0 && index * kVectorsPerLane % total == 0 &&
-           index * kVectorsPerLane / total >= vectors_;
+    return kShort && index > 0 && index * kPacketsPerLane % total == 0 &&
+           index * kPacketsPerLane / total >= packets_;
   }
 
   BLASD_DEVICE Word word(int index) const { return words_[index]; }
@@ -139,67 +139,81 @@ class Tile {
     return {part(element), 0};
   }
 
+  // Calls `use(k)` for the item's elements in order. The way out after each run also stops the
+  // compiler from unpacking the whole tile ahead, into registers that it does not have.
+  template <typename Use>
+  BLASD_DEVICE void ForEachElement(const TileRange<kType>& range, Use use) const {
+    const int begin = Opaque(range.begin());
+    const int end = Opaque(range.end());
+    BLASD_UNROLL
+    for (int k = 0; k < kElements; ++k) {
+      // With a way out at every element, clang makes a loop of it, and the tile leaves registers.
+      if (k % Greatest(kRun, 2) == 0 && (k >= end || EndsAt(k, kElements))) return;
+      if (range.Holds(k, begin, end)) use(k);
+    }
+  }
+
   template <typename Wider>
   BLASD_DEVICE void Set(int element, Complex<Wider> value) {
     SetBits(element * E::kParts, Narrow(ToWorking<E>(value.re)));
     if constexpr (E::kComplex) SetBits(2 * element + 1, Narrow(ToWorking<E>(value.im)));
   }
 
-  // Issues every load and uses none, so a ragged reach still needs Trim. A vector that the item
-  // only reaches into is read whole, which is safe since buffers end on vector boundaries.
+  // Issues every load and uses none, so a ragged range still needs Trim. A packet that the item
+  // only reaches into is read whole, which is safe since buffers end on packet boundaries.
   template <bool kReadOnce>
-  BLASD_DEVICE void Load(const Line& line, const Reach<kType>& reach, bool wanted) {
-    const auto load = [&](int v, const Vector* address) {
-      SetVector(v, kReadOnce ? LoadOnce(address) : *address);
+  BLASD_DEVICE void Load(const TileAddress& at, const TileRange<kType>& range, bool wanted) {
+    const auto load = [&](int v, const Packet* address) {
+      SetPacket(v, kReadOnce ? LoadOnce(address) : *address);
     };
-    const int end = wanted ? reach.end() : 0;
-    if (IsContiguous(line) && end == kElements) {
-      ForEachVector(line, reach, 0, kElements, load);
+    const int end = wanted ? range.end() : 0;
+    if (IsContiguous(at) && end == kElements) {
+      ForEachPacket(at, range, 0, kElements, load);
       return;
     }
     BLASD_UNROLL
     for (Word& word : words_) word = 0;
-    if (IsContiguous(line)) {
-      ForEachVector(line, reach, 0, end, load);
+    if (IsContiguous(at)) {
+      ForEachPacket(at, range, 0, end, load);
     } else {
-      ForEachPart(line, reach, MaskOf(Opaque(reach.begin()), end),
+      ForEachPart(at, range, MaskOf(Opaque(range.begin()), end),
                   [&](int part, const Bits* address) { SetBits(part, *address); });
     }
   }
 
-  BLASD_DEVICE void SetVector(int v, Vector vector) {
+  BLASD_DEVICE void SetPacket(int v, Packet packet) {
     BLASD_UNROLL
-    for (int i = 0; i < kVectorWords; ++i) words_[v * kVectorWords + i] = vector.words[i];
+    for (int i = 0; i < kPacketWords; ++i) words_[v * kPacketWords + i] = packet.words[i];
   }
 
   // Zeroes what is outside the item.
-  BLASD_DEVICE void Trim(const Reach<kType>& reach) {
-    const int begin = Opaque(reach.begin());
-    const int end = Opaque(reach.end());
+  BLASD_DEVICE void Trim(const TileRange<kType>& range) {
+    const int begin = Opaque(range.begin());
+    const int end = Opaque(range.end());
     BLASD_UNROLL
     for (int p = 0; p < kParts; ++p) {
       if (EndsAt(p, kParts)) break;
-      if (!reach.Holds(p / E::kParts, begin, end)) SetBits(p, 0);
+      if (!range.Holds(p / E::kParts, begin, end)) SetBits(p, 0);
     }
   }
 
-  BLASD_DEVICE void Store(const Line& line, const Reach<kType>& reach) const {
-    const auto store = [&](int v, Vector* address) {
-      Vector vector;
+  BLASD_DEVICE void Store(const TileAddress& at, const TileRange<kType>& range) const {
+    const auto store = [&](int v, Packet* address) {
+      Packet packet;
       BLASD_UNROLL
-      for (int i = 0; i < kVectorWords; ++i) vector.words[i] = words_[v * kVectorWords + i];
-      *address = vector;
+      for (int i = 0; i < kPacketWords; ++i) packet.words[i] = words_[v * kPacketWords + i];
+      *address = packet;
     };
-    // The elements that go as whole vectors.
-    const int begin = reach.begin() > 0 ? kRun : 0;
-    const int end = IsContiguous(line) ? reach.end() & -kRun : 0;
+    // The elements that go as whole packets.
+    const int begin = range.begin() > 0 ? kRun : 0;
+    const int end = IsContiguous(at) ? range.end() & -kRun : 0;
     if (begin == 0 && end == kElements) {
-      ForEachVector(line, reach, 0, kElements, store);
+      ForEachPacket(at, range, 0, kElements, store);
       return;
     }
-    ForEachVector(line, reach, begin, Opaque(end), store);
-    if (begin == 0 && end == reach.end()) return;
-    ForEachPart(line, reach, MaskOf(Opaque(reach.begin()), reach.end()) & ~MaskOf(begin, end),
+    ForEachPacket(at, range, begin, Opaque(end), store);
+    if (begin == 0 && end == range.end()) return;
+    ForEachPart(at, range, MaskOf(Opaque(range.begin()), range.end()) & ~MaskOf(begin, end),
                 [&](int part, Bits* address) { *address = bits(part); });
   }
 
@@ -213,35 +227,35 @@ class Tile {
   }
   static BLASD_DEVICE bool Has(Mask mask, int element) { return (mask >> element & 1) != 0; }
 
-  static BLASD_DEVICE bool IsContiguous(const Line& line) {
-    return line.inc == E::kBytes && line.address % kVectorBytes == 0;
+  static BLASD_DEVICE bool IsContiguous(const TileAddress& at) {
+    return at.inc == E::kBytes && at.address % kPacketBytes == 0;
   }
 
-  // Calls `use(v, address)` for the vectors that start in elements [begin, end).
+  // Calls `use(v, address)` for the packets that start in elements [begin, end).
   template <typename Use>
-  static BLASD_DEVICE void ForEachVector(const Line& line, const Reach<kType>& reach, int begin,
-                                         int end, Use use) {
-    const auto pitch = static_cast<uint32_t>(reach.pitch() * E::kBytes);
-    uintptr_t address = line.address;
+  static BLASD_DEVICE void ForEachPacket(const TileAddress& at, const TileRange<kType>& range,
+                                         int begin, int end, Use use) {
+    const auto pitch = static_cast<uint32_t>(range.pitch() * E::kBytes);
+    uintptr_t address = at.address;
     BLASD_UNROLL
-    for (int v = 0; v < kVectorsPerLane; ++v, address += pitch) {
-      if (v * kRun >= begin && v * kRun < end) use(v, InGlobalMemory<Vector>(address));
+    for (int v = 0; v < kPacketsPerLane; ++v, address += pitch) {
+      if (v * kRun >= begin && v * kRun < end) use(v, InGlobalMemory<Packet>(address));
     }
   }
 
   // Calls `use(part, address)` for the parts of the elements in `mask`.
   template <typename Use>
-  static BLASD_DEVICE void ForEachPart(const Line& line, const Reach<kType>& reach, Mask mask,
-                                       Use use) {
-    const int64_t to_next_run = line.inc * (Opaque(reach.pitch()) - kRun + 1);
-    uintptr_t address = line.address;
+  static BLASD_DEVICE void ForEachPart(const TileAddress& at, const TileRange<kType>& range,
+                                       Mask mask, Use use) {
+    const int64_t to_next_run = at.inc * (Opaque(range.pitch()) - kRun + 1);
+    uintptr_t address = at.address;
     BLASD_UNROLL
     for (int k = 0; k < kElements; ++k) {
       BLASD_UNROLL
       for (int p = 0; p < E::kParts; ++p) {
         if (Has(mask, k)) use(k * E::kParts + p, InGlobalMemory<Bits>(address) + p);
       }
-      address += k % kRun == kRun - 1 ? to_next_run : line.inc;
+      address += k % kRun == kRun - 1 ? to_next_run : at.inc;
     }
   }
 
@@ -263,7 +277,7 @@ class Tile {
   }
 
   Word words_[kWords];
-  int vectors_;
+  int packets_;
 };
 
 template <DType kType>

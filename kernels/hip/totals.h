@@ -3,21 +3,21 @@
 
 #include <cstdint>
 
+#include "kernels/geometry.h"
 #include "kernels/hip/device.h"
-#include "kernels/hip/group.h"
-#include "kernels/partial.h"
-#include "kernels/pass.h"
+#include "kernels/hip/lane_group.h"
+#include "kernels/state.h"
 
 namespace blasd::kernels {
 
-// Each lane keeps its own partial result from tile to tile.
+// Each lane keeps its own state from tile to tile.
 struct LaneTotals {
   bool first_tile;
 
-  template <typename Partial>
-  BLASD_DEVICE void Add(Op /*op*/, Partial partial, uint64_t* words) const {
-    if (!first_tile) partial.Merge(ReadWords<Partial>(words, kBlockThreads));
-    WriteWords(partial, words, kBlockThreads);
+  template <typename State>
+  BLASD_DEVICE void Add(Op /*op*/, State state, uint64_t* words) const {
+    if (!first_tile) state.Merge(ReadWords<State>(words, kBlockThreads));
+    WriteWords(state, words, kBlockThreads);
   }
 
   // A lane's tiles come in order, so a later one has to rank higher.
@@ -28,14 +28,14 @@ struct LaneTotals {
 };
 
 // The tile is all that the lane has of a short item, so its group merges at once, and the word
-// gets what a kMerge step would leave. Every thread of the block must make each call.
+// gets what a kFinish step would leave. Every thread of the block must make each call.
 struct ItemTotals {
-  Group group;
+  LaneGroup group;
   bool keeps;
 
-  template <typename Partial>
-  BLASD_DEVICE void Add(Op op, const Partial& partial, uint64_t* words) const {
-    Keep(group.MergeInWave(partial).Result(op), words);
+  template <typename State>
+  BLASD_DEVICE void Add(Op op, const State& state, uint64_t* words) const {
+    Keep(group.MergeInWave(state).Result(op), words);
   }
 
   template <typename Real>

@@ -121,15 +121,15 @@ BLASD_DEVICE T* InGlobalMemory(uintptr_t address) {
 }
 
 // Loads 16 bytes that this block will neither read again nor write.
-template <typename Vector>
-BLASD_DEVICE Vector LoadOnce(const Vector* address) {
+template <typename Packet>
+BLASD_DEVICE Packet LoadOnce(const Packet* address) {
 #ifdef BLASD_GPU_CUDA
   // Past L1, and by whole lines: nrm2 takes 8% less time so on an H200.
   uint4 v;
   asm volatile("ld.global.L1::no_allocate.L2::128B.v4.u32 {%0, %1, %2, %3}, [%4];"
                : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w)
                : "l"(__cvta_generic_to_global(address)));
-  return __builtin_bit_cast(Vector, v);
+  return __builtin_bit_cast(Packet, v);
 #else
   return *address;
 #endif

@@ -43,7 +43,7 @@ GraphSpec Bound(GraphSpec spec, const Bindings& bindings) {
 int64_t ResultBytes(const Plan& plan) {
   size_t bytes = plan.program.reply_bytes + sizeof(AcceptedJob);
   for (const ReplyLayout& reply : plan.replies) bytes += sizeof(Output) + reply.name.size();
-  for (const Audit& audit : plan.audits) {
+  for (const Audit& audit : plan.checks) {
     bytes += sizeof(Finding) + audit.subject.operand.size();
   }
   return static_cast<int64_t>(bytes);
@@ -52,7 +52,7 @@ int64_t ResultBytes(const Plan& plan) {
 size_t HostBytes(const Graph& graph) {
   size_t bytes = (1 + graph.nodes.size() + graph.outputs.size()) * kBytesPerNode +
                  graph.buffers.size() * 2 * sizeof(BufferShape);
-  for (const Grids& batch : graph.batches) bytes += batch.capacity() * sizeof(Grid);
+  for (const ValidBatch& batch : graph.batches) bytes += batch.capacity() * sizeof(ValidPiece);
   return bytes;
 }
 
@@ -67,7 +67,7 @@ size_t HostBytes(const GraphSpec& spec) {
 int64_t CountWork(const Graph& graph) {
   std::vector<int64_t> batch_bytes(graph.batches.size());
   for (size_t i = 0; i < graph.batches.size(); ++i) {
-    for (const Grid& grid : graph.batches[i])
+    for (const ValidPiece& grid : graph.batches[i])
       batch_bytes[i] += grid.n * grid.count * SizeOf(grid.type);
   }
   constexpr int64_t kValueBytes = sizeof(double);

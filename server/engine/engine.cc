@@ -231,7 +231,7 @@ Outcome Engine::Conclude(Tenant& tenant, const AcceptedJob& job, const RunResult
     ids = with_overflow;
   }
   Outcome outcome =
-      ReadOutcome(running.planned->graph, running.planned->plan, ids, result.tallies, result.reply);
+      ReadOutcome(running.planned->graph, running.planned->plan, ids, result.checks, result.reply);
   JobStats& stats = outcome.stats;
   stats.plan_cache_hit = running.plan_reused;
   // HIP graphs are shared, so a hit on a plan that is new to this tenant may tell of another's job.

@@ -9,7 +9,7 @@ namespace {
 
 bool IsSmall(const Graph& graph) {
   size_t pieces = 0;
-  for (const Grids& batch : graph.batches) pieces += batch.size();
+  for (const ValidBatch& batch : graph.batches) pieces += batch.size();
   return pieces <= kMaxCachedPieces && graph.buffers.size() <= kMaxCachedPieces;
 }
 

@@ -133,7 +133,7 @@ void CheckPlan(const ValidJob& valid) {
   std::vector<BufferId> ids = valid.inputs.buffers;
   ids.resize(ids.size() + plan.overflow_buffers.size(), 1);
   const Outcome outcome =
-      ReadOutcome(valid.graph, plan, ids, std::vector<kernels::Tally>(plan.program.tallies),
+      ReadOutcome(valid.graph, plan, ids, std::vector<kernels::CheckCounts>(plan.program.checks),
                   std::string(plan.program.reply_bytes, '\0'));
   Require(outcome.status.ok(), "a run that finds nothing succeeds");
   Require(Rebind(valid, {}, LookUp).ok(), "a valid graph can be run as it was prepared");

@@ -11,11 +11,11 @@ add_test(NAME stand_in_test COMMAND stand_in_test)
 # The real kernels and the real HIP back end, built for the stand-in. A program's own objects come
 # before any library, so these take the place of blasd_gpu_backend in whatever links them.
 get_property(backend_sources GLOBAL PROPERTY BLASD_HIP_BACKEND_SOURCES)
-set(kernel_source ${PROJECT_SOURCE_DIR}/kernels/hip/kernels.hip)
-set_source_files_properties(${kernel_source} PROPERTIES LANGUAGE CXX SKIP_UNITY_BUILD_INCLUSION ON)
+get_property(kernel_sources GLOBAL PROPERTY BLASD_GPU_KERNEL_SOURCES)
+set_source_files_properties(${kernel_sources} PROPERTIES LANGUAGE CXX SKIP_UNITY_BUILD_INCLUSION ON)
 set(ubsan -fsanitize=undefined,float-cast-overflow -fno-sanitize-recover=all)
 
-add_library(blasd_simulated_gpu OBJECT ${backend_sources} ${kernel_source})
+add_library(blasd_simulated_gpu OBJECT ${backend_sources} ${kernel_sources})
 target_compile_options(blasd_simulated_gpu PRIVATE ${ubsan})
 target_link_options(blasd_simulated_gpu INTERFACE ${ubsan})
 target_link_libraries(blasd_simulated_gpu

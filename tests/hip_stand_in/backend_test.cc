@@ -14,7 +14,8 @@
 #include "blasd/error.h"
 #include "engine/backend/hip/launcher.h"
 #include "engine/backend/open.h"
-#include "kernels/pass.h"
+#include "kernels/hip/gpu_table.h"
+#include "kernels/run_table.h"
 #include "server/daemon.h"
 #include "server/engine/known_answers.h"
 #include "tests/hip_stand_in/device.h"
@@ -48,7 +49,7 @@ class BackendTest : public ::testing::Test {
   absl::StatusOr<engine::RunResults> RunIdle(uint32_t blocks, size_t launches = 1, int stream = 0) {
     kernels::Program program;
     program.launches.assign(launches, {.blocks = blocks});
-    const std::vector<kernels::Sweep> sweeps(launches, {.segments = 1});
+    const std::vector<kernels::LaunchParams> sweeps(launches, {.segments = 1});
     const std::span bytes = std::as_bytes(std::span(sweeps));
     program.image.assign(bytes.begin(), bytes.end());
     const auto result = std::make_shared<std::promise<absl::StatusOr<engine::RunResults>>>();

@@ -50,7 +50,7 @@ std::optional<Work> Bind(const void* function, dim3 grid, dim3 block, void** arg
   }
   const Work thread = std::bind_front(
       reinterpret_cast<blasd::kernels::Kernel>(const_cast<void*>(function)),
-      *static_cast<blasd::kernels::RunTable**>(arguments[0]), *static_cast<int*>(arguments[1]));
+      *static_cast<blasd::kernels::GpuTable**>(arguments[0]), *static_cast<int*>(arguments[1]));
   return [=] { device().RunGrid(thread, grid, block, shared_bytes); };
 }
 

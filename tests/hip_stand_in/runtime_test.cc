@@ -19,9 +19,9 @@ using ::testing::HasSubstr;
 
 std::vector<int> launches_run;
 
-void Record(kernels::RunTable* /*table*/, int launch) { launches_run.push_back(launch); }
+void Record(kernels::GpuTable* /*table*/, int launch) { launches_run.push_back(launch); }
 
-void Diverge(kernels::RunTable* /*table*/, int /*launch*/) {
+void Diverge(kernels::GpuTable* /*table*/, int /*launch*/) {
   if (threadIdx.x == 0) __syncthreads();
 }
 
@@ -61,7 +61,7 @@ class RuntimeTest : public ::testing::Test {
   hipStream_t stream_ = nullptr;
   void* device_ = nullptr;
   void* pinned_ = nullptr;
-  kernels::RunTable* table_ = nullptr;
+  kernels::GpuTable* table_ = nullptr;
   int launch_ = 0;
   std::array<void*, 2> arguments_ = {&table_, &launch_};
 };

@@ -10,7 +10,8 @@
 #include "blasd/graph.h"
 #include "blasd/limits.h"
 #include "blasd/recipes.h"
-#include "kernels/pass.h"
+#include "kernels/run_table.h"
+#include "kernels/step.h"
 #include "tests/planning/shelf.h"
 
 namespace blasd {

@@ -13,6 +13,11 @@ inline constexpr int64_t kMaxBuffers = int64_t{1} << 17;   // Distinct ones.
 inline constexpr int64_t kMaxItems = int64_t{1} << 33;     // In one batch.
 inline constexpr int64_t kMaxElements = int64_t{1} << 40;  // In one batch.
 
+// Values are f64, which holds every integer up to this. `load` refuses a larger one.
+inline constexpr int64_t kMaxExactInteger = int64_t{1} << 53;
+// Of a partial. It leaves room below kMaxExactInteger for the part's own elements.
+inline constexpr int64_t kMaxFirstPosition = int64_t{1} << 52;
+
 // In a named buffer's shape. It is NumPy's limit.
 inline constexpr int64_t kMaxDimensions = 64;
 

@@ -79,14 +79,14 @@ class CpuBackend final : public Backend {
   RunResult Execute(const Run& run) {
     const auto start = std::chrono::steady_clock::now();
     const kernels::Program& program = *run.program;
-    RunResult result{.tallies = std::vector<kernels::Tally>(program.tallies),
+    RunResult result{.checks = std::vector<kernels::CheckCounts>(program.checks),
                      .reply = std::string(program.reply_bytes, '\0')};
     std::vector addresses = {run.scratch, reinterpret_cast<std::byte*>(result.reply.data())};
     addresses.insert(addresses.end(), run.buffers.begin(), run.buffers.end());
     std::vector<kernels::Number> scalars;
     for (const auto& scalar : run.scalars) scalars.push_back({scalar.real(), scalar.imag()});
     kernels::RunTable table = {program.image.data(), addresses.data(), scalars.data(),
-                               result.tallies.data(), /*alarm=*/0};
+                               result.checks.data(), /*alarm=*/0};
 
     for (int index = 0; index < std::ssize(program.launches); ++index) {
       const DType type = program.launches[index].type;

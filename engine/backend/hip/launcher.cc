@@ -33,14 +33,14 @@ absl::StatusOr<uint32_t> GridFor(const kernels::Launch& launch, int processors) 
 
 }  // namespace
 
-Launcher::Launcher(OwnedStream stream, LaunchOptions options, kernels::RunTable* table,
+Launcher::Launcher(OwnedStream stream, LaunchOptions options, kernels::GpuTable* table,
                    Bookends bookends)
     : options_(options), table_(table), bookends_(bookends), stream_(std::move(stream)) {}
 
 absl::Status Launcher::ForEachNode(
     const Shape& shape, absl::FunctionRef<absl::Status(const hipKernelNodeParams&)> launch,
     absl::FunctionRef<absl::Status(hipEvent_t)> record) const {
-  const auto describe = [&](kernels::Kernel function, kernels::RunTable* table, int index = 0,
+  const auto describe = [&](kernels::Kernel function, kernels::GpuTable* table, int index = 0,
                             uint32_t blocks = 1, uint32_t shared_bytes = 0) {
     std::array<void*, 2> arguments = {&table, &index};
     // By name, since the vendors order the fields differently.
@@ -53,16 +53,16 @@ absl::Status Launcher::ForEachNode(
     return launch(kernel);
   };
   const Events* events = std::get_if<Events>(&bookends_);
-  BLASD_RETURN_IF_ERROR(events != nullptr
-                            ? record(events->started)
-                            : describe(kernels::Fetcher(), std::get<Couriers>(bookends_).on_host));
+  BLASD_RETURN_IF_ERROR(
+      events != nullptr ? record(events->started)
+                        : describe(kernels::CopyInKernel(), std::get<Couriers>(bookends_).on_host));
   for (int index = 0; index < std::ssize(shape.launches); ++index) {
     const kernels::Launch& sweep = shape.launches[index];
     BLASD_ASSIGN_OR_RETURN(const uint32_t blocks, GridFor(sweep, options_.processors));
     BLASD_RETURN_IF_ERROR(
         describe(kernels::KernelFor(sweep), table_, index, blocks, kernels::SharedBytesFor(sweep)));
   }
-  return events != nullptr ? record(events->ended) : describe(kernels::Deliverer(), table_);
+  return events != nullptr ? record(events->ended) : describe(kernels::CopyOutKernel(), table_);
 }
 
 absl::StatusOr<OwnedGraphExec> Launcher::Build(const Shape& shape) const {

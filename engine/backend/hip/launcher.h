@@ -10,7 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "engine/backend/hip/runtime.h"
-#include "kernels/pass.h"
+#include "kernels/hip/gpu_table.h"
 #include "kernels/program.h"
 
 namespace blasd::engine::hip {
@@ -48,10 +48,10 @@ class Launcher {
     bool cache_hit = false;
   };
 
-  // What comes before and after a program's kernels: the two of kernels/hip/courier.h, or two
+  // What comes before and after a program's kernels: the two of kernels/hip/table_copy.h, or two
   // events. Those are in the graph too, or they would also time the host as it launches it.
   struct Couriers {
-    kernels::RunTable* on_host;
+    kernels::GpuTable* on_host;
   };
   struct Events {
     hipEvent_t started;
@@ -59,7 +59,7 @@ class Launcher {
   };
   using Bookends = std::variant<Couriers, Events>;
 
-  Launcher(OwnedStream stream, LaunchOptions options, kernels::RunTable* table, Bookends bookends);
+  Launcher(OwnedStream stream, LaunchOptions options, kernels::GpuTable* table, Bookends bookends);
 
   hipStream_t stream() const { return stream_.get(); }
 
@@ -79,7 +79,7 @@ class Launcher {
   absl::StatusOr<OwnedGraphExec> Build(const Shape& shape) const;
 
   LaunchOptions options_;
-  kernels::RunTable* table_;
+  kernels::GpuTable* table_;
   Bookends bookends_;
   absl::flat_hash_map<Shape, Entry> graphs_;
   uint64_t uses_ = 0;

@@ -12,8 +12,8 @@
 namespace blasd::engine::hip {
 namespace {
 
-using kernels::RunTable;
-using kernels::Tally;
+using kernels::CheckCounts;
+using kernels::GpuTable;
 
 // A graph has three constants and four checks for each node. Each of those tasks may be a pass,
 // with two launches for each type.
@@ -22,8 +22,8 @@ constexpr int64_t MostBytes(int64_t nodes, int64_t outputs, int64_t buffers, int
   const size_t progress =
       (3 * nodes + outputs) * 2 * kElementTypes.size() * sizeof(kernels::Progress);
   return static_cast<int64_t>(progress + buffers * sizeof(std::byte*) +
-                              3 * nodes * sizeof(kernels::Number) +
-                              (4 * nodes + outputs) * sizeof(Tally)) +
+                              (3 * nodes + outputs) * sizeof(kernels::Number) +
+                              (4 * nodes + outputs) * sizeof(CheckCounts)) +
          image + reply + 8 * kernels::kAlignment;
 }
 
@@ -34,14 +34,15 @@ static_assert(kernels::kMaxRunsPerLaunch * kernels::kTableStride <= kTableBytes)
 static_assert(MostBytes(kernels::kMaxSharingNodes, 0, kernels::kMaxSharingBuffers,
                         kernels::kMaxSmallImageBytes,
                         kernels::kMaxSharingReplyBytes) <= kernels::kTableStride);
-static_assert(sizeof(Tally) % kernels::kVectorBytes == 0, "The reply must follow the tallies.");
+static_assert(sizeof(CheckCounts) % kernels::kPacketBytes == 0,
+              "The reply must follow the checks.");
 
 // Offsets in the table.
 struct Layout {
   int64_t addresses;
   int64_t scalars;
   int64_t image;
-  int64_t tallies;
+  int64_t checks;
   int64_t reply;
   int64_t end;
 };
@@ -49,16 +50,16 @@ struct Layout {
 Layout LayOut(const Run& run) {
   const kernels::Program& program = *run.program;
   auto end =
-      static_cast<int64_t>(sizeof(RunTable) + program.launches.size() * sizeof(kernels::Progress));
+      static_cast<int64_t>(sizeof(GpuTable) + program.launches.size() * sizeof(kernels::Progress));
   const auto take = [&](size_t bytes) {
-    const int64_t start = kernels::RoundUpToVector(end);
+    const int64_t start = kernels::RoundUpToPacket(end);
     end = start + static_cast<int64_t>(bytes);
     return start;
   };
   return {.addresses = take((kernels::kFirstBufferSlot + run.buffers.size()) * sizeof(std::byte*)),
           .scalars = take(run.scalars.size() * sizeof(kernels::Number)),
           .image = take(run.resident_image == nullptr ? program.image.size() : 0),
-          .tallies = take(program.tallies * sizeof(Tally)),
+          .checks = take(program.checks * sizeof(CheckCounts)),
           .reply = take(program.reply_bytes),
           .end = end};
 }
@@ -83,21 +84,21 @@ absl::StatusOr<Table> Table::Create() {
   return table;
 }
 
-kernels::Route Table::RouteOfRow(size_t row) const {
-  return {.on_host = reinterpret_cast<RunTable*>(mapped_ + row * kernels::kTableStride),
-          .on_device = reinterpret_cast<RunTable*>(device_.get() + row * kernels::kTableStride)};
+kernels::TableCopy Table::CopyOfRow(size_t row) const {
+  return {.on_host = reinterpret_cast<GpuTable*>(mapped_ + row * kernels::kTableStride),
+          .on_device = reinterpret_cast<GpuTable*>(device_.get() + row * kernels::kTableStride)};
 }
 
 absl::Status Table::Fill(std::span<const Run> runs) {
   runs_ = runs.size();
-  routes_.clear();
+  copies_.clear();
   for (size_t row = 0; row < std::bit_ceil(runs_); ++row) {
-    routes_.push_back(RouteOfRow(row));
+    copies_.push_back(CopyOfRow(row));
     if (row < runs_) {
       BLASD_RETURN_IF_ERROR(
           FillRow(row, runs[row], runs_ > 1 ? kernels::kTableStride : kTableBytes));
     } else {
-      Put(host_.get() + row * kernels::kTableStride, std::array{RunTable{.route = routes_[row]}});
+      Put(host_.get() + row * kernels::kTableStride, std::array{GpuTable{{}, copies_[row]}});
     }
   }
   return absl::OkStatus();
@@ -106,50 +107,49 @@ absl::Status Table::Fill(std::span<const Run> runs) {
 absl::Status Table::FillRow(size_t row, const Run& run, int64_t room) {
   std::byte* device = device_.get() + row * kernels::kTableStride;
   std::byte* host = host_.get() + row * kernels::kTableStride;
-  kernels::Route& route = routes_[row];
+  kernels::TableCopy& copy = copies_[row];
   const Layout layout = LayOut(run);
   if (layout.end > room) {
     return Fail(Error::kInternalError, "a run's table of ", layout.end, " bytes is too large");
   }
-  route.in_end = static_cast<int32_t>(layout.reply);
-  route.out_begin = static_cast<int32_t>(layout.tallies);
-  route.out_end = static_cast<int32_t>(layout.end);
-  const RunTable header = {
+  copy.in_end = static_cast<int32_t>(layout.reply);
+  copy.out_begin = static_cast<int32_t>(layout.checks);
+  copy.out_end = static_cast<int32_t>(layout.end);
+  const kernels::RunTable header = {
       .image = run.resident_image != nullptr ? run.resident_image : device + layout.image,
       .addresses = reinterpret_cast<std::byte**>(device + layout.addresses),
       .scalars = reinterpret_cast<kernels::Number*>(device + layout.scalars),
-      .tallies = reinterpret_cast<Tally*>(device + layout.tallies),
-      .alarm = 0,
-      .route = route};
+      .checks = reinterpret_cast<CheckCounts*>(device + layout.checks),
+      .alarm = 0};
   std::fill_n(host, layout.addresses, std::byte{0});
-  Put(host, std::array{header});
+  Put(host, std::array{GpuTable{header, copy}});
   Put(host + layout.addresses, std::array{run.scratch, device + layout.reply});
   Put(host + layout.addresses + kernels::kFirstBufferSlot * sizeof(std::byte*), run.buffers);
   Put(host + layout.scalars, run.scalars);
   if (run.resident_image == nullptr) Put(host + layout.image, run.program->image);
-  std::fill(host + layout.tallies, host + layout.reply, std::byte{0});
+  std::fill(host + layout.checks, host + layout.reply, std::byte{0});
   return absl::OkStatus();
 }
 
 absl::Status Table::CopyIn(hipStream_t stream) const {
-  return Check(hipMemcpyAsync(device_.get(), host_.get(), routes_.front().in_end,
+  return Check(hipMemcpyAsync(device_.get(), host_.get(), copies_.front().in_end,
                               hipMemcpyHostToDevice, stream),
                "sending a job's table");
 }
 
 absl::Status Table::CopyOut(hipStream_t stream) const {
-  const kernels::Route& route = routes_.front();
-  if (route.out_end == route.out_begin) return absl::OkStatus();
-  return Check(hipMemcpyAsync(host_.get() + route.out_begin, device_.get() + route.out_begin,
-                              route.out_end - route.out_begin, hipMemcpyDeviceToHost, stream),
+  const kernels::TableCopy& copy = copies_.front();
+  if (copy.out_end == copy.out_begin) return absl::OkStatus();
+  return Check(hipMemcpyAsync(host_.get() + copy.out_begin, device_.get() + copy.out_begin,
+                              copy.out_end - copy.out_begin, hipMemcpyDeviceToHost, stream),
                "fetching a job's results");
 }
 
 // Of the empty rows too, or a late flag of theirs could be taken for the next run's.
 bool Table::IsDelivered() const {
-  for (size_t row = 0; row < routes_.size(); ++row) {
-    auto* table = reinterpret_cast<RunTable*>(host_.get() + row * kernels::kTableStride);
-    if (std::atomic_ref(table->route.delivered).load(std::memory_order_acquire) == 0) return false;
+  for (size_t row = 0; row < copies_.size(); ++row) {
+    auto* table = reinterpret_cast<GpuTable*>(host_.get() + row * kernels::kTableStride);
+    if (std::atomic_ref(table->copy.delivered).load(std::memory_order_acquire) == 0) return false;
   }
   return true;
 }
@@ -157,11 +157,11 @@ bool Table::IsDelivered() const {
 RunResults Table::Results() const {
   RunResults results(runs_);
   for (size_t row = 0; row < runs_; ++row) {
-    const kernels::Route& route = routes_[row];
+    const kernels::TableCopy& copy = copies_[row];
     const auto* text = reinterpret_cast<const char*>(host_.get()) + row * kernels::kTableStride;
-    results[row].tallies.assign(reinterpret_cast<const Tally*>(text + route.out_begin),
-                                reinterpret_cast<const Tally*>(text + route.in_end));
-    results[row].reply.assign(text + route.in_end, text + route.out_end);
+    results[row].checks.assign(reinterpret_cast<const CheckCounts*>(text + copy.out_begin),
+                               reinterpret_cast<const CheckCounts*>(text + copy.in_end));
+    results[row].reply.assign(text + copy.in_end, text + copy.out_end);
   }
   return results;
 }

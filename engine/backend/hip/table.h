@@ -1,6 +1,6 @@
 // A run's table, which is kept both on the device and in pinned memory:
 //
-//   RunTable | progress | addresses | scalars | image, if small | tallies | reply
+//   GpuTable | progress | addresses | scalars | image, if small | checks | reply
 //   |-------------------------------- in ---------------------------------|
 //                                                               |------ out ------|
 //
@@ -15,7 +15,7 @@
 #include "absl/status/statusor.h"
 #include "engine/backend/backend.h"
 #include "engine/backend/hip/runtime.h"
-#include "kernels/pass.h"
+#include "kernels/hip/gpu_table.h"
 
 namespace blasd::engine::hip {
 
@@ -25,15 +25,15 @@ class Table {
   static absl::StatusOr<Table> Create();
 
   // The two copies, as kernels address them.
-  kernels::RunTable* on_device() const {
-    return reinterpret_cast<kernels::RunTable*>(device_.get());
+  kernels::GpuTable* on_device() const {
+    return reinterpret_cast<kernels::GpuTable*>(device_.get());
   }
-  kernels::RunTable* on_host() const { return reinterpret_cast<kernels::RunTable*>(mapped_); }
+  kernels::GpuTable* on_host() const { return reinterpret_cast<kernels::GpuTable*>(mapped_); }
 
   // Writes the host's copy.
   absl::Status Fill(std::span<const Run> runs);
   // The tables that were filled. Empty ones bring them to a power of two, to spare HIP graphs.
-  uint32_t rows() const { return routes_.size(); }
+  uint32_t rows() const { return copies_.size(); }
 
   // These queue a copy, of a single run's table.
   absl::Status CopyIn(hipStream_t stream) const;
@@ -42,19 +42,19 @@ class Table {
   // Whether a kernel has brought the results to the host's copy since it was filled.
   bool IsDelivered() const;
 
-  // The tallies and the reply in the host's copy.
+  // The checks and the reply in the host's copy.
   RunResults Results() const;
 
  private:
   Table() = default;
 
-  kernels::Route RouteOfRow(size_t row) const;
+  kernels::TableCopy CopyOfRow(size_t row) const;
   absl::Status FillRow(size_t row, const Run& run, int64_t room);
 
   DeviceBytes device_;
   PinnedBytes host_;
   std::byte* mapped_ = nullptr;  // `host_`, as kernels address it.
-  std::vector<kernels::Route> routes_;
+  std::vector<kernels::TableCopy> copies_;
   size_t runs_ = 0;
 };
 

@@ -9,7 +9,7 @@ namespace blasd::kernels::cpu {
 
 // `lines` runs of `width` contiguous numbers, which start `pitch` numbers apart.
 template <typename T>
-struct Block {
+struct Matrix {
   T* start = nullptr;
   int64_t pitch = 0;
   int lines = 0;
@@ -17,11 +17,11 @@ struct Block {
   Lookahead ahead = {};
 
   T* line(int index) const { return start + index * pitch; }
-  Block OneLine(int index) const { return {line(index), width, 1, width, ahead}; }
+  Matrix OneLine(int index) const { return {line(index), width, 1, width, ahead}; }
 
   bool dense() const { return pitch == width; }
   // The same numbers in one line, if they allow it.
-  Block Joined() const { return dense() ? Block{start, 0, 1, lines * width, ahead} : *this; }
+  Matrix Joined() const { return dense() ? Matrix{start, 0, 1, lines * width, ahead} : *this; }
 };
 
 }  // namespace blasd::kernels::cpu

@@ -9,7 +9,9 @@
 
 #include "kernels/number.h"
 #include "kernels/partial.h"
-#include "kernels/pass.h"
+#include "kernels/run_table.h"
+#include "kernels/state.h"
+#include "kernels/step.h"
 
 namespace blasd::kernels::cpu {
 
@@ -18,26 +20,26 @@ inline constexpr int kMaxGroup = 256;
 // One word of each item.
 using WordRow = std::array<uint64_t, kMaxGroup>;
 
-// The partial result of one reduction, for each item.
-template <typename Partial>
-class Partials {
+// The state of one reduction, for each item.
+template <typename State>
+class ItemStates {
  public:
-  explicit Partials(WordRow* rows) : rows_(rows) {}
+  explicit ItemStates(WordRow* rows) : rows_(rows) {}
 
-  Partial Get(int item) const {
-    std::array<uint64_t, kWordsOf<Partial>> words;
+  State Get(int item) const {
+    std::array<uint64_t, kWordsOf<State>> words;
     for (size_t w = 0; w < words.size(); ++w) words[w] = rows_[w][item];
-    return BitCast<Partial>(words);
+    return BitCast<State>(words);
   }
 
-  void Set(int item, const Partial& partial) const {
-    const auto words = BitCast<std::array<uint64_t, kWordsOf<Partial>>>(partial);
+  void Set(int item, const State& state) const {
+    const auto words = BitCast<std::array<uint64_t, kWordsOf<State>>>(state);
     for (size_t w = 0; w < words.size(); ++w) rows_[w][item] = words[w];
   }
 
-  void Merge(int item, const Partial& partial) const {
-    Partial total = Get(item);
-    total.Merge(partial);
+  void Merge(int item, const State& state) const {
+    State total = Get(item);
+    total.Merge(state);
     Set(item, total);
   }
 
@@ -64,13 +66,16 @@ struct Numbers {
   }
 };
 
-// Adds a census of elements that count from `first_index`.
-void Count(const Census& census, int64_t first_index, Tally& tally);
+// Adds to `check` the classes of some elements, the first of which has `first_index` in its batch.
+void Count(const ClassCounts& classes, int64_t first_index, CheckCounts& check);
 
-class Group {
+// Counts an element that a guard refuses.
+inline void Refuse(int64_t index, CheckCounts& check) { Count({.nan = 1}, index, check); }
+
+class ItemGroup {
  public:
   // Its words start with any content.
-  explicit Group(const RunTable& table) : table_(table) {}
+  explicit ItemGroup(const RunTable& table) : table_(table) {}
 
   // `first_item` counts in the whole batch.
   void Select(int64_t first_item, int size) {
@@ -82,29 +87,36 @@ class Group {
   WordRow* words(int first) { return &words_[first]; }
   Numbers Read(const Ref& ref) const;
 
-  template <typename Partial>
-  void Merge(const Step& step) {
-    const Partials<Partial> partials(words(step.word));
+  // `start_of(item)` is where the item's partial starts, if the step stores one.
+  template <typename State, typename StartOf>
+  void Finish(const Step& step, StartOf start_of) {
+    const ItemStates<State> states(words(step.word));
+    for (int item = 0; step.refs[0].kind != Ref::Kind::kNone && item < size_; ++item) {
+      StorePartial(step, states.Get(item), start_of(item),
+                   table_.address(step.refs[0], first_item_ + item));
+    }
     const Op op = step.op;
-    SetResults(step, [&](int item) { return partials.Get(item).Result(op); });
+    SetResults(step, [&](int item) { return states.Get(item).Result(op); });
   }
-  void Compute(const Step& step);
-  void Emit(const Step& step, Tally& tally) const;
+  void Compute(const Step& step, CheckCounts& check);
+  void Emit(const Step& step, CheckCounts& check) const;
 
  private:
   template <typename Result>
   void SetResults(const Step& step, Result result) {
     WordRow* rows = words(step.word);
     const int size = size_;
-    if (step.complex_result) {
-      for (int item = 0; item < size; ++item) Partials<Number>(rows).Set(item, result(item));
+    if (step.two_words) {
+      for (int item = 0; item < size; ++item) ItemStates<Number>(rows).Set(item, result(item));
     } else {
-      for (int item = 0; item < size; ++item) Partials<double>(rows).Set(item, result(item).re);
+      for (int item = 0; item < size; ++item) ItemStates<double>(rows).Set(item, result(item).re);
     }
   }
 
   template <Op kOp>
   void ComputeReals(const Step& step);
+  void Load(const Step& step, CheckCounts& check);
+  void EmitPartials(const Step& step) const;
 
   const RunTable& table_;
   int64_t first_item_ = 0;

@@ -1,4 +1,4 @@
-// What one measuring step finds in a tile: its census, and its share of each item's reductions.
+// What a kAccumulate step finds in a tile: its classes, and its share of each item's reductions.
 #pragma once
 
 #include <algorithm>
@@ -7,18 +7,18 @@
 #include <cstring>
 #include <vector>
 
-#include "kernels/cpu/group.h"
+#include "kernels/cpu/item_group.h"
 #include "kernels/cpu/maps.h"
 #include "kernels/cpu/reductions.h"
 #include "kernels/cpu/tile.h"
-#include "kernels/partial.h"
+#include "kernels/state.h"
 
 namespace blasd::kernels::cpu {
 
 // The smallest and largest magnitudes of a tile say which classes it can hold, and on most data
 // that is all that a check costs.
 template <DType kType>
-class Survey {
+class TileReducer {
  public:
   using E = Element<kType>;
   using Real = typename E::Real;
@@ -26,7 +26,7 @@ class Survey {
   // Turns to the tile as it now is. Its items' stretches start at `position`.
   void Begin(const Tile<kType>& tile, int64_t position) {
     x_ = tile.parts();
-    abreast_ = tile.abreast();
+    transposed_ = tile.transposed();
     position_ = position;
     has_bounds_ = false;
   }
@@ -36,21 +36,62 @@ class Survey {
   // The rest is for a tile that is not empty.
 
   // The first item's stretch starts at element `first_index` of the batch, and items have `n`.
-  void TakeCensus(int64_t first_index, int64_t n, Tally& tally) {
+  void CountClasses(int64_t first_index, int64_t n, CheckCounts& check) {
     const Bounds all = bounds();
-    if (all.smallest < MinNormal()) Count(maps_.count_small(x_, MinNormal()), 0, tally);
+    if (all.smallest < MinNormal()) Count(maps_.count_small(x_, MinNormal()), 0, check);
     if (all.largest < F::kInfinity) return;
-    const int nan = Mark(Op::kCountNan);
-    const int nonfinite = Mark(Op::kFirstNonfinite);
+    const int nan = Mark(Nans());
+    const int nonfinite = Mark(Nonfinite());
     FindMarks();
     const int64_t item =
         std::ranges::find_if(largest_, [](Bits b) { return b != 0; }) - largest_.begin();
     Count({.nan = nan, .inf = nonfinite - nan, .first_nonfinite = static_cast<int>(places_[item])},
-          first_index + item * n, tally);
+          first_index + item * n, check);
   }
 
-  // Each overload adds the tile to one kind of partial result. Only a dot product looks at `other`.
-  void Reduce(Op /*op*/, Survey& /*other*/, Partials<Squares<Real>> totals) {
+  // Adds the tile to each item's state of `op`, in `words`. Only a dot product looks at `other`.
+  void Reduce(Op op, TileReducer& other, WordRow* words) {
+    switch (InfoOf(op).accumulator) {
+      case Accumulator::kSquares:
+        return AddSquares(ItemStates<Squares<Real>>(words));
+      case Accumulator::kMagnitudes:
+        direction().sum_magnitudes(Operand(), sums());
+        return AddSums(sums_per_item(), words);
+      case Accumulator::kElements:
+        return AddElements(words);
+      case Accumulator::kProducts:
+        return AddProducts(other, /*imaginary_sign=*/1, words);
+      case Accumulator::kConjugateProducts:
+        return AddProducts(other, /*imaginary_sign=*/-1, words);
+      case Accumulator::kNans:
+        return AddCounts(Nans(), words);
+      case Accumulator::kInfs:
+        return AddCounts({F::kInfinity, F::kInfinity}, words);
+      case Accumulator::kZeros:
+        return AddCounts({0, 0}, words);
+      case Accumulator::kSubnormals:
+        return AddCounts({1, MinNormal() - 1, /*either_part=*/true}, words);
+      case Accumulator::kLargestMagnitude:
+      case Accumulator::kSmallestMagnitude:
+      case Accumulator::kLargestValue:
+      case Accumulator::kSmallestValue:
+        return FindExtremes(op, Extremes(words));
+      case Accumulator::kFirstNonfinite:
+        return FindNonfinite(Extremes(words));
+      case Accumulator::kNone:
+        break;
+    }
+  }
+
+ private:
+  using F = NativeFormat<Real>;
+  using Bits = typename F::Bits;
+  using Bounds = typename Reductions<Real>::Bounds;
+  using Extremes = ItemStates<Extreme<Real>>;
+
+  static constexpr int kMaxColumns = kMaxGroup * E::kParts;
+
+  void AddSquares(ItemStates<Squares<Real>> totals) {
     if constexpr (sizeof(Real) == 8) std::fill_n(scales_.begin(), items() * sums_per_item(), 1.0);
     direction().sum_squares(Operand(), scales_.data(), sums());
     if constexpr (sizeof(Real) == 8) {
@@ -65,67 +106,79 @@ class Survey {
     });
   }
 
-  void Reduce(Op op, Survey& other, Partials<SumOf<Real>> totals) {
-    int per_item = sums_per_item();
-    if (op == Op::kAsum) {
-      direction().sum_magnitudes(Operand(), sums());
-    } else if (IsPaired(op)) {
-      direction().sum_products(other.Operand(), Operand(), sums());
-    } else {
-      const int count = Mark(op);
-      if (count == 0) return;
-      if (items() == 1) return totals.Merge(0, {static_cast<double>(count)});
-      std::array<Bounds, kMaxGroup> unused;
-      direction().sum_magnitudes({OfElements(numbers_.data()), unused.data()}, sums());
-      per_item = 1;
-    }
+  // Adds what a loop has left in sums().
+  void AddSums(int per_item, WordRow* words) {
+    const ItemStates<SumOf<Real>> totals(words);
     ForEachSum(per_item, [&](int item, int i) { totals.Merge(item, sums_[i]); });
   }
 
-  void Reduce(Op op, Survey& other, Partials<ComplexSum<Real>> totals) {
-    SumOf<Real>* re = sums();
-    SumOf<Real>* im = re + items();
-    direction().sum_complex_products(other.Operand(), Operand(), op == Op::kDotc ? -1 : 1, re, im);
-    ForEachSum(1, [&](int item, int i) { totals.Merge(item, {re[i], im[i]}); });
+  // The same where the items' real parts come first there, and then their imaginary ones.
+  void AddComplexSums(WordRow* words) {
+    const ItemStates<ComplexSum<Real>> totals(words);
+    ForEachSum(1, [&](int item, int i) { totals.Merge(item, {sums_[i], sums_[items() + i]}); });
   }
 
-  void Reduce(Op op, Survey& /*other*/, Partials<Extreme<Real>> bests) {
-    if (op == Op::kFirstNonfinite) {
-      if (Mark(op) == 0) return;
-      FindMarks();
-      for (int item = 0; item < items(); ++item) {
-        if (largest_[item] != 0) bests.Merge(item, {0, PositionIn(item)});
-      }
-    } else if (!E::kComplex && bounds().largest <= F::kInfinity) {
-      abreast_ ? FindInColumns(op, bests) : FindInLines(op, bests);
+  void AddElements(WordRow* words) {
+    if constexpr (E::kComplex) {
+      direction().sum_complex_elements(Operand(), sums(), sums() + items());
+      AddComplexSums(words);
     } else {
-      const Block<Bits> ranks = OfElements(Room(ranks_, elements()));
-      maps_.rank(x_, op, ranks.start);
-      direction().find_largest(ranks, largest_.data(), places_.data());
-      MergeLargest(bests);
+      direction().sum_elements(Operand(), sums());
+      AddSums(1, words);
     }
   }
 
- private:
-  using F = NativeFormat<Real>;
-  using Bits = typename F::Bits;
-  using Bounds = typename Reductions<Real>::Bounds;
+  void AddProducts(TileReducer& other, double imaginary_sign, WordRow* words) {
+    if constexpr (E::kComplex) {
+      direction().sum_complex_products(other.Operand(), Operand(), imaginary_sign, sums(),
+                                       sums() + items());
+      AddComplexSums(words);
+    } else {
+      direction().sum_products(other.Operand(), Operand(), sums());
+      AddSums(1, words);
+    }
+  }
 
-  static constexpr int kMaxColumns = kMaxGroup * E::kParts;
+  void AddCounts(Class<Bits> wanted, WordRow* words) {
+    const int count = Mark(wanted);
+    if (count == 0) return;
+    if (items() == 1) return ItemStates<SumOf<Real>>(words).Merge(0, {static_cast<double>(count)});
+    std::array<Bounds, kMaxGroup> unused;
+    direction().sum_magnitudes({OfElements(numbers_.data()), unused.data()}, sums());
+    AddSums(1, words);
+  }
 
-  int items() const { return abreast_ ? x_.width / E::kParts : x_.lines; }
+  void FindNonfinite(Extremes firsts) {
+    if (Mark(Nonfinite()) == 0) return;
+    FindMarks();
+    for (int item = 0; item < items(); ++item) {
+      if (largest_[item] != 0) firsts.Merge(item, {kNonfiniteRank, PositionIn(item)});
+    }
+  }
+
+  void FindExtremes(Op op, Extremes bests) {
+    if (!SeeksByValue(op) && !E::kComplex && bounds().largest <= F::kInfinity) {
+      return transposed_ ? FindInColumns(op, bests) : FindInLines(op, bests);
+    }
+    const Matrix<Bits> ranks = OfElements(Room(ranks_, elements()));
+    maps_.rank(x_, op, ranks.start);
+    direction().find_largest(ranks, largest_.data(), places_.data());
+    MergeLargest(bests);
+  }
+
+  int items() const { return transposed_ ? x_.width / E::kParts : x_.lines; }
   int64_t elements() const { return int64_t{x_.lines} * x_.width / E::kParts; }
   int64_t PositionIn(int item) const { return position_ + static_cast<int64_t>(places_[item]); }
-  const auto& direction() const { return abreast_ ? loops_.down_columns : loops_.along_lines; }
+  const auto& direction() const { return transposed_ ? loops_.down_columns : loops_.along_lines; }
 
-  // A block with one number for each element of the tile.
+  // A matrix with one number for each element of the tile.
   template <typename T>
-  Block<T> OfElements(T* start) const {
+  Matrix<T> OfElements(T* start) const {
     return {start, x_.width / E::kParts, x_.lines, x_.width / E::kParts};
   }
 
-  // Abreast, the real and the imaginary parts of an item are summed apart.
-  int sums_per_item() const { return abreast_ ? E::kParts : 1; }
+  // Transposed, the real and the imaginary parts of an item are summed apart.
+  int sums_per_item() const { return transposed_ ? E::kParts : 1; }
   SumOf<Real>* sums() { return Room(sums_, items() * E::kParts); }
 
   template <typename Visit>
@@ -139,15 +192,15 @@ class Survey {
   // For a sum, which finds the bounds on its way.
   typename Reductions<Real>::Operand Operand() {
     has_bounds_ = true;
-    bounded_lines_ = abreast_ ? 1 : x_.lines;
+    bounded_lines_ = transposed_ ? 1 : x_.lines;
     return {x_, line_bounds_.data()};
   }
 
   Bounds bounds() {
-    if (!has_bounds_ && abreast_ && !x_.dense()) {
+    if (!has_bounds_ && transposed_ && !x_.dense()) {
       direction().sum_magnitudes(Operand(), sums());
     } else if (!has_bounds_) {
-      loops_.find_bounds(abreast_ ? x_.Joined() : x_, Operand().bounds);
+      loops_.find_bounds(transposed_ ? x_.Joined() : x_, Operand().bounds);
     }
     Bounds all = line_bounds_[0];
     for (int i = 1; i < bounded_lines_; ++i) {
@@ -159,16 +212,11 @@ class Survey {
 
   static Bits MinNormal() { return F::Narrow(E::Widen(E::kMinNormal)); }
 
-  static Class<Bits> ClassOf(Op op) {
-    if (op == Op::kCountZero) return {0, 0};
-    if (op == Op::kCountSubnormal) return {1, MinNormal() - 1, true};
-    if (op == Op::kCountInf) return {F::kInfinity, F::kInfinity};
-    return {op == Op::kCountNan ? F::kInfinity + 1 : F::kInfinity, F::kMagnitude};
-  }
+  static Class<Bits> Nans() { return {F::kInfinity + 1, F::kMagnitude}; }
+  static Class<Bits> Nonfinite() { return {F::kInfinity, F::kMagnitude}; }
 
-  // Counts the elements that `op` is about. If there are any, `numbers_` then marks them.
-  int Mark(Op op) {
-    const Class<Bits> wanted = ClassOf(op);
+  // Counts the elements of a class. If there are any, `numbers_` then marks them.
+  int Mark(Class<Bits> wanted) {
     if (const Bounds all = bounds(); all.largest < wanted.low || all.smallest > wanted.high)
       return 0;
     return maps_.mark(x_, wanted, Room(numbers_, elements()));
@@ -181,7 +229,7 @@ class Survey {
   }
 
   // Has the ranks in `largest_`.
-  void MergeLargest(Partials<Extreme<Real>> bests) const {
+  void MergeLargest(Extremes bests) const {
     for (int item = 0, end = items(); item < end; ++item) {
       // Tiles come in order. A branch here could not be predicted.
       const Extreme<Real> best = bests.Get(item);
@@ -193,17 +241,17 @@ class Survey {
   }
 
   static Bits RankOf(Op op, Bits magnitude) {
-    return Extreme<Real>::RankOf(op, Extreme<Real>::KeyOf(F::Widen(magnitude)));
+    return Extreme<Real>::RankOfKey(SeeksSmallest(op), Extreme<Real>::KeyOf(F::Widen(magnitude)));
   }
 
-  void FindInColumns(Op op, Partials<Extreme<Real>> bests) {
+  void FindInColumns(Op op, Extremes bests) {
     loops_.find_column_magnitudes(x_, SeeksSmallest(op), largest_.data(), places_.data());
     for (int item = 0, end = items(); item < end; ++item)
       largest_[item] = RankOf(op, largest_[item]);
     MergeLargest(bests);
   }
 
-  void FindInLines(Op op, Partials<Extreme<Real>> bests) {
+  void FindInLines(Op op, Extremes bests) {
     using Result = Extreme<Real>;
     for (int item = 0; item < x_.lines; ++item) {
       const Bounds& bounds = line_bounds_[item];
@@ -220,13 +268,13 @@ class Survey {
   // sum that was taken with a scale of 1 is now wrong.
   bool ChooseScales() {
     const auto scale_for = [](Bits largest) { return Squares<double>::ScaleFor(largest); };
-    if (abreast_) {
+    if (transposed_) {
       if (scale_for(bounds().smallest) == 1 && scale_for(bounds().largest) == 1) return false;
       loops_.find_column_magnitudes(x_, /*smallest=*/false, largest_.data(), places_.data());
     }
     bool any = false;
     for (int i = 0, end = items() * sums_per_item(); i < end; ++i) {
-      const Bits largest = abreast_ ? largest_[i] : line_bounds_[i].largest;
+      const Bits largest = transposed_ ? largest_[i] : line_bounds_[i].largest;
       scales_[i] = scale_for(largest);
       any |= scales_[i] != 1 && largest != 0;
     }
@@ -235,8 +283,8 @@ class Survey {
 
   const Reductions<Real>& loops_ = Reductions<Real>::Get();
   const Maps<Real>& maps_ = Maps<Real>::Get(E::kComplex);
-  Block<Real> x_;
-  bool abreast_ = false;
+  Matrix<Real> x_;
+  bool transposed_ = false;
   int64_t position_ = 0;
   bool has_bounds_ = false;
   int bounded_lines_ = 0;

@@ -3,9 +3,9 @@
 
 #include <cstdint>
 
+#include "kernels/geometry.h"
 #include "kernels/hip/device.h"
-#include "kernels/partial.h"
-#include "kernels/pass.h"
+#include "kernels/state.h"
 
 namespace blasd::kernels {
 
@@ -33,9 +33,9 @@ BLASD_DEVICE void WriteWords(const T& value, uint64_t* words, int stride) {
 
 // A lane's number is a field of bits in its thread's. For rows it is the low bits, so that
 // neighbouring threads read neighbouring elements; for columns it is the high ones.
-class Group {
+class LaneGroup {
  public:
-  BLASD_DEVICE Group(int lane_shift, int spread_shift)
+  BLASD_DEVICE LaneGroup(int lane_shift, int spread_shift)
       : lane_shift_(lane_shift), spread_shift_(spread_shift) {}
 
   BLASD_DEVICE int lanes() const { return 1 << lane_shift_; }
@@ -45,36 +45,36 @@ class Group {
     return spread_shift_ == 0 ? thread() >> lane_shift_ : thread() & ((1 << spread_shift_) - 1);
   }
 
-  // Gives every lane the merge of the partial results of the lanes in its wave, in a fixed order.
+  // Gives every lane the merge of the states of the lanes in its wave, in a fixed order.
   // Every thread of the block must call it.
-  template <typename Partial>
-  BLASD_DEVICE Partial MergeInWave(Partial partial) const {
+  template <typename State>
+  BLASD_DEVICE State MergeInWave(State state) const {
     for (int step = 1 << spread_shift_; step < Least(threads(), kWaveLanes); step *= 2) {
-      auto parts = BitCast<UnitsOf<uint32_t, Partial>>(partial);
+      auto parts = BitCast<UnitsOf<uint32_t, State>>(state);
       BLASD_UNROLL
       for (uint32_t& part : parts.units) part = ShuffleXor<kWaveLanes>(part, step);
-      partial.Merge(BitCast<Partial>(parts));
+      state.Merge(BitCast<State>(parts));
     }
-    return partial;
+    return state;
   }
 
   // The same over all its lanes. It may overwrite the thread's own `words` of shared memory.
-  template <typename Partial>
-  BLASD_DEVICE Partial MergeAll(Partial partial, uint64_t* words) const {
-    partial = MergeInWave(partial);
+  template <typename State>
+  BLASD_DEVICE State MergeAll(State state, uint64_t* words) const {
+    state = MergeInWave(state);
     const int end = threads();
     const int step = Greatest(1 << spread_shift_, kWaveLanes);
-    if (step >= end) return partial;
+    if (step >= end) return state;
 
-    WriteWords(partial, words, kBlockThreads);
+    WriteWords(state, words, kBlockThreads);
     __syncthreads();
     const uint64_t* first = words - (thread() & (end - step));
-    partial = ReadWords<Partial>(first, kBlockThreads);
+    state = ReadWords<State>(first, kBlockThreads);
     for (int other = step; other < end; other += step) {
-      partial.Merge(ReadWords<Partial>(first + other, kBlockThreads));
+      state.Merge(ReadWords<State>(first + other, kBlockThreads));
     }
     __syncthreads();
-    return partial;
+    return state;
   }
 
  private:

@@ -1,17 +1,18 @@
 // How the CPU cuts a piece into tiles.
 #pragma once
 
-#include "kernels/pass.h"
+#include "kernels/geometry.h"
+#include "kernels/run_table.h"
 
 namespace blasd::kernels::cpu {
 
 struct TileShape {
   int items = 1;
   int length = 1;  // Of each item's stretch.
-  bool abreast = false;
+  bool transposed = false;
 };
 
 // It depends on the plan alone, so the order of every sum does too.
-TileShape ChooseShape(const Sweep& sweep, const Segment& segment, int element_bytes);
+TileShape ChooseShape(const LaunchParams& params, const TiledPiece& piece, int element_bytes);
 
 }  // namespace blasd::kernels::cpu

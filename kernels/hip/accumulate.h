@@ -1,0 +1,155 @@
+// Runs a kAccumulate step on a lane's tile. The work that its reductions share is done once.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/dispatch.h"
+#include "kernels/geometry.h"
+#include "kernels/hip/block.h"
+#include "kernels/hip/device.h"
+#include "kernels/hip/extreme_value.h"
+#include "kernels/hip/magnitudes.h"
+#include "kernels/hip/query.h"
+#include "kernels/hip/sums.h"
+#include "kernels/hip/tile.h"
+#include "kernels/state.h"
+
+namespace blasd::kernels {
+
+// `Totals` is one of totals.h.
+template <DType kType, typename Totals>
+class Accumulation {
+ public:
+  BLASD_DEVICE Accumulation(const Block& block, BoundStep& step, const TileRange<kType>& range,
+                            Totals totals)
+      : block_(block),
+        step_(step),
+        asked_(step.header.reductions),
+        range_(range),
+        totals_(totals) {}
+
+  BLASD_DEVICE void Of(const Tile<kType>& tile, const ThreadItem& mine) const {
+    using M = Magnitudes<Tile<kType>>;
+    OfMagnitudes(M(tile, range_, M::BoundsOf(tile)), mine);
+  }
+
+  template <typename M>
+  BLASD_DEVICE void OfMagnitudes(const M& magnitudes, const ThreadItem& mine) const {
+    if (Asked(kCheckBit | kOfClasses)) Classify(magnitudes, mine);
+    AddIfAsked<A::kLargestMagnitude>([&] { return magnitudes.FindExtreme(/*smallest=*/false); });
+    AddIfAsked<A::kSquares>([&] { return magnitudes.SumOfSquares(); });
+    if (!Asked(kRare)) return;
+    AddIfAsked<A::kMagnitudes>([&] { return magnitudes.Sum(); });
+    AddIfAsked<A::kSmallestMagnitude>([&] { return magnitudes.FindExtreme(/*smallest=*/true); });
+    if (!Asked(kSigned)) return;
+    magnitudes.WithTile([&](const auto& tile) { OfSignedElements(tile); });
+  }
+
+  BLASD_DEVICE void OfProducts(const Tile<kType>& x, const Tile<kType>& y) const {
+    if (!Asked(kOfProducts)) return;
+    const Sum re_re = SumProducts(x, 0, y, 0);
+    if constexpr (Element<kType>::kComplex) {
+      const Sum re_im = SumProducts(x, 0, y, 1);
+      const Sum im_re = SumProducts(x, 1, y, 0);
+      const Sum im_im = SumProducts(x, 1, y, 1);
+      const auto with = [&](const ComplexSum<Real>& of_imaginary_x) {
+        ComplexSum<Real> sum = {re_re, re_im};
+        sum.Merge(of_imaginary_x);
+        return sum;
+      };
+      AddIfAsked<A::kProducts>([&] { return with({im_im.Negated(), im_re}); });
+      AddIfAsked<A::kConjugateProducts>([&] { return with({im_im, im_re.Negated()}); });
+    } else {
+      AddToEach<kOfProducts>(re_re);
+    }
+  }
+
+  // For a pass with no second tile, where a dot product is with the query.
+  BLASD_DEVICE void OfTileAndQuery(const Tile<kType>& tile, const ThreadItem& mine) {
+    if constexpr (kCanBeQuery<kType>) {
+      if (Asked(kOfProducts)) {
+        const auto sums = Query<kType>(block_).Times(tile, range_);
+        AddToEach<kOfProducts>(sums.products);
+        AddToEach<kReductionsWith<A::kSquares>>(Squares<Real>{sums.squares});
+        asked_ &= ~kReductionsWith<A::kSquares>;
+      }
+    }
+    Of(tile, mine);
+  }
+
+ private:
+  using A = Accumulator;
+  using Real = typename Element<kType>::Real;
+  using Sum = SumOf<Real>;
+
+  static constexpr ReductionSet kCommon = kReductionsWith<A::kLargestMagnitude, A::kSquares>;
+  static constexpr ReductionSet kSigned =
+      kReductionsWith<A::kElements, A::kLargestValue, A::kSmallestValue>;
+  // One test skips them all.
+  static constexpr ReductionSet kRare =
+      kSigned | kReductionsWith<A::kMagnitudes, A::kSmallestMagnitude>;
+  static constexpr ReductionSet kOfClasses =
+      kReductionsWith<A::kNans, A::kInfs, A::kZeros, A::kSubnormals, A::kFirstNonfinite>;
+  static constexpr ReductionSet kOfProducts = kReductionsWith<A::kProducts, A::kConjugateProducts>;
+  static_assert((kCommon | kRare | kOfClasses | kOfProducts) == kAllReductions,
+                "Each accumulator needs its code in this class.");
+
+  BLASD_DEVICE bool Asked(ReductionSet set) const { return (asked_ & set) != 0; }
+
+  template <ReductionSet kSet, typename State>
+  BLASD_DEVICE void AddToEach(const State& state) const {
+    if constexpr (kSet != 0) {
+      constexpr Op kOp = kFirstOf<kSet>;
+      if (Asked(BitOf(kOp))) {
+        totals_.Add(kOp, state, block_.words(step_.header.words[static_cast<int>(kOp)]));
+      }
+      AddToEach<kSet&(kSet - 1)>(state);
+    }
+  }
+
+  // `find` gives the tile's state.
+  template <Accumulator kAccumulator, typename Find>
+  BLASD_DEVICE void AddIfAsked(Find find) const {
+    if (Asked(kReductionsWith<kAccumulator>)) AddToEach<kReductionsWith<kAccumulator>>(find());
+  }
+
+  template <typename T>
+  BLASD_DEVICE void OfSignedElements(const T& tile) const {
+    AddIfAsked<A::kElements>([&] { return SumElements(tile); });
+    if constexpr (!Element<kType>::kComplex) {
+      AddIfAsked<A::kLargestValue>([&] { return FindExtremeValue<false>(tile, range_); });
+      AddIfAsked<A::kSmallestValue>([&] { return FindExtremeValue<true>(tile, range_); });
+    }
+  }
+
+  template <typename M>
+  BLASD_DEVICE void Classify(const M& magnitudes, const ThreadItem& mine) const {
+    ClassCounts classes;
+    if (!magnitudes.AllNormal()) {
+      classes = magnitudes.CountClasses();
+      const auto locate = [&] {
+        const TiledPiece& piece = block_.piece();
+        return piece.first_element + mine.item * piece.n + range_.Position(classes.first_nonfinite);
+      };
+      if (Asked(kCheckBit)) block_.Count(step_, classes, locate);
+    }
+    if (!Asked(kOfClasses)) return;
+    AddIfAsked<A::kNans>([&] { return Sum{static_cast<double>(classes.nan)}; });
+    AddIfAsked<A::kInfs>([&] { return Sum{static_cast<double>(classes.inf)}; });
+    AddIfAsked<A::kZeros>([&] { return Sum{static_cast<double>(classes.zero)}; });
+    AddIfAsked<A::kSubnormals>([&] { return Sum{static_cast<double>(classes.subnormal)}; });
+    AddIfAsked<A::kFirstNonfinite>([&] {
+      Extreme<Real> first;
+      if (classes.nonfinite()) first = {kNonfiniteRank, range_.Position(classes.first_nonfinite)};
+      return first;
+    });
+  }
+
+  const Block& block_;
+  BoundStep& step_;
+  ReductionSet asked_;
+  const TileRange<kType>& range_;
+  Totals totals_;
+};
+
+}  // namespace blasd::kernels

@@ -1,0 +1,50 @@
+// The kernels that run passes: one for each element type and each kind of pass.
+#pragma once
+
+#include "kernels/hip/device.h"
+#include "kernels/hip/gpu_table.h"
+#include "kernels/hip/kernels.h"
+#include "kernels/hip/run_block.h"
+#include "kernels/hip/short_runner.h"
+#include "kernels/hip/unit_runner.h"
+#include "kernels/partial.h"
+
+namespace blasd::kernels {
+
+// The fewest with which a kernel's common paths do not spill. Reads need all the warps that they
+// can get to keep enough bytes in flight, yet one spill in the loop costs 8% (H200).
+constexpr int RegistersFor(KernelKind kind) {
+  if (kind == KernelKind::kRead || kind == KernelKind::kShort) return 64;
+  return kind == KernelKind::kWrite ? 80 : 128;
+}
+
+template <DType kType, KernelKind kKind>
+__global__ void BLASD_LAUNCH_BOUNDS(kBlockThreads, RegistersFor(kKind))
+    PassKernel(GpuTable* tables, int launch) {
+  if constexpr (kKind == KernelKind::kShort) {
+    RunBlock<ShortRunner<kType>>(TableOfRow(tables), launch);
+  } else {
+    RunBlock<UnitRunner<kType, kKind>>(TableOfRow(tables), launch);
+  }
+}
+
+template <DType kType>
+Kernel PassKernelFor(KernelKind kind) {
+  switch (kind) {
+    case KernelKind::kRead:
+      return PassKernel<kType, KernelKind::kRead>;
+    case KernelKind::kShort:
+      return PassKernel<kType, KernelKind::kShort>;
+    case KernelKind::kWrite:
+      return PassKernel<kType, KernelKind::kWrite>;
+    case KernelKind::kWide:
+      return PassKernel<kType, KernelKind::kWide>;
+    case KernelKind::kPaired:
+      return PassKernel<kType, KernelKind::kPaired>;
+    case KernelKind::kMerge:
+      if constexpr (kType == kMergeType) return PassKernel<kType, KernelKind::kMerge>;
+  }
+  return nullptr;
+}
+
+}  // namespace blasd::kernels

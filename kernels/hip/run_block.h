@@ -1,0 +1,165 @@
+// A block's life: it binds its launch's tables, then takes units until there are none left.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/geometry.h"
+#include "kernels/hip/block.h"
+#include "kernels/hip/device.h"
+#include "kernels/hip/gpu_table.h"
+#include "kernels/run_table.h"
+#include "kernels/step.h"
+
+namespace blasd::kernels {
+
+// Often enough that a block's counts cannot pass 32 bits.
+inline constexpr uint32_t kDrawsPerFlush = (int64_t{1} << 31) / kMaxDrawElements;
+
+BLASD_DEVICE void BindRef(const Block& block, const RunTable& table, const Ref& ref, bool read,
+                          BoundRef& out) {
+  const auto scalar_at =
+      reinterpret_cast<std::byte*>(&out.scalar) - reinterpret_cast<std::byte*>(&block.state());
+  out = {static_cast<int32_t>(scalar_at), 0, ref.kind, ref.type, {0, 0}, nullptr, ref.stride};
+  const bool in_memory = ref.kind == Ref::Kind::kMemory;
+  if (ref.kind == Ref::Kind::kWord) {
+    out.at = Block::WordAt(static_cast<int>(ref.index));
+    out.step = sizeof(uint64_t);
+  } else if (ref.kind == Ref::Kind::kScalar || (in_memory && read && ref.stride == 0)) {
+    out.kind = Ref::Kind::kScalar;
+    out.scalar = table.Read(ref, 0);
+  } else if (in_memory) {
+    out.address = table.address(ref, 0);
+  }
+}
+
+BLASD_DEVICE void BindStep(const Block& block, const RunTable& table, const Step step,
+                           BoundStep& bound) {
+  bound.header = step;
+  bound.plain = !step.complex_inputs && !step.extended;
+  bound.nan = bound.inf = bound.zero = bound.subnormal = 0;
+  BLASD_UNROLL
+  for (int i = 0; i < 3; ++i) {
+    const bool read = step.kind != StepKind::kEmit || i == 0;
+    BindRef(block, table, step.refs[i], read, bound.refs[i]);
+    if (read && bound.refs[i].kind == Ref::Kind::kMemory) bound.plain = false;
+  }
+}
+
+BLASD_DEVICE void BindPiece(BlockState& state, const RunTable& table, const LaunchParams& params,
+                            int64_t unit) {
+  const bool finishing = params.finish == Finish::kOnly;
+  const TiledPiece* pieces = table.pieces(params);
+  const int index = FindPiece(pieces, params.pieces, unit, finishing);
+  TiledPiece piece = pieces[index];
+  state.spans_to_gather = finishing ? piece.spans : 0;
+  if (finishing) {
+    piece.spans = 1;
+    piece.first_unit = piece.first_finish_unit;
+    piece.lane_shift = piece.finish_lane_shift;
+    piece.spread_shift = 0;
+  }
+  state.piece = piece;
+  state.piece_end =
+      index + 1 == params.pieces ? params.units : FirstUnit(pieces[index + 1], finishing);
+  BLASD_UNROLL
+  for (int i = 0; i < 2; ++i) {
+    state.bases[i] =
+        reinterpret_cast<uintptr_t>(table.addresses[piece.slots[i]]) + piece.strides[i].offset;
+  }
+}
+
+// Returns false if the block has no run, or its launch is stopped or idle. Different waves fetch
+// the steps and the piece, so that their waits overlap.
+BLASD_DEVICE bool BindLaunch(const Block& block, GpuTable* run, int launch) {
+  BlockState& state = block.state();
+  const bool binds_piece = threadIdx.x == kBlockThreads - 1;
+  const uint32_t draw = binds_piece ? atomicAdd(&run->progress(launch).draws, 1U) : 0;
+  const RunTable table = static_cast<const RunTable&>(*run);
+  if (table.image == nullptr) return false;
+  const LaunchParams params = table.params(launch);
+  if (table.IsStopped(params)) return false;
+  if (table.IsIdle(params)) {
+    if (blockIdx.x == 0 && threadIdx.x == 0) table.checks[params.idle_check].idle = 1;
+    return false;
+  }
+  if (static_cast<int>(threadIdx.x) < params.steps) {
+    BindStep(block, table, table.steps(params)[threadIdx.x], state.steps[threadIdx.x]);
+  } else if (binds_piece) {
+    state.draw = draw;
+    state.flush = false;
+    state.arrivals = 0;
+    state.params = params;
+    state.states = table.states(params);
+    state.table = run;
+    BindPiece(state, table, params, int64_t{draw} * params.units_per_draw);
+  }
+  return true;
+}
+
+// The first wave to finish its units draws the next ones, since it would only be waiting otherwise.
+BLASD_DEVICE void DrawNext(const Block& block, GpuTable* table, int launch) {
+  BlockState& state = block.state();
+  if (threadIdx.x % kWaveLanes != 0) return;
+  constexpr uint32_t kWaves = kBlockThreads / kWaveLanes;
+  const uint32_t arrival = atomicInc(&state.arrivals, kDrawsPerFlush * kWaves - 1);
+  if (arrival % kWaves != 0) return;
+  state.draw = state.params.units == 1 ? 1 : atomicAdd(&table->progress(launch).draws, 1U);
+  state.flush = arrival == (kDrawsPerFlush - 1) * kWaves;
+}
+
+// Turns the block to its launch's Finish. The last block to get here sees the states of the
+// others' spans. The others run it on no items, which brings its code into the caches in time for
+// the last. Every thread of the block must call it.
+BLASD_DEVICE void TurnToFinish(BlockState& state, int launch) {
+  __threadfence();
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    const uint32_t ended = atomicAdd(&state.table->progress(launch).blocks_ended, 1U);
+    state.draw = 0;
+    state.params.finish = Finish::kOnly;
+    state.params.units = 1;
+    BindPiece(state, *state.table, state.params, 0);
+    if (ended + 1 < gridDim.x) state.piece.count = 0;
+  }
+  __syncthreads();
+  __threadfence();
+}
+
+// On every thread, runs each unit that the block takes. Blocks draw units in order, so
+// all finish together. No result depends on which block has which.
+template <typename Runner>
+BLASD_DEVICE void RunBlock(GpuTable* table, int launch) {
+  const Block block;
+  BlockState& state = block.state();
+  if (!BindLaunch(block, table, launch)) return;
+  __syncthreads();
+  Runner::Prepare(block);
+  while (true) {
+    uint32_t unit = state.draw * state.params.units_per_draw;
+    const bool done = unit >= state.params.units;
+    // Not by the thread that drew the units: a loop on one lane would stop the compiler from
+    // proving that waves stay together, which costs 3% (H200).
+    if ((done || state.flush) && static_cast<int>(threadIdx.x) < state.params.steps) {
+      block.Flush(state.steps[threadIdx.x]);
+    }
+    if (done && state.params.finish == Finish::kAfterwards) {
+      TurnToFinish(state, launch);
+      continue;
+    }
+    if (done) return;
+    __syncthreads();
+    do {
+      if (unit >= state.piece_end) {
+        __syncthreads();
+        if (threadIdx.x == 0) BindPiece(state, *table, state.params, unit);
+        __syncthreads();
+      }
+      unit = Runner::Take(block, unit);
+    } while ((unit & (state.params.units_per_draw - 1)) != 0 && unit < state.params.units);
+    DrawNext(block, table, launch);
+    __syncthreads();
+  }
+}
+
+}  // namespace blasd::kernels

@@ -1,0 +1,223 @@
+// Runs a pass's steps over one unit, a tile at a time.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/geometry.h"
+#include "kernels/hip/accumulate.h"
+#include "kernels/hip/block.h"
+#include "kernels/hip/device.h"
+#include "kernels/hip/finish.h"
+#include "kernels/hip/item_steps.h"
+#include "kernels/hip/lane_group.h"
+#include "kernels/hip/merge.h"
+#include "kernels/hip/query.h"
+#include "kernels/hip/tile.h"
+#include "kernels/hip/totals.h"
+#include "kernels/run_table.h"
+#include "kernels/step.h"
+#include "kernels/write.h"
+
+namespace blasd::kernels {
+
+// Every thread of a block makes the same calls, and takes the same steps on as many tiles. So any
+// of them may hold a barrier.
+template <DType kType, KernelKind kKind>
+class UnitRunner {
+ public:
+  // Comes before the block's first unit.
+  static BLASD_DEVICE void Prepare(const Block& block) {
+    if constexpr (kKind == KernelKind::kRead && kCanBeQuery<kType>) {
+      const LaunchParams& params = block.params();
+      if (params.query_word == kNoQuery || params.finish == Finish::kOnly) return;
+      const int64_t unit = int64_t{block.state().draw} * params.units_per_draw;
+      if (unit < params.units) Query<kType>(block).Stage(/*checks=*/unit == 0);
+    }
+  }
+
+  // Runs the unit, and gives the next.
+  static BLASD_DEVICE uint32_t Take(const Block& block, uint32_t unit) {
+    UnitRunner(block, unit).Run();
+    return unit + 1;
+  }
+
+ private:
+  using T = Tile<kType>;
+  using E = Element<kType>;
+
+  static constexpr bool kPaired = kKind == KernelKind::kPaired;
+  static constexpr bool kWide = kKind == KernelKind::kWide;
+
+  struct Operand {
+    T tile;
+    uintptr_t address;  // Of the tile's element 0.
+  };
+
+  BLASD_DEVICE UnitRunner(const Block& block, uint32_t unit)
+      : block_(block),
+        unit_(unit),
+        mine_(block.ItemAt(place().first_item, group())),
+        range_(piece()) {}
+
+  BLASD_DEVICE void Run() {
+    if (!kWide && block_.state().spans_to_gather > 0) {
+      GatherSpans<kType>(block_, mine_, group());
+    } else if constexpr (kKind == KernelKind::kMerge) {
+      MergePartials(block_, mine_, group(), place().span);
+    } else if (block_.params().tile_steps > 0) {
+      RunTiles(place().span);
+    }
+    if constexpr (kWide) return;  // On chip, every step is a tile's.
+    BoundStep* steps = block_.state().steps;
+    const int count = block_.params().steps;
+    const bool whole = piece().spans == 1;
+    for (int i = block_.params().tile_steps; i < count; ++i) {
+      if (whole) {
+        RunItemStep<kType>(block_, steps[i], mine_, group());
+      } else if (steps[i].header.kind == StepKind::kFinish) {
+        SaveSpanState(steps[i].header, place().span);
+      }
+    }
+  }
+
+  // These are read again where they are used, to leave the registers to the tiles.
+  BLASD_DEVICE const TiledPiece& piece() const { return block_.piece(); }
+  BLASD_DEVICE LaneGroup group() const { return {piece().lane_shift, piece().spread_shift}; }
+  BLASD_DEVICE UnitPlace place() const { return PlaceUnit(piece(), unit_); }
+  BLASD_DEVICE int64_t Inc(int operand) const { return piece().strides[operand].inc; }
+
+  BLASD_DEVICE uintptr_t ItemAddress(int operand) const {
+    return block_.state().bases[operand] + mine_.item * piece().strides[operand].stride;
+  }
+
+  // A contiguous item is read as aligned packets, so its tiles start a little before it.
+  BLASD_DEVICE void SeekFirstTile(int span) {
+    const int head = Inc(0) == E::kBytes ? ItemAddress(0) % kPacketBytes / E::kBytes : 0;
+    // Each wave takes a contiguous stretch of the span, which makes writes 3% faster.
+    const int wave_shift = piece().wave_shift;
+    const int lane = group().lane();
+    const int stretch = piece().tiles * T::kElements << wave_shift;
+    const int64_t wave =
+        (int64_t{span} << (piece().lane_shift - wave_shift)) + (lane >> wave_shift);
+    const int64_t first = wave * stretch + ((lane & (kWaveLanes - 1)) * T::kRun - head);
+    range_.Seek(first, mine_.valid ? piece().n : first);
+    x_.address = ItemAddress(0) + first * Inc(0);
+    if constexpr (kPaired) y_.address = ItemAddress(1) + first * Inc(1);
+  }
+
+  BLASD_DEVICE void SaveSpanState(const StepHeader& step, int span) const {
+    MergeLanes<kType>(block_, step, group(), [&](auto state) {
+      const int64_t index = block_.params().SpanStateIndex(piece(), mine_.item, span) + step.word;
+      if (mine_.leads) WriteWords(state, block_.state().states + index, 1);
+    });
+  }
+
+  BLASD_DEVICE int64_t BytesToNextTile(int operand) const {
+    return Inc(operand) * (range_.pitch() * kPacketsPerLane);
+  }
+
+  BLASD_DEVICE TileRange<kType> NextRange() const {
+    TileRange<kType> next = range_;
+    next.Advance();
+    return next;
+  }
+
+  BLASD_DEVICE void RunTiles(int span) {
+    BoundStep* steps = block_.state().steps;
+    SeekFirstTile(span);
+    for (int tile = 0; tile < (kWide ? 1 : piece().tiles); ++tile) {
+      Load();
+      if constexpr (kKind == KernelKind::kRead) {
+        // With no write between them, all its checks and reductions are one step.
+        Accumulation(block_, steps[0], range_, LaneTotals{tile == 0})
+            .OfTileAndQuery(x_.tile, mine_);
+      } else {
+        const int count = block_.params().tile_steps;
+        for (int i = 0; i < count; ++i) RunStep(steps[i], tile == 0);
+      }
+      x_.address += BytesToNextTile(0);
+      if constexpr (kPaired) y_.address += BytesToNextTile(1);
+      range_.Advance();
+    }
+  }
+
+  BLASD_DEVICE void Load() {
+    const LaunchParams& params = block_.params();
+    constexpr bool kReadOnce = kKind == KernelKind::kRead;
+    x_.tile.template Load<kReadOnce>({x_.address, Inc(0)}, range_, !kPaired || params.loads[0]);
+    if constexpr (kPaired) {
+      y_.tile.template Load<false>({y_.address, Inc(1)}, range_, params.loads[1]);
+      if (range_.ragged()) y_.tile.Trim(range_);
+    } else if constexpr (kWide) {
+      y_.address = x_.address + BytesToNextTile(0);
+      y_.tile.template Load<false>({y_.address, Inc(0)}, NextRange(), true);
+      if (NextRange().ragged()) y_.tile.Trim(NextRange());
+    }
+    if (range_.ragged()) x_.tile.Trim(range_);
+  }
+
+  // Registers cannot be indexed, so each tile has its own copy of the code.
+  BLASD_DEVICE void RunStep(BoundStep& step, bool first_tile) {
+    if (step.header.kind > StepKind::kWrite) {
+      RunItemStep<kType>(block_, step, mine_, group());
+    } else if (kPaired && step.header.operand == 1) {
+      RunTileStep(step, first_tile, range_, y_, x_.tile, Inc(1));
+    } else {
+      RunTileStep(step, first_tile, range_, x_, y_.tile, Inc(0));
+      if constexpr (kWide) RunTileStep(step, false, NextRange(), y_, x_.tile, Inc(0));
+    }
+  }
+
+  BLASD_DEVICE void RunTileStep(BoundStep& step, bool first_tile, const TileRange<kType>& range,
+                                Operand& operand, const T& other, int64_t inc) const {
+    const StepHeader& header = step.header;
+    if (header.kind == StepKind::kAccumulate) {
+      const Accumulation accumulation(block_, step, range, LaneTotals{first_tile});
+      accumulation.Of(operand.tile, mine_);
+      if constexpr (kPaired) accumulation.OfProducts(other, operand.tile);
+      return;
+    }
+    const Op op = kPaired ? header.op : Op::kScal;
+    Number alpha = block_.ReadFirst(step, mine_);
+    if constexpr (!E::kComplex && sizeof(typename E::Real) == 4) alpha.im = 0;
+    const bool changes = !ChangesNothing(op, alpha);
+    if (changes) {
+      ForEachFactor<E>(alpha, header.extended, [&](Number factor) {
+        Write(op, factor, header.complex_inputs, other, operand.tile, range);
+      });
+    }
+    if (header.stores && (changes || header.rewrites)) {
+      operand.tile.Store({operand.address, inc}, range);
+    }
+  }
+
+  static BLASD_DEVICE void Write(Op op, Number alpha, bool complex_alpha, const T& x, T& tile,
+                                 const TileRange<kType>& range) {
+    if (op == Op::kCopy) {
+      tile = x;
+      return;
+    }
+    VisitAlpha<E>(alpha, complex_alpha, [&](auto factor, bool in_f64) {
+      if (op == Op::kScal) {
+        BLASD_UNROLL
+        for (int k = 0; k < T::kElements; ++k) tile.Set(k, Times(factor, tile.Get(k)));
+      } else {
+        BLASD_UNROLL
+        for (int k = 0; k < T::kElements; ++k) {
+          tile.Set(k, TimesPlus(factor, x.Get(k), tile.Get(k)));
+        }
+      }
+      // Padding times NaN or Inf is not zero.
+      if (in_f64 && !(IsFinite(alpha.re) && IsFinite(alpha.im))) tile.Trim(range);
+    });
+  }
+
+  const Block& block_;
+  uint32_t unit_;
+  ThreadItem mine_;
+  TileRange<kType> range_;
+  Operand x_;
+  Operand y_;  // In a wide pass, the tile after x_.
+};
+
+}  // namespace blasd::kernels
