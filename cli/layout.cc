@@ -36,8 +36,8 @@ absl::StatusOr<Piece> BlasPiece(int64_t length, const Layout& layout) {
 
 // The rules are the daemon's, but its words are for those who write pieces.
 absl::Status CheckBatch(const Piece& piece, const formats::Tensor& tensor, Use use) {
-  const absl::StatusOr<engine::Grid> grid =
-      engine::MakeGrid(piece, use.op, 0, {tensor.type.computed_as, tensor.length()});
+  const absl::StatusOr<engine::ValidPiece> grid =
+      engine::ValidatePiece(piece, use.op, 0, {tensor.type.computed_as, tensor.length()});
   if (ErrorOf(grid.status()) == Error::kInvalidValue) {
     return Fail(Error::kInvalidValue,
                 "a norm needs an incx of 1 or more, and an n and a batch count of 0 or more");

@@ -20,7 +20,6 @@ namespace blasd::cli {
 namespace {
 
 using formats::StorePtr;
-using formats::Within;
 
 // By default malloc hands each tile's memory back to the system, and faults it in again for the
 // next. That took over a third of the processor time of `blasd check` on GPT-2.

@@ -99,7 +99,7 @@ Peak FindPeak(DType type, bool largest, std::span<const Number> x) {
   return peak;
 }
 
-int64_t Census(Op op, DType type, std::span<const Number> x) {
+int64_t CountAbnormal(Op op, DType type, std::span<const Number> x) {
   Finding census;
   for (int64_t i = 0; i < std::ssize(x); ++i) Count(type, x[i], {0, i}, census);
   if (op == Op::kCountNan) return census.nan;
@@ -175,7 +175,7 @@ Estimate Reduce(Op op, DType type, std::span<const Number> x, std::span<const Nu
     case Op::kAmin:
       return {FindPeak(type, op == Op::kAmax, x).magnitude};
     default:
-      return {static_cast<long double>(Census(op, type, x))};
+      return {static_cast<long double>(CountAbnormal(op, type, x))};
   }
 }
 

@@ -38,7 +38,7 @@ bool Operands::WritesAcrossViews(const engine::ValidJob& job, const engine::Node
   std::map<const Array*, BufferId> written;
   for (const int batch : {IsPaired(node.op) ? node.y : node.x, node.x}) {
     const bool is_source = IsPaired(node.op) && batch != node.y;
-    for (const engine::Grid& grid : job.graph.batches[batch]) {
+    for (const engine::ValidPiece& grid : job.graph.batches[batch]) {
       const BufferId id = job.inputs.buffers[grid.buffer];
       const Array* array = views_[id].array.get();
       if (grid.n == 0 || (is_source && !written.contains(array))) continue;

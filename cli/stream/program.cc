@@ -12,10 +12,10 @@
 namespace blasd::stream {
 namespace {
 
-using engine::Grid;
-using engine::Grids;
 using engine::kNoBatch;
 using engine::Node;
+using engine::ValidBatch;
+using engine::ValidPiece;
 
 // These bound a job's memory, and keep it within the daemon's limit once loads are added to it.
 constexpr size_t kMaxBatches = 4;
@@ -107,14 +107,14 @@ class Sweeper {
   }
 
   int ItemsOf(int vector) {
-    Grid grid = program_.graph.batches[vector].front();
+    ValidPiece grid = program_.graph.batches[vector].front();
     if (grid.n == 0) return AddBatch({});
     grid.count = std::exchange(grid.n, 1);
     grid.stride = std::exchange(grid.inc, 1);
     return AddBatch({grid});
   }
 
-  int AddBatch(Grids grids) {
+  int AddBatch(ValidBatch grids) {
     program_.graph.batches.push_back(std::move(grids));
     return static_cast<int>(program_.graph.batches.size() - 1);
   }
@@ -122,9 +122,11 @@ class Sweeper {
   Sweep Begin(const Node& node) const {
     Sweep sweep{.items = node.shape.count, .is_resident = IsResident(node)};
     if (node.x == kNoBatch || sweep.is_resident) return sweep;
-    sweep.cuts_items = std::ranges::any_of(program_.graph.batches[node.x], [&](const Grid& grid) {
-      return FirstTile(program_.views[grid.buffer], grid, program_.tile_bytes).positions < grid.n;
-    });
+    sweep.cuts_items =
+        std::ranges::any_of(program_.graph.batches[node.x], [&](const ValidPiece& grid) {
+          return FirstTile(program_.views[grid.buffer], grid, program_.tile_bytes).positions <
+                 grid.n;
+        });
     return sweep;
   }
 
@@ -152,7 +154,7 @@ class Sweeper {
   }
 
   bool IsResident(const Node& node) const {
-    const auto stays = [this](const Grid& grid) {
+    const auto stays = [this](const ValidPiece& grid) {
       const Array& array = *program_.views[grid.buffer].array;
       return Resident::BufferOf(array.now) != nullptr && array.target == nullptr;
     };
@@ -162,16 +164,18 @@ class Sweeper {
   }
 
   bool HaveOneForm(int a, int b) const {
-    const auto form = [](const Grid& grid) { return std::tuple(grid.n, grid.count, grid.type); };
+    const auto form = [](const ValidPiece& grid) {
+      return std::tuple(grid.n, grid.count, grid.type);
+    };
     return std::ranges::equal(program_.graph.batches[a], program_.graph.batches[b], {}, form, form);
   }
 
   bool ShareAnArray(int a, int b) const {
     std::set<std::shared_ptr<Array>> arrays;
-    for (const Grid& grid : program_.graph.batches[a]) {
+    for (const ValidPiece& grid : program_.graph.batches[a]) {
       arrays.insert(program_.views[grid.buffer].array);
     }
-    return std::ranges::any_of(program_.graph.batches[b], [&](const Grid& grid) {
+    return std::ranges::any_of(program_.graph.batches[b], [&](const ValidPiece& grid) {
       return arrays.contains(program_.views[grid.buffer].array);
     });
   }

@@ -26,7 +26,7 @@ struct Program {
   // item for each element.
   engine::Graph graph;
   std::vector<Constant> scalars;
-  std::vector<View> views;  // By Grid::buffer.
+  std::vector<View> views;  // By ValidPiece::buffer.
   int data_batches = 0;     // The first ones. Only they are checked.
 
   // By node: f64 or c128, and null unless an output or a later sweep needs it. None has a store.

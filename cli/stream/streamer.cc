@@ -98,7 +98,7 @@ absl::Status Streamer::ChooseTargets(const engine::ValidJob& job, const Operands
   std::set<Array*> written;
   for (const engine::Node& node : job.graph.nodes) {
     if (!IsWrite(node.op)) continue;
-    for (const engine::Grid& grid : job.graph.batches[WrittenBy(node)]) {
+    for (const engine::ValidPiece& grid : job.graph.batches[WrittenBy(node)]) {
       written.insert(operands.view(job.inputs.buffers[grid.buffer]).array.get());
     }
   }
@@ -119,7 +119,7 @@ absl::StatusOr<std::vector<Array*>> Streamer::PrepareWrites(const Program& progr
                                                             const Tick& tick) const {
   std::map<Array*, int64_t> written;  // Elements, none of them twice.
   for (const int batch : sweep.written) {
-    for (const engine::Grid& grid : program.graph.batches[batch]) {
+    for (const engine::ValidPiece& grid : program.graph.batches[batch]) {
       written[program.views[grid.buffer].array.get()] += grid.n * grid.count;
     }
   }

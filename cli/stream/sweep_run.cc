@@ -11,13 +11,13 @@
 namespace blasd::stream {
 namespace {
 
-using engine::Grid;
+using engine::ValidPiece;
 
 // The most that a job holds for one item of one node: a c128.
 constexpr int64_t kValueBytes = 16;
 
 // The lengths and counts that all of the sweep's batches have. Arithmetic has items of no elements.
-engine::Grids FormOf(const Program& program, const Sweep& sweep) {
+engine::ValidBatch FormOf(const Program& program, const Sweep& sweep) {
   if (!sweep.batches.empty()) return program.graph.batches[sweep.batches.front()];
   return {{.count = sweep.items}};
 }
@@ -34,7 +34,7 @@ class SweepRun {
 
   absl::Status Run() {
     TilePlace place;
-    for (const Grid& grid : FormOf(program_, sweep_)) {
+    for (const ValidPiece& grid : FormOf(program_, sweep_)) {
       const Tile most = LargestTile(grid);
       for (int64_t item = 0; item < grid.count; item += most.items) {
         place.tile = {.first_item = item, .items = std::min(most.items, grid.count - item)};
@@ -48,7 +48,7 @@ class SweepRun {
   }
 
  private:
-  Tile LargestTile(const Grid& grid) const {
+  Tile LargestTile(const ValidPiece& grid) const {
     Tile tile = sweep_.is_resident
                     ? Tile{.items = grid.count, .positions = grid.n}
                     : FirstTile(program_.views[grid.buffer], grid, program_.tile_bytes);
@@ -72,7 +72,7 @@ class SweepRun {
       BLASD_ASSIGN_OR_RETURN(const auto results, RunJob(place));
       for (const auto& [index, tile] : results) {
         const engine::Node& node = program_.graph.nodes[index];
-        const Grid& grid = program_.graph.batches[node.x][place.grid];
+        const ValidPiece& grid = program_.graph.batches[node.x][place.grid];
         Partials& partial = partials.try_emplace(index, node.op, grid.type).first->second;
         BLASD_RETURN_IF_ERROR(partial.Add({position, place.tile.positions, tile.numbers,
                                            tile.magnitudes, ElementsOf(node.x, grid, place.tile)}));
@@ -91,7 +91,7 @@ class SweepRun {
   }
 
   // As the tile's job left them, which in a sweep that cuts is also as its reductions saw them.
-  Partials::Elements ElementsOf(int batch, const Grid& grid, const Tile& tile) const {
+  Partials::Elements ElementsOf(int batch, const ValidPiece& grid, const Tile& tile) const {
     const View& view = program_.views[grid.buffer];
     const bool has_left = view.array->target && std::ranges::count(sweep_.written, batch) > 0;
     formats::Store& store = has_left ? *view.array->target : *view.array->now;
@@ -118,7 +118,7 @@ class SweepRun {
 
 double WorkOf(const Program& program, const Sweep& sweep) {
   double work = 0;
-  for (const Grid& grid : FormOf(program, sweep)) work += WorkOf(grid.count, grid.n);
+  for (const ValidPiece& grid : FormOf(program, sweep)) work += WorkOf(grid.count, grid.n);
   return work;
 }
 

@@ -11,16 +11,16 @@
 namespace blasd::stream {
 namespace {
 
-using engine::Grid;
+using engine::ValidPiece;
 using formats::Box;
 
 // Whether neighbours in the store are neighbouring items, rather than neighbouring positions.
-bool IsColumns(const Grid& grid) {
+bool IsColumns(const ValidPiece& grid) {
   return grid.n > 1 && grid.stride != 0 && std::abs(grid.stride) < std::abs(grid.inc);
 }
 
 // The tile without gaps, in the order that the store has it.
-Piece Packed(const Grid& grid, const Tile& tile) {
+Piece Packed(const ValidPiece& grid, const Tile& tile) {
   if (IsColumns(grid)) {
     return {.n = tile.positions, .inc = tile.items, .stride = 1, .count = tile.items};
   }
@@ -29,7 +29,7 @@ Piece Packed(const Grid& grid, const Tile& tile) {
 
 // Each has three axes: groups of items, items and positions. A view with an `inner` may need
 // three: the end of one group, whole groups, and the start of another.
-std::vector<Box> BoxesOf(const View& view, const Grid& grid, const Tile& tile) {
+std::vector<Box> BoxesOf(const View& view, const ValidPiece& grid, const Tile& tile) {
   const Piece packed = Packed(grid, tile);
   const int size = SizeOf(grid.type);
   const int64_t start = grid.start + tile.first_item * grid.stride;
@@ -110,7 +110,7 @@ absl::StatusOr<Buffer> Pack(const Client& client, const Array& array, const std:
 
 }  // namespace
 
-Tile FirstTile(const View& view, const Grid& grid, int64_t bytes) {
+Tile FirstTile(const View& view, const ValidPiece& grid, int64_t bytes) {
   const int64_t elements = bytes / SizeOf(grid.type);
   int64_t items = std::max<int64_t>(elements / std::max<int64_t>(grid.n, 1), 1);
   if (IsColumns(grid)) {
@@ -123,7 +123,7 @@ Tile FirstTile(const View& view, const Grid& grid, int64_t bytes) {
 }
 
 absl::StatusOr<LoadedTile> LoadedTile::Load(const Client& client, const View& view,
-                                            const Grid& grid, const Tile& tile) {
+                                            const ValidPiece& grid, const Tile& tile) {
   LoadedTile loaded;
   const Buffer* resident = Resident::BufferOf(view.array->now);
   if (resident != nullptr && view.array->target == nullptr) {
@@ -158,7 +158,7 @@ absl::Status LoadedTile::Save(formats::Store& store) const {
 }
 
 absl::StatusOr<std::vector<double>> ReadWide(formats::Store& store, const View& view,
-                                             const Grid& grid, const Tile& tile) {
+                                             const ValidPiece& grid, const Tile& tile) {
   std::vector<double> parts(tile.positions * (IsComplex(grid.type) ? 2 : 1));
   BLASD_RETURN_IF_ERROR(
       GatherAll(store, BoxesOf(view, grid, tile), std::as_writable_bytes(std::span(parts))));

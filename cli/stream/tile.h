@@ -23,14 +23,14 @@ struct Tile {
 
 // The first tile of `grid` that has at most `bytes`. It has whole items unless that would mean
 // reading the store in short runs.
-Tile FirstTile(const View& view, const engine::Grid& grid, int64_t bytes);
+Tile FirstTile(const View& view, const engine::ValidPiece& grid, int64_t bytes);
 
 // A tile in the daemon: packed into a buffer of its own, or where it is if the array is resident
 // and has no target to go to.
 class LoadedTile {
  public:
   static absl::StatusOr<LoadedTile> Load(const Client& client, const View& view,
-                                         const engine::Grid& grid, const Tile& tile);
+                                         const engine::ValidPiece& grid, const Tile& tile);
 
   const Batch& batch() const { return batch_; }
 
@@ -47,6 +47,6 @@ class LoadedTile {
 
 // The parts of a tile of one item of f64 or c128, as they are in `store`.
 absl::StatusOr<std::vector<double>> ReadWide(formats::Store& store, const View& view,
-                                             const engine::Grid& grid, const Tile& tile);
+                                             const engine::ValidPiece& grid, const Tile& tile);
 
 }  // namespace blasd::stream

@@ -27,7 +27,7 @@ std::vector<double> AsDoubles(const Output& output) {
 
 absl::StatusOr<std::map<uint32_t, TileJob::Results>> TileJob::Run(Report* report) && {
   for (const int batch : sweep_.batches) {
-    const engine::Grid& grid = GridOf(batch);
+    const engine::ValidPiece& grid = GridOf(batch);
     BLASD_ASSIGN_OR_RETURN(
         LoadedTile tile, LoadedTile::Load(client_, program_.views[grid.buffer], grid, place_.tile));
     tiles_.emplace(batch, std::move(tile));
@@ -113,7 +113,7 @@ void TileJob::AddOutput(NodeRef node, DType type) {
   spec_.outputs.push_back({.name = absl::StrCat(node.index), .node = node.index, .type = type});
 }
 
-const engine::Grid& TileJob::GridOf(int batch) const {
+const engine::ValidPiece& TileJob::GridOf(int batch) const {
   return program_.graph.batches[batch][place_.grid];
 }
 

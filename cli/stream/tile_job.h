@@ -40,7 +40,7 @@ class TileJob {
   absl::StatusOr<Operand> OperandFor(const engine::Argument& argument);
   NodeRef Append(NodeSpec node, uint32_t origin);
   void AddOutput(NodeRef node, DType type);
-  const engine::Grid& GridOf(int batch) const;
+  const engine::ValidPiece& GridOf(int batch) const;
 
   const Client& client_;
   const Program& program_;

@@ -22,14 +22,6 @@ constexpr size_t kJobsPerMessage = 32;
 constexpr size_t kBytesPerMessage = 12 << 10;
 constexpr absl::Duration kMostHeld = absl::Milliseconds(1);
 
-// A job that has no answer yet.
-struct Pending {
-  Sending sending;
-  // A request with this job alone. Protobuf reads several in a row as one with all their jobs.
-  std::string request;
-  std::promise<Outcome> promise;
-};
-
 }  // namespace
 
 // Callers write to the call, and `sender_` writes what they have left for too long. Answers come in
@@ -57,6 +49,14 @@ class JobStream::Pipeline {
   Outcome Run(const JobRequest& job) { return Send(job, /*waits=*/true).get(); }
 
  private:
+  // A job that has no answer yet.
+  struct Pending {
+    Sending sending;
+    // A request with this job alone. Protobuf reads several in a row as one with all their jobs.
+    std::string request;
+    std::promise<Outcome> promise;
+  };
+
   std::future<Outcome> Send(const JobRequest& job, bool waits) {
     Pending pending{.sending = connection_->request_ids().Begin(RequestIdOf(job))};
     std::future<Outcome> future = pending.promise.get_future();

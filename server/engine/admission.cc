@@ -43,8 +43,8 @@ GraphSpec Bound(GraphSpec spec, const Bindings& bindings) {
 int64_t ResultBytes(const Plan& plan) {
   size_t bytes = plan.program.reply_bytes + sizeof(AcceptedJob);
   for (const ReplyLayout& reply : plan.replies) bytes += sizeof(Output) + reply.name.size();
-  for (const Audit& audit : plan.checks) {
-    bytes += sizeof(Finding) + audit.subject.operand.size();
+  for (const Check& check : plan.checks) {
+    bytes += sizeof(Finding) + check.subject.operand.size();
   }
   return static_cast<int64_t>(bytes);
 }

@@ -99,7 +99,7 @@ class GraphMaker {
 
   NodeSpec MakeNode(uint32_t nodes) {
     NodeSpec node{.op = static_cast<Op>(Byte() % kOpCount)};
-    size_t operands = OperandCount(node.op);
+    size_t operands = InfoOf(node.op).operands;
     if (IsReduction(node.op) && Byte() % 4 == 1) {
       operands = IsPaired(node.op) ? 2 : 1;
     } else if (!IsArithmetic(node.op)) {

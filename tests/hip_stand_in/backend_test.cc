@@ -29,16 +29,14 @@ using engine::hip::kMaxCachedGraphs;
 using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
 
-Device& device() { return Device::Get(); }
-
 class BackendTest : public ::testing::Test {
  protected:
-  void SetUp() override { device().Reset(); }
+  void SetUp() override { Device::Get().Reset(); }
 
   void TearDown() override {
     backend_.reset();
-    EXPECT_EQ(device().counts().handles, 0);
-    EXPECT_EQ(device().fault(), "");
+    EXPECT_EQ(Device::Get().counts().handles, 0);
+    EXPECT_EQ(Device::Get().fault(), "");
   }
 
   void Open(bool plain_launches = false) {
@@ -49,8 +47,8 @@ class BackendTest : public ::testing::Test {
   absl::StatusOr<engine::RunResults> RunIdle(uint32_t blocks, size_t launches = 1, int stream = 0) {
     kernels::Program program;
     program.launches.assign(launches, {.blocks = blocks});
-    const std::vector<kernels::LaunchParams> sweeps(launches, {.segments = 1});
-    const std::span bytes = std::as_bytes(std::span(sweeps));
+    const std::vector<kernels::LaunchParams> params(launches, {.pieces = 1});
+    const std::span bytes = std::as_bytes(std::span(params));
     program.image.assign(bytes.begin(), bytes.end());
     const auto result = std::make_shared<std::promise<absl::StatusOr<engine::RunResults>>>();
     backend_->Start(stream, {.runs = {{.program = &program}}},
@@ -71,13 +69,13 @@ TEST_F(BackendTest, ARepeatedProgramReusesItsStreamsGraph) {
   EXPECT_TRUE(HitsCache(1));
   EXPECT_FALSE(HitsCache(2));
   EXPECT_FALSE(HitsCache(1, /*stream=*/1));
-  EXPECT_EQ(device().counts().instances, 3);
-  EXPECT_EQ(device().counts().graph_launches, 4);
-  EXPECT_EQ(device().counts().kernel_launches, 0);
+  EXPECT_EQ(Device::Get().counts().instances, 3);
+  EXPECT_EQ(Device::Get().counts().graph_launches, 4);
+  EXPECT_EQ(Device::Get().counts().kernel_launches, 0);
 }
 
 TEST_F(BackendTest, ASmallRunWhoseResultsNeverComeIsAFault) {
-  device().Reset(Defect::kSkipsKernels);
+  Device::Get().Reset(Defect::kSkipsKernels);
   Open();
   const kernels::Program program = {.reply_bytes = 16, .small = true};
   for (const bool attended : {false, true}) {
@@ -93,7 +91,7 @@ TEST_F(BackendTest, AFullGraphCacheDropsTheLeastRecentlyUsed) {
   for (uint32_t blocks = 1; blocks <= kMaxCachedGraphs; ++blocks) ASSERT_FALSE(HitsCache(blocks));
   EXPECT_TRUE(HitsCache(1));
   EXPECT_FALSE(HitsCache(kMaxCachedGraphs + 1));
-  EXPECT_EQ(device().counts().instances, kMaxCachedGraphs);
+  EXPECT_EQ(Device::Get().counts().instances, kMaxCachedGraphs);
   EXPECT_TRUE(HitsCache(1));
   EXPECT_FALSE(HitsCache(2));
 }
@@ -101,16 +99,16 @@ TEST_F(BackendTest, AFullGraphCacheDropsTheLeastRecentlyUsed) {
 TEST_F(BackendTest, AVeryLongProgramMakesNoGraph) {
   Open();
   EXPECT_TRUE(RunIdle(1, engine::hip::kMaxGraphNodes + 1).ok());
-  EXPECT_EQ(device().counts().kernel_launches, engine::hip::kMaxGraphNodes + 1);
-  EXPECT_EQ(device().counts().instances, 0);
+  EXPECT_EQ(Device::Get().counts().kernel_launches, engine::hip::kMaxGraphNodes + 1);
+  EXPECT_EQ(Device::Get().counts().instances, 0);
 }
 
 TEST_F(BackendTest, PlainLaunchesGetRoundFaultyGraphs) {
-  device().Reset(Defect::kRunsGraphsOnce);
+  Device::Get().Reset(Defect::kRunsGraphsOnce);
   Open(/*plain_launches=*/true);
   EXPECT_EQ(engine::KnownAnswers(*backend_).Check(), absl::OkStatus());
-  EXPECT_GT(device().counts().kernel_launches, 0);
-  EXPECT_EQ(device().counts().instances, 0);
+  EXPECT_GT(Device::Get().counts().kernel_launches, 0);
+  EXPECT_EQ(Device::Get().counts().instances, 0);
 }
 
 TEST_F(BackendTest, RefusesAGridPastAmdsLimit) {
@@ -141,7 +139,7 @@ TEST_F(BackendTest, GoesOnAfterMemoryRunsOut) {
 }
 
 TEST_F(BackendTest, WithNoDeviceGpuIsAnErrorAndAutoTakesTheCpu) {
-  device().Reset(Defect::kAbsent);
+  Device::Get().Reset(Defect::kAbsent);
   EXPECT_THAT(server::Daemon::Start({.backend = {BackendChoice::kGpu}}).status().ToString(),
               HasSubstr("there is no GPU"));
   EXPECT_EQ(engine::OpenBackend({BackendChoice::kAuto}).value()->info().backend, "cpu");
@@ -150,15 +148,15 @@ TEST_F(BackendTest, WithNoDeviceGpuIsAnErrorAndAutoTakesTheCpu) {
 TEST_F(BackendTest, NoDaemonStartsOnADeviceThatGivesWrongAnswers) {
   for (const BackendChoice choice : {BackendChoice::kGpu, BackendChoice::kAuto}) {
     for (const Defect defect : {Defect::kSkipsKernels, Defect::kRunsGraphsOnce}) {
-      device().Reset(defect);
+      Device::Get().Reset(defect);
       const absl::Status status = server::Daemon::Start({.backend = {choice}}).status();
       EXPECT_EQ(ErrorOf(status), Error::kInternalError);
       EXPECT_THAT(status.ToString(), HasSubstr("known-answer"));
-      EXPECT_EQ(device().counts().handles, 0);
+      EXPECT_EQ(Device::Get().counts().handles, 0);
     }
-    device().Reset();
+    Device::Get().Reset();
     EXPECT_EQ(server::Daemon::Start({.backend = {choice}}).status(), absl::OkStatus());
-    EXPECT_GT(device().counts().graph_launches, 0);
+    EXPECT_GT(Device::Get().counts().graph_launches, 0);
   }
 }
 
@@ -179,20 +177,20 @@ absl::Status Exercise(bool plain_launches) {
 // Fails the first call of an exercise, then the second, and so on to the last.
 void FailEachCall(bool plain_launches, hipError_t error, Error expected) {
   ASSERT_EQ(Exercise(plain_launches), absl::OkStatus());
-  const int64_t calls = device().counts().calls;
+  const int64_t calls = Device::Get().counts().calls;
   for (int64_t call = 0; call < calls; ++call) {
-    device().Reset();
-    device().FailCall(call, error);
+    Device::Get().Reset();
+    Device::Get().FailCall(call, error);
     const absl::Status status = Exercise(plain_launches);
-    SCOPED_TRACE(absl::StrCat("call ", call, ", ", device().failed_call()));
+    SCOPED_TRACE(absl::StrCat("call ", call, ", ", Device::Get().failed_call()));
     if (status.ok()) {
-      EXPECT_THAT(device().failed_call(), ContainsRegex("Destroy|Free")) << "was ignored";
+      EXPECT_THAT(Device::Get().failed_call(), ContainsRegex("Destroy|Free")) << "was ignored";
     } else {
       EXPECT_EQ(ErrorOf(status), expected) << status;
       EXPECT_THAT(status.ToString(), HasSubstr(hipGetErrorString(error)));
     }
-    EXPECT_EQ(device().counts().handles, 0);
-    EXPECT_EQ(device().fault(), "");
+    EXPECT_EQ(Device::Get().counts().handles, 0);
+    EXPECT_EQ(Device::Get().fault(), "");
   }
 }
 

@@ -39,8 +39,6 @@ struct hipGraphExec {
 
 namespace {
 
-Device& device() { return Device::Get(); }
-
 // Copies the arguments, as HIP does. Empty for a launch past AMD's limits.
 std::optional<Work> Bind(const void* function, dim3 grid, dim3 block, void** arguments,
                          size_t shared_bytes) {
@@ -51,7 +49,7 @@ std::optional<Work> Bind(const void* function, dim3 grid, dim3 block, void** arg
   const Work thread = std::bind_front(
       reinterpret_cast<blasd::kernels::Kernel>(const_cast<void*>(function)),
       *static_cast<blasd::kernels::GpuTable**>(arguments[0]), *static_cast<int*>(arguments[1]));
-  return [=] { device().RunGrid(thread, grid, block, shared_bytes); };
+  return [=] { Device::Get().RunGrid(thread, grid, block, shared_bytes); };
 }
 
 // Of the nodes that are ready, the newest goes first, so that a missing edge shows.
@@ -72,27 +70,27 @@ std::vector<Work> Schedule(const ihipGraph& graph) {
 
 hipError_t hipLaunchKernel(const void* function, dim3 grid, dim3 block, void** arguments,
                            size_t shared_bytes, hipStream_t stream) {
-  return device().Call([&] {
+  return Device::Get().Call([&] {
     const std::optional<Work> work = Bind(function, grid, block, arguments, shared_bytes);
     if (!work) return hipErrorInvalidConfiguration;
     stream->pending.push_back(*work);
-    ++device().mutable_counts().kernel_launches;
+    ++Device::Get().mutable_counts().kernel_launches;
     return hipSuccess;
   });
 }
 
 hipError_t hipGraphCreate(hipGraph_t* graph, unsigned /*flags*/) {
-  return device().Call([&] {
+  return Device::Get().Call([&] {
     *graph = new ihipGraph;
-    ++device().mutable_counts().handles;
+    ++Device::Get().mutable_counts().handles;
     return hipSuccess;
   });
 }
 
 hipError_t hipGraphDestroy(hipGraph_t graph) {
-  return device().CallAlways([&](hipError_t error) {
+  return Device::Get().CallAlways([&](hipError_t error) {
     delete graph;
-    --device().mutable_counts().handles;
+    --Device::Get().mutable_counts().handles;
     return error;
   });
 }
@@ -100,7 +98,7 @@ hipError_t hipGraphDestroy(hipGraph_t graph) {
 hipError_t hipGraphAddKernelNode(hipGraphNode_t* node, hipGraph_t graph,
                                  const hipGraphNode_t* dependencies, size_t dependency_count,
                                  const hipKernelNodeParams* parameters) {
-  return device().Call([&] {
+  return Device::Get().Call([&] {
     const std::optional<Work> work =
         Bind(parameters->func, parameters->gridDim, parameters->blockDim, parameters->kernelParams,
              parameters->sharedMemBytes);
@@ -114,7 +112,7 @@ hipError_t hipGraphAddKernelNode(hipGraphNode_t* node, hipGraph_t graph,
 hipError_t hipGraphAddEventRecordNode(hipGraphNode_t* node, hipGraph_t graph,
                                       const hipGraphNode_t* dependencies, size_t dependency_count,
                                       hipEvent_t event) {
-  return device().Call([&] {
+  return Device::Get().Call([&] {
     graph->nodes.push_back({event->Recorder(), {dependencies, dependencies + dependency_count}});
     graph->events.push_back(event);
     *node = &graph->nodes.back();
@@ -124,32 +122,32 @@ hipError_t hipGraphAddEventRecordNode(hipGraphNode_t* node, hipGraph_t graph,
 
 hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t* instance, hipGraph_t graph,
                                         uint64_t /*flags*/) {
-  return device().Call([&] {
+  return Device::Get().Call([&] {
     *instance = new hipGraphExec;
     *(*instance)->order = Schedule(*graph);
     (*instance)->events = graph->events;
-    ++device().mutable_counts().handles;
-    ++device().mutable_counts().instances;
+    ++Device::Get().mutable_counts().handles;
+    ++Device::Get().mutable_counts().instances;
     return hipSuccess;
   });
 }
 
 hipError_t hipGraphExecDestroy(hipGraphExec_t instance) {
-  return device().CallAlways([&](hipError_t error) {
-    if (instance->order.use_count() > 1) error = device().Fault("destroyed a graph in flight");
+  return Device::Get().CallAlways([&](hipError_t error) {
+    if (instance->order.use_count() > 1) error = Device::Get().Fault("destroyed a graph in flight");
     delete instance;
-    --device().mutable_counts().handles;
-    --device().mutable_counts().instances;
+    --Device::Get().mutable_counts().handles;
+    --Device::Get().mutable_counts().instances;
     return error;
   });
 }
 
 hipError_t hipGraphLaunch(hipGraphExec_t instance, hipStream_t stream) {
-  return device().Call([&] {
+  return Device::Get().Call([&] {
     // ROCm does not order two launches of one graph.
-    if (instance->order.use_count() > 1) return device().Fault("launched a graph in flight");
-    ++device().mutable_counts().graph_launches;
-    if (instance->launched && device().defect() == Defect::kRunsGraphsOnce) return hipSuccess;
+    if (instance->order.use_count() > 1) return Device::Get().Fault("launched a graph in flight");
+    ++Device::Get().mutable_counts().graph_launches;
+    if (instance->launched && Device::Get().defect() == Defect::kRunsGraphsOnce) return hipSuccess;
     instance->launched = true;
     for (hipEvent_t event : instance->events) event->Arm();
     stream->pending.emplace_back([order = instance->order] {

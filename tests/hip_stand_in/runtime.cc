@@ -14,18 +14,16 @@ using blasd::stand_in::Device;
 
 namespace {
 
-Device& device() { return Device::Get(); }
-
 hipError_t Free(Device::Space space, void* memory) {
-  return device().CallAlways([&](hipError_t error) {
-    const hipError_t freed = device().Free(space, memory);
+  return Device::Get().CallAlways([&](hipError_t error) {
+    const hipError_t freed = Device::Get().Free(space, memory);
     return error == hipSuccess ? freed : error;
   });
 }
 
 hipError_t Wait(hipStream_t stream, size_t operations) {
-  return device().CallAlways([&](hipError_t error) {
-    if (error == hipSuccess) error = device().Advance(stream, operations);
+  return Device::Get().CallAlways([&](hipError_t error) {
+    if (error == hipSuccess) error = Device::Get().Advance(stream, operations);
     if (error != hipSuccess) stream->pending.clear();
     return stream->pending.empty() ? error : hipErrorNotReady;
   });
@@ -60,21 +58,21 @@ const char* hipGetErrorString(hipError_t error) {
 }
 
 hipError_t hipDriverGetVersion(int* version) {
-  return device().Call([&] {
+  return Device::Get().Call([&] {
     *version = 1;
     return hipSuccess;
   });
 }
 
 hipError_t hipGetDeviceCount(int* count) {
-  return device().CallAlways([&](hipError_t error) {
+  return Device::Get().CallAlways([&](hipError_t error) {
     *count = error == hipSuccess ? 1 : 0;
-    return device().defect() == Defect::kAbsent ? hipErrorNoDevice : error;
+    return Device::Get().defect() == Defect::kAbsent ? hipErrorNoDevice : error;
   });
 }
 
 hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int /*device*/) {
-  return device().Call([&] {
+  return Device::Get().Call([&] {
     *properties = {.name = "HIP stand-in", .multiProcessorCount = 3};
     return hipSuccess;
   });
@@ -82,32 +80,35 @@ hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int /*device*/) {
 
 hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* /*function*/,
                                                         int /*threads*/, size_t /*shared_bytes*/) {
-  return device().Call([&] {
+  return Device::Get().Call([&] {
     *blocks = 2;
     return hipSuccess;
   });
 }
 
 hipError_t hipMemGetInfo(size_t* free, size_t* total) {
-  return device().Call([&] {
-    *free = device().FreeBytes();
+  return Device::Get().Call([&] {
+    *free = Device::Get().FreeBytes();
     *total = Device::kMemoryBytes;
     return hipSuccess;
   });
 }
 
 hipError_t hipMalloc(void** memory, size_t bytes) {
-  return device().Call([&] { return device().Allocate(Device::Space::kDevice, bytes, memory); });
+  return Device::Get().Call(
+      [&] { return Device::Get().Allocate(Device::Space::kDevice, bytes, memory); });
 }
 
 hipError_t hipHostMalloc(void** memory, size_t bytes, unsigned /*flags*/) {
-  return device().Call([&] { return device().Allocate(Device::Space::kPinned, bytes, memory); });
+  return Device::Get().Call(
+      [&] { return Device::Get().Allocate(Device::Space::kPinned, bytes, memory); });
 }
 
 hipError_t hipHostGetDevicePointer(void** mapped, void* memory, unsigned /*flags*/) {
-  return device().Call([&] {
+  return Device::Get().Call([&] {
     *mapped = memory;
-    return device().Holds(Device::Space::kPinned, memory, 1) ? hipSuccess : hipErrorInvalidValue;
+    return Device::Get().Holds(Device::Space::kPinned, memory, 1) ? hipSuccess
+                                                                  : hipErrorInvalidValue;
   });
 }
 
@@ -117,11 +118,11 @@ hipError_t hipHostFree(void* memory) { return Free(Device::Space::kPinned, memor
 // HIP also takes pageable memory, but then blocks its caller, which blasd must never risk.
 hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKind kind,
                           hipStream_t stream) {
-  return device().Call([&] {
+  return Device::Get().Call([&] {
     using enum Device::Space;
     if (bytes == 0) return hipSuccess;
-    if (!device().Holds(kind == hipMemcpyDeviceToHost ? kPinned : kDevice, to, bytes) ||
-        !device().Holds(kind == hipMemcpyHostToDevice ? kPinned : kDevice, from, bytes)) {
+    if (!Device::Get().Holds(kind == hipMemcpyDeviceToHost ? kPinned : kDevice, to, bytes) ||
+        !Device::Get().Holds(kind == hipMemcpyHostToDevice ? kPinned : kDevice, from, bytes)) {
       return hipErrorInvalidValue;
     }
     stream->pending.emplace_back([=] { std::memcpy(to, from, bytes); });
@@ -130,23 +131,23 @@ hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKin
 }
 
 hipError_t hipMemsetAsync(void* to, int value, size_t bytes, hipStream_t stream) {
-  return device().Call([&] {
+  return Device::Get().Call([&] {
     if (bytes == 0) return hipSuccess;
-    if (!device().Holds(Device::Space::kDevice, to, bytes)) return hipErrorInvalidValue;
+    if (!Device::Get().Holds(Device::Space::kDevice, to, bytes)) return hipErrorInvalidValue;
     stream->pending.emplace_back([=] { std::memset(to, value, bytes); });
     return hipSuccess;
   });
 }
 
 hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned /*flags*/) {
-  return device().Call([&] {
-    *stream = device().NewStream();
+  return Device::Get().Call([&] {
+    *stream = Device::Get().NewStream();
     return hipSuccess;
   });
 }
 
 hipError_t hipDeviceGetStreamPriorityRange(int* least, int* greatest) {
-  return device().Call([&] {
+  return Device::Get().Call([&] {
     *least = *greatest = 0;
     return hipSuccess;
   });
@@ -157,8 +158,8 @@ hipError_t hipStreamCreateWithPriority(hipStream_t* stream, unsigned flags, int 
 }
 
 hipError_t hipStreamDestroy(hipStream_t stream) {
-  return device().CallAlways([&](hipError_t error) {
-    device().DeleteStream(stream);
+  return Device::Get().CallAlways([&](hipError_t error) {
+    Device::Get().DeleteStream(stream);
     return error;
   });
 }
@@ -168,23 +169,23 @@ hipError_t hipStreamQuery(hipStream_t stream) { return Wait(stream, 1); }
 hipError_t hipStreamSynchronize(hipStream_t stream) { return Wait(stream, SIZE_MAX); }
 
 hipError_t hipEventCreate(hipEvent_t* event) {
-  return device().Call([&] {
+  return Device::Get().Call([&] {
     *event = new ihipEvent_t;
-    ++device().mutable_counts().handles;
+    ++Device::Get().mutable_counts().handles;
     return hipSuccess;
   });
 }
 
 hipError_t hipEventDestroy(hipEvent_t event) {
-  return device().CallAlways([&](hipError_t error) {
+  return Device::Get().CallAlways([&](hipError_t error) {
     delete event;
-    --device().mutable_counts().handles;
+    --Device::Get().mutable_counts().handles;
     return error;
   });
 }
 
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
-  return device().Call([&] {
+  return Device::Get().Call([&] {
     event->Arm();
     stream->pending.emplace_back(event->Recorder());
     return hipSuccess;
@@ -192,7 +193,7 @@ hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
 }
 
 hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t stop) {
-  return device().Call([&] {
+  return Device::Get().Call([&] {
     if (!start->armed || !stop->armed) return hipErrorInvalidValue;
     if (!start->time->has_value() || !stop->time->has_value()) return hipErrorNotReady;
     *milliseconds = std::chrono::duration<float, std::milli>(**stop->time - **start->time).count();

@@ -257,7 +257,7 @@ TEST_F(Planning, TheLongestChainIsCutIntoPassesThatFitABlock) {
   const engine::Plan plan = MakePlan();
   const kernels::RunTable table{.image = plan.program.image.data()};
   for (int i = 0; i < std::ssize(plan.program.launches); ++i) {
-    EXPECT_LE(table.sweep(i).steps, kernels::kMaxSteps);
+    EXPECT_LE(table.params(i).steps, kernels::kMaxSteps);
     EXPECT_LE(plan.program.launches[i].shared_bytes, kernels::kMaxWordBytes);
   }
   EXPECT_LE(plan.explanation.passes.size(), kMaxNodes / 10);

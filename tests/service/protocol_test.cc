@@ -21,7 +21,7 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using Stub = v1::BlasService::Stub;
 
-std::string Bytes(const std::vector<float>& elements) {
+std::string ContentOf(const std::vector<float>& elements) {
   return {reinterpret_cast<const char*>(elements.data()), elements.size() * sizeof(float)};
 }
 
@@ -144,27 +144,29 @@ class ProtocolTest : public SandboxTest {
 TEST_F(ProtocolTest, ABufferIsUnusableUntilUploadsCoverIt) {
   Begin();
   const BufferId x = Create(3, /*await_upload=*/true);
-  ASSERT_OK(Upload(x, 1, std::nullopt, {Bytes({2, 3}).substr(0, 3), "", Bytes({2, 3}).substr(3)}));
+  ASSERT_OK(Upload(x, 1, std::nullopt,
+                   {ContentOf({2, 3}).substr(0, 3), "", ContentOf({2, 3}).substr(3)}));
   EXPECT_TRUE(Is(Download(x).status(), Error::kInvalidPointer, "1 of its 3"));
   EXPECT_TRUE(Is(client().Run(ScaleAndMeasure(Piece{.buffer = x, .offset = 1, .n = 2}, 2)).status,
                  Error::kInvalidPointer));
   EXPECT_TRUE(Is(Upload(x, 0, 1, {}), Error::kInvalidSize));
   EXPECT_TRUE(Is(Download(x).status(), Error::kInvalidPointer));
-  ASSERT_OK(Upload(x, 0, 1, {Bytes({1})}));
-  EXPECT_EQ(Must(Download(x)), Bytes({1, 2, 3}));
+  ASSERT_OK(Upload(x, 0, 1, {ContentOf({1})}));
+  EXPECT_EQ(Must(Download(x)), ContentOf({1, 2, 3}));
 }
 
 TEST_F(ProtocolTest, ABrokenUploadChangesNothing) {
   Begin();
   const BufferId x = Create(2, /*await_upload=*/false);
   const int64_t used = Info().memory_used;
-  EXPECT_TRUE(Is(Upload(x, 0, 2, {Bytes({1})}), Error::kInvalidSize, "after 4 of the 8"));
-  EXPECT_TRUE(Is(Upload(x, 0, 2, {Bytes({1, 2}), Bytes({3})}), Error::kInvalidSize, "past"));
+  EXPECT_TRUE(Is(Upload(x, 0, 2, {ContentOf({1})}), Error::kInvalidSize, "after 4 of the 8"));
+  EXPECT_TRUE(
+      Is(Upload(x, 0, 2, {ContentOf({1, 2}), ContentOf({3})}), Error::kInvalidSize, "past"));
 
   const std::string upload = "/blasd.v1.BlasService/Upload";
   const std::string range = Ranged<v1::UploadRequest>(x).SerializeAsString();
   v1::UploadRequest half;
-  half.set_data(Bytes({1}));
+  half.set_data(ContentOf({1}));
   const std::string data = half.SerializeAsString();
   EXPECT_TRUE(Is(Raw(upload, {range, data, "\xff\xff"}).status(), Error::kInvalidValue, "parsed"));
   EXPECT_TRUE(Is(Raw(upload, {range, data, range}).status(), Error::kInvalidValue));
@@ -178,7 +180,7 @@ TEST_F(ProtocolTest, ABrokenUploadChangesNothing) {
   WaitUntil([&] { return Info().memory_used > used; });
   context.TryCancel();
   WaitUntil([&] { return Info().memory_used == used; });
-  EXPECT_EQ(Must(Download(x)), Bytes({0, 0}));
+  EXPECT_EQ(Must(Download(x)), ContentOf({0, 0}));
 }
 
 TEST_F(ProtocolTest, EmptyAndUnparsableRequestsAreRefusedAndTheDaemonGoesOn) {
@@ -256,7 +258,7 @@ TEST_F(ProtocolTest, AJobIsQueuedThenRunningThenKeptUntilReleased) {
   for (int i = 0; i < 2; ++i) {
     const v1::JobResult result = Must(Call(&Stub::WaitJob, wait)).result();
     EXPECT_EQ(result.status().name(), "OK");
-    EXPECT_EQ(result.outputs(0).data(), Bytes({4}));
+    EXPECT_EQ(result.outputs(0).data(), ContentOf({4}));
   }
   EXPECT_EQ(state(second), v1::JOB_STATE_DONE);
   ASSERT_OK(Call(&Stub::ReleaseJob, about(v1::ReleaseJobRequest(), second)).status());
@@ -269,7 +271,7 @@ TEST_F(ProtocolTest, OnlyItsOwnLeaseFreesABuffer) {
   v1::FreeBufferRequest request;
   request.set_buffer_id(x.id());
   EXPECT_TRUE(Is(Call(&Stub::FreeBuffer, request).status(), Error::kInvalidPointer));
-  EXPECT_EQ(Must(Download(x.id())), Bytes({1}));
+  EXPECT_EQ(Must(Download(x.id())), ContentOf({1}));
 }
 
 TEST_F(ProtocolTest, ClosingALeaseCancelsItsQueuedJobsAndFreesItsBuffers) {

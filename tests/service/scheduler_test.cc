@@ -20,7 +20,7 @@ using ::testing::Key;
 using Stage = Scheduler::Stage;
 
 constexpr int kStreams = 3;
-constexpr int64_t kMemory = 1 << 20;
+constexpr int64_t kPoolBytes = 1 << 20;
 
 bool Never() { return false; }
 
@@ -74,8 +74,8 @@ class SchedulerTest : public ::testing::Test {
     return Submit(number, std::move(claims), {});
   }
 
-  Quota whole_{Quota::Kind::kMemory, "bytes", 2 * kMemory};
-  Quota quarter_{Quota::Kind::kMemory, "bytes", kMemory / 4};
+  Quota whole_{Quota::Kind::kMemory, "bytes", 2 * kPoolBytes};
+  Quota quarter_{Quota::Kind::kMemory, "bytes", kPoolBytes / 4};
   std::array<Share, 2> shares_{Share(whole_), Share(quarter_)};
   std::map<int, std::vector<Claim>> claims_;
   std::array<AccessQueue, 5> buffers_;
@@ -83,7 +83,7 @@ class SchedulerTest : public ::testing::Test {
   std::map<int, absl::Status> ended_;
   int faults_ = 0;
   FakeBackend backend_{kStreams};
-  Pool pool_{backend_, kMemory};
+  Pool pool_{backend_, kPoolBytes};
   Scheduler scheduler_{backend_, pool_, [this](const absl::Status&) { ++faults_; }};
 };
 
@@ -133,7 +133,7 @@ TEST_F(SchedulerTest, CancellingAnOwnersJobsStartsNoneOfThem) {
 }
 
 TEST_F(SchedulerTest, JobsTakeTurnsWithScratchThatFitsOnlyOnce) {
-  for (int number = 0; number < 100; ++number) Submit(number, {}, {.scratch = kMemory / 4 * 3});
+  for (int number = 0; number < 100; ++number) Submit(number, {}, {.scratch = kPoolBytes / 4 * 3});
   for (int number = 0; number < 100; ++number) {
     ASSERT_THAT(backend_.running(), ElementsAre(number));
     backend_.End(number);
@@ -143,7 +143,7 @@ TEST_F(SchedulerTest, JobsTakeTurnsWithScratchThatFitsOnlyOnce) {
 
 TEST_F(SchedulerTest, ScratchThatNeverFitsFailsOnlyItsJob) {
   Submit(1, {});
-  Submit(2, {Writes(0)}, {.scratch = kMemory + 1});
+  Submit(2, {Writes(0)}, {.scratch = kPoolBytes + 1});
   Submit(3, {Writes(0)});
   backend_.End(1);
   EXPECT_TRUE(Is(ended_[2], Error::kMemoryError));
@@ -203,7 +203,7 @@ TEST_F(SchedulerTest, NeighboursWithTheSameKernelsShareALaunchUpToWhatEachAllows
 }
 
 TEST_F(SchedulerTest, NoLaunchIsSharedAcrossTenantsWritesOrALackOfScratch) {
-  const Traits sharing = {.scratch = kMemory / 5 * 2, .program = &kByThrees, .last = false};
+  const Traits sharing = {.scratch = kPoolBytes / 5 * 2, .program = &kByThrees, .last = false};
   Submit(1, {Writes(0)}, sharing);
   Submit(2, {Reads(0)}, sharing);
   Submit(3, {}, {.tenant = 1, .program = &kByThrees, .last = false});
@@ -218,12 +218,12 @@ TEST_F(SchedulerTest, NoLaunchIsSharedAcrossTenantsWritesOrALackOfScratch) {
 }
 
 TEST_F(SchedulerTest, ATenantThatWaitsForItsOwnQuotaHoldsNoOtherUp) {
-  for (const int number : {1, 2}) Submit(number, {}, {.scratch = kMemory / 5, .tenant = 1});
-  Submit(3, {}, {.scratch = kMemory / 5});
+  for (const int number : {1, 2}) Submit(number, {}, {.scratch = kPoolBytes / 5, .tenant = 1});
+  Submit(3, {}, {.scratch = kPoolBytes / 5});
   EXPECT_THAT(backend_.running(), ElementsAre(1, 3));
   backend_.End(1);
   EXPECT_THAT(backend_.running(), ElementsAre(2, 3));
-  Submit(4, {}, {.scratch = kMemory / 3, .tenant = 1});
+  Submit(4, {}, {.scratch = kPoolBytes / 3, .tenant = 1});
   backend_.End(2);
   EXPECT_TRUE(Is(ended_[4], Error::kMemoryError, "the tenant has"));
 }
