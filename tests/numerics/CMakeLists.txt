@@ -7,7 +7,9 @@ add_library(blasd_numerics_tests OBJECT
   checks_test.cc
   layouts_test.cc
   outputs_test.cc
+  partials_test.cc
   random_graph_test.cc
+  range_test.cc
   shared_launch_test.cc
   special_values_test.cc
   sweeps_test.cc
