@@ -21,13 +21,13 @@ inline constexpr int64_t kAlignment = 256;
 // A larger image is uploaded once, rather than with each run.
 inline constexpr int64_t kMaxInlineImageBytes = 64 << 10;
 
-// The most that a small program has. A GPU takes on about so many units at once, and one block
-// moves about so many bytes over the bus in the time that a copy engine takes to start.
+// The limits of a small program. A GPU runs about kMaxSmallUnits units at once. One block can copy
+// the image or the reply over the bus in about the time that a copy engine takes to start.
 inline constexpr int64_t kMaxSmallUnits = 512;
 inline constexpr int64_t kMaxSmallImageBytes = 12 << 10;
 inline constexpr int64_t kMaxSmallReplyBytes = 64 << 10;
 
-// The most runs that go to the device in one launch, and the most that each of them has.
+// Several small runs can share a launch. These limit their number, and the size of each.
 inline constexpr int kMaxRunsPerLaunch = 32;
 inline constexpr int64_t kMaxSharingBuffers = 256;
 inline constexpr int64_t kMaxSharingNodes = 48;  // With its outputs.

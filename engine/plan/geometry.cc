@@ -7,59 +7,66 @@
 namespace blasd::engine {
 namespace {
 
-// The figures are times over the floor for 1 GiB of f32 on an H200, as blasd_bench measures them.
+// A "ratio" below is a job's time over its memory floor, for 1 GiB of f32 on an H200 (blasd_bench).
 
-// Finishing an item costs as much as a tile or two, so a lane takes several tiles of a row. Rows of
-// 1024 take 1.05 with four, and 1.07 with eight, whose groups read only half a cache line at a
-// time.
+// Finishing an item costs as much as reading a tile or two, so each lane reads several tiles of a
+// row. Rows of 1024 have a ratio of 1.05 with four. With eight it is 1.07, because a group is then
+// so small that it reads half a cache line at a time.
 constexpr int64_t kTilesPerLane = 4;
-// Fewer lanes read less of a query: cosines take 1.16 with eight tiles, and 1.18 with four.
+// With a query, each lane also reads shared memory, and fewer lanes do better: cosines have a ratio
+// of 1.16 with eight tiles and 1.18 with four.
 constexpr int64_t kTilesPerLaneWithQuery = 8;
-// Rows of 1024 f16 take 1.15 with four lanes, and 1.37 with two.
+// The smallest group that reads. Rows of 1024 f16 have a ratio of 1.15 with four lanes and 1.37
+// with two.
 constexpr int64_t kMinLanes = 4;
-// Writes want each wave on one stretch of memory: scal takes 1.09 with 32 lanes, and 1.14 with 16.
+// Writes are fastest when a whole wave covers one stretch of memory: scal has a ratio of 1.09 with
+// 32 lanes and 1.14 with 16.
 constexpr int64_t kMinLanesToWrite = kernels::kWaveLanes;
-// Columns that a block reads side by side: a 128-byte line of f32.
+// The columns that a block reads side by side: a 128-byte cache line of f32.
 constexpr int64_t kColumnsPerBlock = 32;
-// The fewest that still fill a 32-byte sector of f32, for columns that must stay on chip.
+// Columns that must stay on chip may go down to this, which still fills a 32-byte sector of f32.
 constexpr int64_t kMinColumnsPerBlock = 8;
 
-// Rows of fewer packets are short. Rows of 301 take 1.22 so, and 1.53 otherwise; those of 513 take
-// 1.45 so, and 1.38 otherwise.
+// Rows under 2 KiB use the short-row kernel, which is 20% faster at 301 f32 and 5% slower at 513.
 constexpr int64_t kShortBelowPackets = 128;
-// Rows of 16 take 1.18 with one lane, and 1.60 with two; those of 32 take 1.58, and 1.27.
+// In that kernel, a row of up to this many packets goes to a single lane. One lane is 26% faster
+// than two at 16 f32, and 24% slower at 32.
 constexpr int64_t kMaxPacketsAlone = 6;
-// Their draws are longer, so that each lane of a group gets an item to finish: rows of 257 take
-// 1.37 so, and 1.43 with twice as many.
+// It also takes more units at a time, so that every lane of a group gets an item to finish. Rows of
+// 257 have a ratio of 1.37 with this many draws in a launch, and 1.43 with twice as many.
 constexpr int64_t kTargetShortDraws = 4096;
 constexpr int64_t kMaxShortUnitsPerDraw = 64;
 
-// Long items are cut until a launch has about this many units. nrm2 takes 1.057 so, 1.074 with half
-// as many, whose last ones run alone, and 1.064 with twice as many to merge.
+// Long items are cut into spans until a launch has about this many units. nrm2 then has a ratio of
+// 1.057. With half as many it is 1.074, as the last units run on an emptying GPU, and with twice as
+// many it is 1.064, as there are more states to merge.
 constexpr int64_t kTargetUnits = 4096;
-// In a piece that is most of its launch, the last share of each item has shorter spans, so that
-// blocks run out of work together: scal takes 1.09 so, and 1.10 without.
+// In a piece that is most of its launch, the last sixteenth of each item has spans of a quarter the
+// length, so that blocks run out of work together. That makes scal 1% faster.
 constexpr int64_t kTaperShare = 16;
 constexpr int64_t kTaperRatio = 4;
-// Finishing split items takes about as long as a lane needs for this many tiles.
+// Merging an item's spans takes about as long as a lane needs to read this many tiles, so a shorter
+// item is not cut.
 constexpr int64_t kTilesPerFinish = 4;
-// A shorter span's states could pass 4% of its size.
+// The states of shorter spans could take more scratch than the 4% of its data that a job may have.
 constexpr int64_t kMinSpanBytes = 4096;
 constexpr int64_t kStatesPerFinishLane = 4;
 
-// Small units are taken a few at a time: rows of 1024 that are scaled take 1.09 by fours, and 1.12
-// singly. Those that stay on chip are not: rows of 128 take 1.12 by fours, and 1.09 singly.
+// A block takes up to four small units at a time, which makes scal on rows of 1024 3% faster. A
+// pass that holds its items on chip takes one at a time, which is 3% faster on rows of 128.
 constexpr int64_t kTargetDraws = 8192;
 constexpr int64_t kMaxUnitsPerDraw = 4;
-// More than any GPU holds at once. A back end may launch fewer.
+// More blocks than any GPU holds at once. A back end may launch fewer.
 constexpr int64_t kMaxBlocks = 4096;
 
-// Tiles to a lane in a unit. Rounding can double it, and the smallest elements have two bytes.
+// The most tiles that a lane takes from one unit. Rounding can double it, and the smallest elements
+// have two bytes.
 constexpr int64_t kMaxDepth = 128;
 static_assert(kMaxUnitsPerDraw * 2 * kMaxDepth * kernels::kBlockThreads * kernels::kLaneTileBytes /
                   2 <=
               kernels::kMaxDrawElements);
-static_assert(kMaxShortUnitsPerDraw <= kMaxUnitsPerDraw * kMaxDepth, "Those have one tile.");
+static_assert(kMaxShortUnitsPerDraw <= kMaxUnitsPerDraw * kMaxDepth,
+              "A short unit has one tile a lane.");
 
 int64_t DivideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
 int64_t RoundUpToPowerOfTwo(int64_t value) {
@@ -182,8 +189,8 @@ void AddTiledPiece(const ValidPiece& piece, const PassShape& shape, kernels::Til
   tiled.lane_shift = Log2(lanes);
   tiled.wave_shift = Log2(std::min<int64_t>(lanes, kernels::kWaveLanes));
   tiled.spread_shift = IsColumns(piece) ? Log2(items_per_unit) : 0;
-  // For every pass, so that one that reads a list of short items can share the table of one that
-  // writes it.
+  // Only the short-row kernel reads these. They are set for every pass, so that a pass that reads a
+  // list of short items can share its table of pieces with one that writes them.
   const auto per_lane = [](int64_t packets) {
     return std::min<int64_t>(packets, kernels::kPacketsPerLane);
   };

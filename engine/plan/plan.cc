@@ -71,7 +71,8 @@ bool IsConditional(const Graph& graph, const TaskList& list, const Pass& pass) {
   if (pass.tasks.size() > 1 || !task.writes) return false;
   const Node& node = graph.nodes[task.index];
   return node.op != Op::kCopy && node.arguments[0].shape.count == 1 &&
-         task.before == std::array{kNone, kNone} && (task.after == kNone || task.echo != kNone);
+         task.before == std::array{kNone, kNone} &&
+         (task.after == kNone || task.if_unchanged != kNone);
 }
 
 void NoteWrites(const Graph& graph, const TaskList& list, Plan& plan) {
@@ -155,7 +156,7 @@ Plan MakePlan(const Graph& graph) {
     if (IsConditional(graph, list, pass)) {
       const Task& write = list.tasks[pass.tasks.front()];
       idle_check = write.after != kNone ? write.after : static_cast<int>(plan.program.checks++);
-      plan.conditionals.push_back({plan.explanation.passes.size(), idle_check, write.echo});
+      plan.conditionals.push_back({plan.explanation.passes.size(), idle_check, write.if_unchanged});
       summary.conditional = true;
     }
     summary.launches = image.AddPass(pass, words, steps, idle_check);

@@ -28,8 +28,8 @@ struct ReplyLayout {
 // A pass that stays idle if its alpha changes nothing.
 struct Conditional {
   size_t pass = 0;
-  int check = 0;     // Says whether it did.
-  int echo = kNone;  // The check that then stands in for that one.
+  int check = 0;             // The counter in which it says that it stayed idle.
+  int if_unchanged = kNone;  // An earlier check of the same data, which is then reported instead.
 };
 
 struct Plan {

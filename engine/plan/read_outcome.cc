@@ -72,7 +72,8 @@ std::vector<Finding> MakeReport(const Graph& graph, const Plan& plan,
                                 std::span<const CheckCounts> counts, int last_stage) {
   absl::FixedArray<CheckCounts> filled(counts.begin(), counts.end());
   for (const Conditional& pass : plan.conditionals) {
-    if (counts[pass.check].idle != 0 && pass.echo != kNone) filled[pass.check] = filled[pass.echo];
+    if (counts[pass.check].idle != 0 && pass.if_unchanged != kNone)
+      filled[pass.check] = filled[pass.if_unchanged];
   }
   std::vector<Finding> report;
   report.reserve(plan.checks.size());

@@ -145,7 +145,8 @@ class TaskLister {
     return entry->second;
   }
 
-  // Outputs are taken after the last node, but nothing can tell if one leaves with its value.
+  // Outputs are stored after the last node. One whose destination no node uses can be stored as
+  // soon as its value is known, since nothing can tell the difference.
   bool CanBeGivenAtOnce(int output) {
     if (staged_) return false;
     for (int batch = 0; std::cmp_less(batch, graph_.batches.size()); ++batch) {
@@ -217,7 +218,7 @@ class TaskLister {
 
   void NoteWrite(Task& task) {
     const int target = task.target();
-    task.echo = latest_check_[target];
+    task.if_unchanged = latest_check_[target];
     for (int batch = 0; std::cmp_less(batch, graph_.batches.size()); ++batch) {
       if (latest_check_[batch] != kNone && MayOverlap(batch, target)) latest_check_[batch] = kNone;
     }

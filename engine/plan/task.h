@@ -34,10 +34,10 @@ struct Task {
   bool writes = false;                          // To target().
 
   // Indices into TaskList::checks.
-  std::array<int, 2> before = {kNone, kNone};
-  int after = kNone;  // Or of the output.
-  int echo = kNone;   // The check that `after` repeats if the write changes nothing.
-  int guard = kNone;  // An index into TaskList::guards.
+  std::array<int, 2> before = {kNone, kNone};  // Of x and y.
+  int after = kNone;                           // Of what a write or an output has stored.
+  int if_unchanged = kNone;  // An earlier check that `after` equals if the write changes nothing.
+  int guard = kNone;         // An index into TaskList::guards.
   std::optional<int> stage;
 
   // Earlier tasks.

@@ -8,8 +8,8 @@ namespace blasd::kernels::cpu {
 
 inline constexpr int kCacheLineBytes = 64;
 
-// The processor's own prefetcher stops while a loop works on what is already in cache. With this,
-// asum takes 1.1 times a plain read, and without it 1.4 (Zen 5).
+// Prefetches by software, since the processor's own prefetcher stops while a loop works on data
+// that is already in cache. It brings asum from 1.4 times a plain read's time to 1.1 (Zen 5).
 class Lookahead {
  public:
   static constexpr int64_t kUsualBytes = 8 << 10;

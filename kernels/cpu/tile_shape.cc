@@ -8,21 +8,22 @@
 namespace blasd::kernels::cpu {
 namespace {
 
-// The figures are for f32 on Zen 5.
+// The timings are for f32 on Zen 5.
 
-// Starting on a tile costs as much as reading 2 KiB, and later steps should find it in L1.
+// A tile has a fixed cost, about that of reading 2 KiB, and must still be in L1 for its later
+// steps.
 constexpr int64_t kTileBytes = 16 << 10;
-// Shorter rows are gathered so that they lie transposed: rows of 8 then take half the time, and
-// rows of 24 a third more.
+// Rows up to this length are copied into a transposed tile, so that a SIMD vector holds one element
+// of many rows. That halves the time for rows of 8, but adds a third for rows of 24.
 constexpr int64_t kMaxShortLength = 16;
 constexpr int64_t kTransposedTileBytes = 8 << 10;
-// Columns are read in runs of this size from so many rows. Runs of half the size take a fifth
-// longer.
+// A tile of columns is kColumnLength rows of kColumnRunBytes each. Half as many bytes a row is 20%
+// slower.
 constexpr int64_t kColumnRunBytes = 1 << 10;
 constexpr int64_t kColumnLength = 16;
-// The widest vector's lanes.
+// Fewer items would not fill the widest SIMD vector.
 constexpr int64_t kMinTransposedItems = 16;
-// Columns that must stay whole between two steps should do so in L2.
+// Columns that are held whole between a reduction and a write should fit in L2.
 constexpr int64_t kMaxOnChipBytes = 128 << 10;
 
 }  // namespace

@@ -30,7 +30,7 @@ class ShortShare {
     const Strides& strides = piece.strides[0];
     uintptr_t address = block_.state().bases[0] + item_ * strides.stride;
     const bool valid = item_ < static_cast<uint32_t>(piece.count);
-    // The next round's. With so few bytes in flight, rows of 3 take 11% less time for it (H200).
+    // Prefetching this lane's next item makes rows of 3 11% faster (H200).
     if constexpr (kAlone) Prefetch(address + strides.stride * kWaveLanes);
     if (kAlone && piece.gathers) {
       range_.SeekWhole(valid ? static_cast<int>(piece.n) : 0);

@@ -124,7 +124,7 @@ BLASD_DEVICE T* InGlobalMemory(uintptr_t address) {
 template <typename Packet>
 BLASD_DEVICE Packet LoadOnce(const Packet* address) {
 #ifdef BLASD_GPU_CUDA
-  // Past L1, and by whole lines: nrm2 takes 8% less time so on an H200.
+  // Bypassing L1 and fetching whole lines makes nrm2 8% faster on an H200.
   uint4 v;
   asm volatile("ld.global.L1::no_allocate.L2::128B.v4.u32 {%0, %1, %2, %3}, [%4];"
                : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w)

@@ -48,8 +48,9 @@ class CutVectors : public EachType {
  protected:
   void Draw(Data data, int64_t n) {
     const HostArray x(type_, Sample(data, type_, n, random_));
-    // No product with these can leave the range, where the bound on dot would not hold.
-    const HostArray y(type_, Sample(Data::kUniform, type_, n, random_));
+    // The bound on dot holds where no product underflows, as none does with a small integer.
+    const Data factors = data == Data::kUniform ? data : Data::kIntegers;
+    const HostArray y(type_, Sample(factors, type_, n, random_));
     x_ = Elements(x);
     y_ = Elements(y);
     buffers_.clear();
@@ -70,14 +71,19 @@ class CutVectors : public EachType {
             .n = cuts_[index + 1] - cuts_[index]};
   }
 
+  // Whether sum and dot are outside their bound, since some order of their terms passes f64's
+  // range.
+  bool MayOverflowOnTheWay() const {
+    const long double most = 4 * Reduce(Op::kAsum, type_, x_).exact.real();
+    return std::isfinite(most) && most > std::numeric_limits<double>::max();
+  }
+
   // The outputs are in the order of `ops_`.
   void ExpectWholeAnswers(const Outcome& outcome, Data data) const {
     ASSERT_OK(outcome.status);
     for (size_t i = 0; i < ops_.size(); ++i) {
       const Op op = ops_[i];
-      // A signed sum of the largest 64-bit numbers may overflow on the way, in some orders.
-      const bool cancels = InfoOf(op).yields == Yields::kLikeInput;
-      if (cancels && IsWide(type_) && (data == Data::kHuge || data == Data::kWide)) continue;
+      if (InfoOf(op).yields == Yields::kLikeInput && MayOverflowOnTheWay()) continue;
       const Output& output = outcome.outputs[i];
       ASSERT_EQ(output.type, ResultTypeOf(op, type_)) << Name(op);
       const Estimate wanted = Reduce(op, type_, x_, y_);
