@@ -65,10 +65,10 @@ def test_the_private_daemon_ends_with_its_process(end):
         thread.start(), thread.join()
         client = blasd.connect()
         x = client.upload([3.0, 4.0])
+        signal.signal(signal.SIGINT, lambda *_: None)
         if os.fork() == 0:  # And a child must not keep it.
             sys.stdin.read()
             os._exit(0)
-        signal.signal(signal.SIGINT, lambda *_: None)
         os.killpg(0, signal.SIGINT)
         print(client.address, blasd.nrm2(x), blasd.connect().address == client.address)
         {end}
