@@ -14,17 +14,36 @@ from blasd._client import Client, Info, connect, health
 from blasd._errors import Error
 from blasd._explanation import Explanation, Pass
 from blasd._graph import Census, Clipping, Graph, Normalizing
+from blasd._host import PARTIAL
 from blasd._job import Job
 from blasd._prepared import PreparedGraph
 from blasd._report import Finding
 from blasd._result import Result, Stats
-from blasd._routines import Clipped, Figures, asum, check, clip, iamax, iamin, normalize, nrm2, scal
+from blasd._routines import (
+    Clipped,
+    Figures,
+    argmax,
+    argmin,
+    asum,
+    check,
+    clip,
+    iamax,
+    iamin,
+    normalize,
+    nrm2,
+    scal,
+)
+from blasd._routines import max as max
+from blasd._routines import min as min
+from blasd._routines import sum as sum
 from blasd._stream import Stream
 from blasd._value import Output, Value
 
 __version__ = "0.1.0"
 
+# Without max, min and sum, so that `import *` does not hide Python's own.
 __all__ = [
+    "PARTIAL",
     "Array",
     "Batch",
     "Census",
@@ -46,6 +65,8 @@ __all__ = [
     "Stats",
     "Stream",
     "Value",
+    "argmax",
+    "argmin",
     "asum",
     "check",
     "clip",

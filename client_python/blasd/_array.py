@@ -1,5 +1,6 @@
 """Arrays that live in a daemon, and the batches of vectors that a graph takes from them."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NoReturn, Self
@@ -10,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 from blasd._connection import Buffer
 from blasd._errors import Error, entry_point, invalid
 from blasd._exactly_once import send_once
-from blasd._host import DType, HostData, as_numpy, check_castable
+from blasd._host import PARTIAL, DType, HostData, as_numpy, check_castable
 from blasd._layout import Index, Layout, Piece, Shape, as_shape, checked_axis
 from blasd.v1 import graph_pb2 as pb
 from blasd.v1 import service_pb2 as rpc
@@ -23,6 +24,22 @@ class Batch:
     _pieces: tuple[tuple[Buffer, Piece], ...] = field(repr=False)
     shape: Shape
     """That of a reduction, which gives one number for each vector."""
+
+    @property
+    def _buffers(self) -> set[Buffer]:
+        return {buffer for buffer, _ in self._pieces}
+
+    def _slice(self, items: slice) -> "Batch":
+        """Consecutive vectors, as a flat batch."""
+        start, stop, _ = items.indices(math.prod(self.shape))
+        pieces, first = [], 0
+        for buffer, piece in self._pieces:
+            skipped, end = max(start - first, 0), min(stop - first, piece.items)
+            if skipped < end or not piece.items:
+                offset = piece.offset + skipped * piece.stride
+                pieces.append((buffer, piece._replace(offset=offset, items=max(end - skipped, 0))))
+            first += piece.items
+        return Batch(tuple(pieces), (stop - start,))
 
     def _encode(self) -> list[pb.Piece]:
         return [
@@ -119,7 +136,7 @@ class Array:
         layout = self._layout
         if layout.is_contiguous:
             return self._buffer.read(layout.offset, self.size).reshape(self.shape)
-        if self.dtype.kind != "i":
+        if self.dtype.kind != "i" and self.dtype != PARTIAL:  # Only these can be copied there.
             with self.copy() as gathered:
                 return gathered.download()
         strides = [axis.stride * self.dtype.itemsize for axis in layout.axes]
@@ -191,6 +208,10 @@ class Array:
     def _batch(self, pieces: Sequence[Piece], shape: Shape) -> Batch:
         return Batch(tuple((self._buffer, piece) for piece in pieces), shape)
 
+    def _parts(self, pieces: Sequence[Piece]) -> Batch:
+        """A flat batch, of vectors that this array has been cut into."""
+        return self._batch(pieces, (sum(piece.items for piece in pieces),))
+
     def _copy_from(self, source: "Array") -> None:
         if (source.shape, source.dtype) != (self.shape, self.dtype):
             raise invalid(f"{source!r} cannot be copied to {self!r}")
@@ -201,7 +222,7 @@ class Array:
         lease = self._buffer.connection.lease
         status = send_once(lease, request, rpc.RunJobResponse, None).result.status
         if status.code:
-            raise Error(status.name, status.message)
+            raise Error._decode(status)
 
 
 def paired(x: Array, y: Array) -> tuple[Batch, Batch]:

@@ -2,9 +2,8 @@
 
 import contextlib
 import os
-import re
 from collections.abc import Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import grpc
 from google.protobuf.empty_pb2 import Empty
@@ -13,13 +12,13 @@ from google.protobuf.message import Message
 from blasd._address import Folder, open_channel
 from blasd._errors import Error
 from blasd._fork import gate
+from blasd.v1 import result_pb2
 
 Reply = TypeVar("Reply", bound=Message)
 
 PROMPTLY = 10.0
 """Seconds, for calls that a working daemon answers at once."""
 
-_STATUS_NAME = re.compile(r"([A-Z]+(?:_[A-Z]+)+): ")
 _HEALTH_SERVING = b"\x08\x01"
 
 
@@ -101,13 +100,22 @@ class Channel:
                 yield
         except grpc.RpcError as failure:
             self.check_open()
-            details = failure.details() or ""
-            if named := _STATUS_NAME.match(details):
-                raise Error(named[1], details) from None
-            raise Error(failure.code().name, f"{details} (at {self.address})") from None
+            raise Error._decode(self._status_of(failure)) from None
         except ValueError:  # How gRPC says that another thread has just closed the channel.
             self.check_open()
             raise
+
+    def _status_of(self, failure: grpc.RpcError) -> result_pb2.Status:
+        status = result_pb2.Status(name=failure.code().name)
+        trailers: Any = failure.trailing_metadata() or ()
+        # A status that gRPC itself made has no details.
+        packed = dict(trailers).get("grpc-status-details-bin", b"")
+        for detail in result_pb2.StatusDetails.FromString(packed).details:
+            detail.Unpack(status)
+        status.message = failure.details() or ""
+        if status.name == failure.code().name:  # It is about the daemon, and not the request.
+            status.message += f" (at {self.address})"
+        return status
 
 
 def _path(reply: type[Message]) -> str:

@@ -6,13 +6,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NoReturn, Self
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from blasd import _job
 from blasd._address import Folder, find_daemon, hinting, no_daemon
-from blasd._array import Array
+from blasd._array import Array, Batch
 from blasd._channel import Channel
 from blasd._connection import Buffer, Connection
+from blasd._damage import Numbers
 from blasd._errors import Error, entry_point, invalid
 from blasd._explanation import Explanation
 from blasd._graph import Graph
@@ -224,7 +226,20 @@ class Client:
         return f"blasd.Client({self.address!r})"
 
     def _run(self, sent: Submission, request_id: str | None = None) -> Result:
-        return _job.run(self._connection, sent, pb.Job(graph=sent.encode()), request_id)
+        job = pb.Job(graph=sent.encode())
+        return _job.run(self._connection, sent, job, request_id, self._recount)
+
+    def _recount(self, batches: list[Batch]) -> tuple[Numbers, Numbers] | None:
+        g = Graph()
+        counts = [g.check(batch) for batch in batches]
+        outputs = {f"nan {i}": count.nan for i, count in enumerate(counts)}
+        outputs |= {f"inf {i}": count.inf for i, count in enumerate(counts)}
+        try:
+            found = list(self.run(g, outputs, check="off").values())
+        except Error:  # The user's job has succeeded, and must not seem to have failed.
+            return None
+        nans, infs = np.reshape([each.ravel() for each in found], (2, len(batches), -1)).sum(1)
+        return nans, infs
 
     def _check_lasting(self, name: str | None) -> None:
         if name is not None and self._connection.is_private:

@@ -9,6 +9,7 @@ from types import FrameType
 from typing import ParamSpec, TypeVar
 
 from blasd._report import Finding
+from blasd.v1 import result_pb2
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
@@ -24,19 +25,32 @@ class Error(Exception):
     status: str
     """One of blasd's names, such as "INVALID_VALUE", or else gRPC's, such as "UNAVAILABLE"."""
 
+    field: str | None
+    """The path of the request's field that is at fault, if one is: "nodes[2].x.stride"."""
+
     report: tuple[Finding, ...] = ()
     """After CHECK_NUMERICS_FAIL, the job's checks."""
 
-    def __init__(self, status: str, cause: str) -> None:
+    _is_stopping = False
+
+    def __init__(self, status: str, cause: str, field: str | None = None) -> None:
         super().__init__(status, cause)
         self.status = status
-        self.cause = cause.removeprefix(f"{status}: ")
+        self.cause = cause
+        self.field = field
+
+    @staticmethod
+    def _decode(message: result_pb2.Status) -> "Error":
+        cause = message.message.removeprefix(f"{message.name}: ")  # `__str__` puts it back.
+        error = Error(message.name, cause, message.field or None)
+        error._is_stopping = message.stopping
+        return error
 
     @property
     def _is_lost(self) -> bool:
         """Whether this is a broken call's status, rather than the daemon's answer."""
         broken = self.status in ("UNAVAILABLE", "CANCELLED", "INTERNAL", "UNKNOWN")
-        return broken and not self.cause.startswith("the daemon is stopping")
+        return broken and not self._is_stopping
 
     def _bare(self) -> "Error":
         """Drops our frames, and gRPC's exception, which cannot be pickled."""
@@ -70,6 +84,11 @@ def calling_frame() -> tuple[FrameType, int]:
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, depth = frame.f_back, depth + 1
     return frame, depth
+
+
+def calling_line() -> str:
+    frame, _ = calling_frame()
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
 
 
 def warn(message: str) -> None:

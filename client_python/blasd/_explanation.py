@@ -8,7 +8,7 @@ from blasd.v1 import result_pb2
 
 @dataclass(frozen=True)
 class Pass:
-    """One sweep over a batch, or over values."""
+    """One trip over a batch, or over values."""
 
     nodes: tuple[int, ...]
     steps: tuple[str, ...]
@@ -72,21 +72,21 @@ class Explanation:
 
     def __str__(self) -> str:
         lines = []
-        for number, sweep in enumerate(self.passes):
-            after = f" (after {', '.join(map(str, sweep.after))})" if sweep.after else ""
-            lines += [f"pass {number}{after}: {sweep._steps()}", f"  {sweep._cost()}"]
+        for number, each in enumerate(self.passes):
+            after = f" (after {', '.join(map(str, each.after))})" if each.after else ""
+            lines += [f"pass {number}{after}: {each._steps()}", f"  {each._cost()}"]
         if self.dropped:
             lines.append("dropped, as nothing uses them: #" + ", #".join(map(str, self.dropped)))
         return "\n".join([*lines, f"total: {self._totals()}"])
 
     def to_graphviz(self) -> str:
         lines = ["digraph plan {", f'  label="{self._totals()}";', "  node [shape=box];"]
-        for number, sweep in enumerate(self.passes):
-            steps = sweep._steps().replace("\\", "\\\\").replace('"', '\\"')
-            label = f"pass {number}\\n{steps}\\n{sweep._cost()}"
-            style = ", style=dashed" if sweep.conditional else ""
+        for number, each in enumerate(self.passes):
+            steps = each._steps().replace("\\", "\\\\").replace('"', '\\"')
+            label = f"pass {number}\\n{steps}\\n{each._cost()}"
+            style = ", style=dashed" if each.conditional else ""
             lines.append(f'  pass{number} [label="{label}"{style}];')
-            lines += [f"  pass{earlier} -> pass{number};" for earlier in sweep.after]
+            lines += [f"  pass{earlier} -> pass{number};" for earlier in each.after]
         return "\n".join([*lines, "}"])
 
     def _totals(self) -> str:

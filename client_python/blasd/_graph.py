@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, overload
+
+from numpy.typing import DTypeLike
 
 from blasd._array import Array, Batch, paired
-from blasd._errors import invalid
+from blasd._errors import calling_line, invalid
+from blasd._host import PARTIAL, data_type
 from blasd._layout import Shape
-from blasd._value import Number, Output, Program, Term, Value, constant
+from blasd._operations import POSITIONS, By, argmax_by, argmin_by, operation_named
+from blasd._value import Number, Output, Program, Store, Term, Value, constant
 from blasd.v1 import graph_pb2 as pb
 
 Vectors = Array | Batch | Sequence[Array | Batch]
 """An array as one vector; its `rows`, `columns` or another batch; or a list of any of those."""
-
-# Applied to the results for the parts of a vector, each of these gives the result for the whole.
-_NESTING = {pb.OPERATION_NRM2, pb.OPERATION_ASUM, pb.OPERATION_AMAX, pb.OPERATION_AMIN}
 
 
 class Census(NamedTuple):
@@ -31,7 +32,7 @@ class Normalizing(NamedTuple):
     norms: Value
     """Before scaling."""
     left_alone: Value
-    """How many vectors have a norm, or a reciprocal of it, that is not finite."""
+    """How many vectors are all zeros, or hold a NaN or an Inf."""
 
 
 class Clipping(NamedTuple):
@@ -40,6 +41,7 @@ class Clipping(NamedTuple):
     global_norm: Value
     """Before scaling. If it is not finite, nothing was written."""
     factor: Value
+    """What every vector was multiplied by, rounded to float64's range."""
 
 
 class Graph:
@@ -51,12 +53,12 @@ class Graph:
 
     def __init__(self) -> None:
         self._program = Program()
-        self._stores: list[tuple[Output, Array]] = []
+        self._stores: list[Store] = []
 
     def scal(self, x: Vectors, alpha: Term) -> None:
         """x *= alpha, which is one number, or one for each vector."""
         factor = self._program.value_of(alpha)
-        batch = _cover(x) if isinstance(x, Array) else _batch(x)
+        batch = x._parts(x._layout.cover()) if isinstance(x, Array) else _batch(x)
         _check_alpha(factor, () if isinstance(x, Array) else batch.shape)
         self._program.add(pb.OPERATION_SCAL, (), batch, None, factor)
 
@@ -79,6 +81,10 @@ class Graph:
         """The sum of magnitudes. That of a complex number is |re| + |im|, here and below."""
         return self._reduce(pb.OPERATION_ASUM, x)
 
+    def sum(self, x: Vectors | Value) -> Value:
+        """The signed sum, which is complex for complex data."""
+        return self._reduce(pb.OPERATION_SUM, x)
+
     def amax(self, x: Vectors | Value) -> Value:
         """The largest magnitude."""
         return self._reduce(pb.OPERATION_AMAX, x)
@@ -95,13 +101,16 @@ class Graph:
         """The same for the smallest."""
         return self._reduce(pb.OPERATION_IAMIN, x)
 
-    def argmax(self, x: Vectors | Value) -> Value:
-        """`iamax` from 0. Unlike NumPy's, it compares magnitudes."""
-        return self.iamax(x)._from_zero()
+    def argmax(self, x: Vectors | Value, *, by: By) -> Value:
+        """The position, from 0, of the first NaN, else of the first largest element; -1 if empty.
 
-    def argmin(self, x: Vectors | Value) -> Value:
-        """`iamin` from 0."""
-        return self.iamin(x)._from_zero()
+        It compares by "value", as NumPy does, or by "magnitude", as `iamax` does.
+        """
+        return self._reduce(argmax_by(by), x)
+
+    def argmin(self, x: Vectors | Value, *, by: By) -> Value:
+        """The same for the smallest."""
+        return self._reduce(argmin_by(by), x)
 
     def dot(self, x: Vectors, y: Vectors) -> Value:
         """The sum of x * y. A single vector is paired with each one on the other side."""
@@ -120,12 +129,54 @@ class Graph:
             self._reduce(pb.OPERATION_FIRST_NONFINITE, x),
         )
 
-    def min(self, a: Term, b: Term) -> Value:
-        """Item by item. A NaN is passed on."""
+    def merge(
+        self, x: Vectors | Value, reduction: str | None = None, dtype: DTypeLike | None = None
+    ) -> Value:
+        """Finishes a reduction of vectors that were cut into parts, as accurately as if whole.
+
+        Given a reduction's Value, it takes the vectors as one, end to end. Otherwise each vector of
+        x holds the partials of one vector, in any order. Then `reduction` names their operation,
+        such as "nrm2" or "argmax_value", and `dtype` is that of the elements that were reduced.
+        """
+        if isinstance(x, Value):
+            if reduction is not None or dtype is not None:
+                raise invalid("a merge of a Value takes no reduction or dtype")
+            return self._reduce(pb.OPERATION_MERGE, x)
+        if reduction is None or dtype is None:
+            raise invalid("a merge of stored partials needs their reduction and dtype")
+        of = pb.PartialsOf(reduction=operation_named(reduction), type=data_type(dtype))
+        batch = _batch(x)
+        return self._program.add(pb.OPERATION_MERGE, batch.shape, batch, partials_of=of)
+
+    @overload
+    def max(self, a: Vectors | Value) -> Value: ...
+    @overload
+    def max(self, a: Term, b: Term) -> Value: ...
+    def max(self, a: Any, b: "Term | None" = None) -> Value:
+        """The largest element of each real vector, or -Inf; or the larger of two, item by item.
+
+        A NaN is passed on.
+        """
+        if b is None:
+            return self._reduce(pb.OPERATION_MAX_VALUE, a)
+        return self._program.arithmetic(pb.OPERATION_MAX, a, b)
+
+    @overload
+    def min(self, a: Vectors | Value) -> Value: ...
+    @overload
+    def min(self, a: Term, b: Term) -> Value: ...
+    def min(self, a: Any, b: "Term | None" = None) -> Value:
+        """The same for the smallest. An empty vector gives +Inf."""
+        if b is None:
+            return self._reduce(pb.OPERATION_MIN_VALUE, a)
         return self._program.arithmetic(pb.OPERATION_MIN, a, b)
 
-    def max(self, a: Term, b: Term) -> Value:
-        return self._program.arithmetic(pb.OPERATION_MAX, a, b)
+    def divide_or(self, a: Term, b: Term, otherwise: Term) -> Value:
+        """a / b, or `otherwise` where either is not finite or b is zero. Real only.
+
+        From a norm as b to `scal` as its alpha, nothing is rounded to float64's range.
+        """
+        return self._program.arithmetic(pb.OPERATION_DIVIDE_OR, a, b, otherwise)
 
     def sqrt(self, a: Term) -> Value:
         return self._program.arithmetic(pb.OPERATION_SQRT, a)
@@ -147,49 +198,67 @@ class Graph:
         """The elements of an array, as a value."""
         return self._program.value_of(x)
 
-    def store(self, value: Value, into: Array) -> None:
-        """Leaves a value in an array of as many elements, in its type, when the job ends."""
-        output = self._program.value_of(value)._output()
-        if output._from_zero:
-            raise invalid("argmax and argmin cannot be stored; store iamax or iamin")
-        if value.size != into.size:
-            raise invalid(f"a value of shape {value.shape} cannot be stored in {into!r}")
+    def store(self, value: Value | Output, into: Array) -> None:
+        """Leaves a value in an array of as many elements, in its type, when the job ends.
+
+        A job in which a later node uses those elements is refused.
+        """
+        output = value if isinstance(value, Output) else self._program.value_of(value)._output()
+        if output._program is not self._program:
+            raise invalid("the value belongs to another graph")
+        if math.prod(output.shape) != into.size:
+            raise invalid(f"a value of shape {output.shape} cannot be stored in {into!r}")
         into._layout.one_vector()
-        self._stores.append((output, into))
+        self._stores.append(Store(output, into, len(self._program.nodes), calling_line()))
 
     def normalize(self, x: Vectors) -> Normalizing:
         """Scales each vector to norm 1. One that is all zeros, or not finite, is left alone."""
         norms = self.nrm2(x)
-        reciprocals = 1 / norms
-        # The product is about 1 when both are finite, and Inf or NaN when either is not.
-        scalable = self.isfinite(norms * reciprocals)
-        self.scal(x, self.where(scalable, reciprocals, 1))
-        return Normalizing(norms, self._reduce(pb.OPERATION_COUNT_ZERO, scalable))
+        self.scal(x, self._unit_factors(norms))
+        return Normalizing(norms, self._count_left_alone(norms))
 
     def clip(self, x: Vectors, max_norm: float) -> Clipping:
         """Scales all of x so that its global norm is at most the scalar "max_norm"."""
         norms = self.nrm2(x)
-        global_norm = self.nrm2(norms)
-        factor = self._shrinking(global_norm, max_norm)
+        global_norm = self.merge(norms)
+        factor = self._clip_factors(global_norm, max_norm, self.isfinite(global_norm))
         self.scal(x, factor)
         return Clipping(norms, global_norm, factor)
 
-    def _shrinking(self, norm: Value, max_norm: float) -> Value:
-        """The factor that brings a norm within a limit, or 1 if the norm is not finite."""
+    # These factors must go straight to `scal`: any other node would round them to float64's range.
+
+    def _unit_factors(self, norms: Value) -> Value:
+        return self.divide_or(1, norms, 1)
+
+    def _clip_factors(self, norms: Value, max_norm: float, allowed: Value) -> Value:
+        """Those that bring norms within a limit. They are 1 where `allowed` is 0."""
         check_max_norm(max_norm)
-        ratio = self.scalar("max_norm", max_norm, minimum=0) / norm
-        # A NaN ratio, as from 0/0, fails the comparison. An infinite norm would give a ratio of 0.
-        return self.where(self.isfinite(norm) * (ratio < 1), ratio, 1)
+        limit = self.scalar("max_norm", max_norm, minimum=0)
+        # A numerator that is not finite makes the factor 1.
+        new_norms = self.where(allowed * (norms > limit), limit, math.inf)
+        return self.divide_or(new_norms, norms, 1)
+
+    def _count_left_alone(self, norms: Value) -> Value:
+        # No norm is so large that its reciprocal rounds to zero.
+        return self._reduce(pb.OPERATION_COUNT_ZERO, self.divide_or(1, norms, 0))
 
     def _reduce(self, op: pb.Operation, x: Vectors | Value) -> Value:
-        if isinstance(x, Array) and op in _NESTING and not x._layout.vector():
-            x = self._reduce(op, _cover(x))
         if isinstance(x, Value):
             return self._program.add(op, (), None, None, self._program.value_of(x))
+        if isinstance(x, Array) and not x._layout.vector():
+            # Each part takes a partial in the pool, so the parts should be no smaller than that.
+            shortest = PARTIAL.itemsize // x.dtype.itemsize
+            pieces = x._layout.in_order() if op in POSITIONS else x._layout.cover(shortest)
+            return self.merge(self._reduce(op, x._parts(pieces)))
         batch = _batch(x)
         return self._program.add(op, batch.shape, batch)
 
     def _product(self, op: pb.Operation, x: Vectors, y: Vectors) -> Value:
+        _check_pairing(x, y)
+        if isinstance(x, Array) and isinstance(y, Array) and x.shape == y.shape:
+            xs, ys = paired(x, y)
+            products = self._program.add(op, xs.shape, xs, ys)
+            return self.merge(products) if xs.shape else products
         xs, ys = _batch(x), _batch(y)
         xs, ys = _repeated(xs, ys), _repeated(ys, xs)
         return self._program.add(op, xs.shape, xs, ys)
@@ -217,20 +286,32 @@ def _batch(x: Vectors) -> Batch:
     return Batch(pieces, (sum(math.prod(part.shape) for part in parts),))
 
 
-def _cover(x: Array) -> Batch:
-    """Any view, for an operation that does not care how it is cut into vectors."""
-    pieces = x._layout.cover()
-    return x._batch(pieces, (sum(piece.items for piece in pieces),))
-
-
 def _elementwise(x: Vectors, y: Vectors) -> tuple[Batch, Batch]:
-    if isinstance(x, Array) and isinstance(y, Array):
-        if x.shape == y.shape:
-            return paired(x, y)
-        if x.size == y.size and min(x.ndim, y.ndim) > 1:
-            raise invalid(f"x has shape {x.shape} and y {y.shape}; transpose or reshape one")
+    _check_pairing(x, y)
+    if isinstance(x, Array) and isinstance(y, Array) and x.shape == y.shape:
+        return paired(x, y)
     xs, ys = _batch(x), _batch(y)
     return _repeated(xs, ys), ys
+
+
+def _check_pairing(x: Vectors, y: Vectors) -> None:
+    """Refuses shapes such as (2, 3) and (3, 2), which the daemon would pair up as if flat."""
+    if isinstance(x, Array) and isinstance(y, Array):
+        if _only_sizes_match(x.shape, y.shape):
+            raise invalid(f"x has shape {x.shape} and y {y.shape}; transpose or reshape one")
+    elif isinstance(x, Batch) and isinstance(y, Batch):
+        if _only_sizes_match(*(tuple(n for n in batch.shape if n != 1) for batch in (x, y))):
+            raise invalid(
+                f"the vectors of x are in shape {x.shape} and those of y in {y.shape}; "
+                "transpose or reshape one"
+            )
+    elif isinstance(x, list | tuple) and isinstance(y, list | tuple) and len(x) == len(y):
+        for x_part, y_part in zip(x, y, strict=True):
+            _check_pairing(x_part, y_part)
+
+
+def _only_sizes_match(a: Shape, b: Shape) -> bool:
+    return a != b and math.prod(a) == math.prod(b) and min(len(a), len(b)) > 1
 
 
 def _repeated(batch: Batch, other: Batch) -> Batch:

@@ -21,6 +21,9 @@ HostData = ArrayLike | Tensor
 
 DType = np.dtype[Any]
 
+PARTIAL: DType = np.dtype([("partial", "V48")])
+"""The type of a reduction's state over part of a vector. All zeros stand for no elements."""
+
 DTYPES: dict[pb.DataType, DType] = {
     pb.DATA_TYPE_F16: np.dtype("float16"),
     pb.DATA_TYPE_BF16: np.dtype(ml_dtypes.bfloat16),
@@ -30,6 +33,7 @@ DTYPES: dict[pb.DataType, DType] = {
     pb.DATA_TYPE_C128: np.dtype("complex128"),
     pb.DATA_TYPE_I32: np.dtype("int32"),
     pb.DATA_TYPE_I64: np.dtype("int64"),
+    pb.DATA_TYPE_PARTIAL: PARTIAL,
 }
 _DATA_TYPES = {dtype: data_type for data_type, dtype in DTYPES.items()}
 
@@ -40,7 +44,7 @@ def data_type(dtype: DTypeLike) -> pb.DataType:
     """The wire's name for a type of either byte order."""
     found = _DATA_TYPES.get(np.dtype(dtype).newbyteorder("="))
     if found is None:
-        names = ", ".join(map(str, DTYPES.values()))
+        names = ", ".join("blasd.PARTIAL" if t == PARTIAL else str(t) for t in DTYPES.values())
         raise invalid(f"the dtype is {np.dtype(dtype)}; it must be one of {names}")
     return found
 
@@ -58,7 +62,7 @@ def check_castable(array: NDArray[Any], target: DType) -> None:
     if np.can_cast(array.dtype, target):
         return
     widest = {"i": "int64", "c": "complex128"}.get(target.kind, "float64")
-    if not np.can_cast(array.dtype, widest, "same_kind"):
+    if target == PARTIAL or not np.can_cast(array.dtype, widest, "same_kind"):
         raise invalid(f"{array.dtype} data cannot be stored as {target}")
     for chunk in chunks(array, array.dtype.newbyteorder("=")):
         with np.errstate(all="ignore"):
@@ -66,6 +70,24 @@ def check_castable(array: NDArray[Any], target: DType) -> None:
         lost = cast != chunk if target.kind == "i" else np.isfinite(cast) != np.isfinite(chunk)
         if lost.any():
             raise invalid(f"the data has {chunk[lost][0]}, which does not fit in {target}")
+
+
+def first_rounded(array: NDArray[Any]) -> int | None:
+    """The first integer that float64 cannot hold, if there is one."""
+    if array.dtype.kind in "iu" and array.dtype.itemsize == 8:
+        for chunk in chunks(array, np.dtype(np.longdouble)):
+            if (lost := chunk[chunk.astype(np.float64) != chunk]).size:
+                return int(lost[0])
+    return None
+
+
+def refuse_rounded(integer: int | None) -> None:
+    """For an operation that must tell any two elements apart."""
+    if integer is not None:
+        raise invalid(
+            f"the data has the integer {integer}, which float64 cannot hold, so it cannot be "
+            "compared exactly; convert the data to float64 if rounding will do"
+        )
 
 
 def as_numpy(data: HostData) -> NDArray[Any]:

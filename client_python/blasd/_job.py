@@ -9,6 +9,7 @@ from collections.abc import Callable, Generator
 from typing import Any
 
 from blasd._connection import Connection
+from blasd._damage import Recount
 from blasd._errors import Error, entry_point
 from blasd._exactly_once import outcome_unknown, send_once
 from blasd._lease import Lease
@@ -108,11 +109,17 @@ class Job(concurrent.futures.Future[Result]):
             self.set_result(result)
 
 
-def run(connection: Connection, sent: Submission, job: pb.Job, request_id: str | None) -> Result:
+def run(
+    connection: Connection,
+    sent: Submission,
+    job: pb.Job,
+    request_id: str | None,
+    recount: Recount | None = None,
+) -> Result:
     request = rpc.RunJobRequest(job=job)
     with sent.locating():
         reply = send_once(connection.lease, request, rpc.RunJobResponse, request_id)
-    return sent.decode(connection, reply.result)
+    return sent.decode(connection, reply.result, recount)
 
 
 def submit(connection: Connection, sent: Submission, job: pb.Job, request_id: str | None) -> Job:

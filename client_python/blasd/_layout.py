@@ -144,11 +144,20 @@ class Layout:
         starts = itertools.product(*(range(0, extent * step, step) for extent, step in outer))
         return [Piece(self.offset + sum(start), n, inc, stride, items) for start in starts]
 
-    def cover(self) -> list[Piece]:
-        """Each element once, in memory's order."""
+    def in_order(self) -> list[Piece]:
+        """Vectors that, end to end, are the elements in C order."""
+        if vector := self.vector():
+            return [vector]
+        return self._along_last(_merged(self.axes))
+
+    def cover(self, shortest: int = 0) -> list[Piece]:
+        """Each element once, in memory's order unless its vectors would be under `shortest`."""
         if vector := self.vector():
             return [vector]
         axes = _merged(sorted(self.axes, key=lambda axis: -axis.stride))
+        return self._along_last(sorted(axes) if axes[-1].extent < shortest else axes)
+
+    def _along_last(self, axes: list[_Axis]) -> list[Piece]:
         return Layout(self.offset, tuple(axes)).along(len(axes) - 1)
 
 

@@ -1,7 +1,6 @@
 """A graph as it is sent, and the result that comes back for it."""
 
 import contextlib
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -9,8 +8,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from blasd._array import Batch
 from blasd._connection import Buffer, Connection
+from blasd._damage import Damage, Recount
 from blasd._errors import Error, invalid, warn
 from blasd._exactly_once import outcome_unknown
 from blasd._graph import Graph
@@ -34,7 +33,7 @@ _CHECK_MODES = {
 @dataclass(frozen=True)
 class Stats:
     passes: int
-    """Sweeps over arrays."""
+    """Trips over arrays."""
     bytes_read: int
     bytes_written: int
     plan_cache_hit: bool
@@ -70,29 +69,25 @@ class Submission:
         if not isinstance(outputs, Mapping | None):
             raise invalid("outputs must be a dict of values by name, such as {'norm': g.nrm2(x)}")
         self._outputs = {name: _output(graph, name, kept) for name, kept in (outputs or {}).items()}
-        self._stores = list(graph._stores)
+        self._stores = {f"<store {number}>": store for number, store in enumerate(graph._stores)}
         self._nodes = list(graph._program.nodes)
         self._check = _CHECK_MODES[check]
 
     def encode(self) -> pb.Graph:
         message = pb.Graph(nodes=[node.encode() for node in self._nodes], check=self._check)
-        for name, output in self._outputs.items():
-            message.outputs.add(name=name, node=output._node, type=output._type)
-        for number, (output, array) in enumerate(self._stores):
-            vector = array._layout.one_vector()
-            place = pb.Destination(
-                buffer_id=array._buffer.id, offset=vector.offset, stride=vector.inc
-            )
-            message.outputs.add(name=f"<store {number}>", node=output._node, destination=place)
+        message.outputs.extend(output._encode(name) for name, output in self._outputs.items())
+        message.outputs.extend(store.encode(name) for name, store in self._stores.items())
         return message
 
     def located(self, error: Error) -> Error:
-        """Adds the line of the user's code that made the node which the daemon names."""
-        if (named := re.search(r"nodes\[(\d+)\]", error.cause)) and int(named[1]) < len(
-            self._nodes
-        ):
-            node = self._nodes[int(named[1])]
-            error.add_note(f"{named[0]} is the {node.name} at {node.origin}")
+        """Adds the line of the user's code that made the node or the store which is at fault."""
+        lines = {f"nodes[{i}]": f"{n.name} at {n.origin}" for i, n in enumerate(self._nodes)}
+        for i, store in enumerate(self._stores.values(), len(self._outputs)):
+            lines[f"outputs[{i}]"] = f"store at {store.origin}"
+        failed = next((finding for finding in error.report if finding.first_nonfinite), None)
+        culprit = f"nodes[{failed.node}]" if failed else (error.field or "").partition(".")[0]
+        if culprit in lines:
+            error.add_note(f"{culprit} is the {lines[culprit]}")
         return error
 
     @contextlib.contextmanager
@@ -104,12 +99,15 @@ class Submission:
             self.located(error)
             raise
 
-    def decode(self, connection: Connection, message: result_pb2.JobResult) -> Result:
+    def decode(
+        self, connection: Connection, message: result_pb2.JobResult, recount: Recount | None = None
+    ) -> Result:
         """Raises the job's error, if it has one."""
         report = tuple(map(Finding._decode, message.report))
         if message.status.code:
-            error = self.located(Error(message.status.name, message.status.message))
+            error = Error._decode(message.status)
             error.report = report
+            self.located(error)
             if message.changed_buffer_ids:
                 error.add_note("the job had written by then, and that data stays changed")
             raise error
@@ -126,44 +124,19 @@ class Submission:
                 numbers = _fetch(buffer)
             else:
                 numbers = np.frombuffer(data.data, DTYPES[data.type]).copy()
-            output = self._outputs[data.name]
-            result[data.name] = (numbers - 1 if output._from_zero else numbers).reshape(
-                output.shape
-            )
+            result[data.name] = numbers.reshape(self._outputs[data.name].shape)
         result.report = report
         result.quick_returns = tuple(message.quick_returns)
         result.stats = Stats(*(getattr(message.stats, name) for name in Stats.__annotations__))
-        result._damage = self._damage(report)
+        result._damage = self._find_damage(result, recount)
         return result
 
-    def _damage(self, report: tuple[Finding, ...]) -> str | None:
-        """Describes the first NaN or Inf that the job made, rather than passed on."""
-        if not any(finding.first_nonfinite for finding in report):
+    def _find_damage(self, result: Result, recount: Recount | None) -> str | None:
+        if not any(finding.first_nonfinite for finding in result.report):
             return None
-        given = [finding for finding in report if finding.side == "before"]
-        latest: dict[Batch | None, Finding] = {}
-        for finding in report:
-            node = self._nodes[finding.node]
-            batch = node.y if finding.operand == "y" else node.x
-            if finding.side == "output":
-                # One bad element can reach any number of outputs, so only its kind tells.
-                made = (finding.nan and not any(f.nan for f in given)) or (
-                    finding.inf and not any(f.inf for f in given)
-                )
-            elif finding.side == "after":
-                operands = {node.x, node.y} - {None}
-                # The daemon checks equal elements once, even if we described them in two ways.
-                sources = [latest[b] for b in operands] if operands <= latest.keys() else given
-                nan, inf = sum(f.nan for f in sources), sum(f.inf for f in sources)
-                made = finding.nan > nan or finding.inf > inf
-            else:
-                made = False
-            if made:
-                kind = "overflow" if finding.inf else "invalid value"
-                return f"{kind} encountered in {node.name} ({finding})"
-            if finding.side != "output":
-                latest[batch] = finding
-        return None
+        outputs = self._outputs | {name: store.output for name, store in self._stores.items()}
+        stored = {store.into._buffer for store in self._stores.values()}
+        return Damage(self._nodes, result.report, stored, recount).describe(outputs, result)
 
 
 def _output(graph: Graph, name: str, kept: object) -> Output:

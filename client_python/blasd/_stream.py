@@ -162,7 +162,7 @@ class Stream:
 
     def _decode(self, reply: rpc.StreamedAnswer, entry: _Entry) -> Result:
         if reply.refused:
-            refusal = Error(reply.result.status.name, reply.result.status.message)
+            refusal = Error._decode(reply.result.status)
             raise entry.attempts.refused(entry.sent.located(refusal))
         entry.attempts.answered()
         return entry.sent.decode(self._connection, reply.result)
@@ -203,4 +203,4 @@ def _skipped() -> Error:
 def _unsent(cause: Error) -> Error:
     if cause.status == "OUTCOME_UNKNOWN":
         return Error("ABORTED", "the job was not sent, since an earlier one's answer was lost")
-    return Error(cause.status, cause.cause)
+    return Error(cause.status, cause.cause, cause.field)

@@ -2,15 +2,17 @@
 
 import math
 import numbers
+import operator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, NoReturn, SupportsComplex, SupportsFloat, TypeAlias
 
 from numpy.typing import DTypeLike
 
 from blasd._array import Array, Batch
-from blasd._errors import calling_frame, invalid
+from blasd._errors import calling_line, invalid
 from blasd._host import data_type
 from blasd._layout import Shape
+from blasd._operations import name_of
 from blasd.v1 import graph_pb2 as pb
 
 Number = complex | SupportsFloat | SupportsComplex
@@ -23,16 +25,24 @@ class Node(NamedTuple):
     x: Batch | None
     y: Batch | None
     operands: list[pb.Operand]
+    partials_of: pb.PartialsOf | None
+    shape: Shape
     origin: str
     """The user's file and line."""
 
     @property
     def name(self) -> str:
-        return pb.Operation.Name(self.op).removeprefix("OPERATION_").lower()
+        return name_of(self.op)
+
+    @property
+    def written(self) -> Batch | None:
+        if self.op == pb.OPERATION_SCAL:
+            return self.x
+        return self.y if self.op in (pb.OPERATION_AXPY, pb.OPERATION_COPY) else None
 
     def encode(self) -> pb.Node:
         x, y = (batch._encode() if batch else [] for batch in (self.x, self.y))
-        return pb.Node(op=self.op, x=x, y=y, operands=self.operands)
+        return pb.Node(op=self.op, x=x, y=y, operands=self.operands, partials_of=self.partials_of)
 
 
 @dataclass(frozen=True)
@@ -43,7 +53,31 @@ class Output:
     _node: int
     shape: Shape
     _type: pb.DataType = pb.DATA_TYPE_UNSPECIFIED
-    _from_zero: bool = False  # The node counts from 1, and the client subtracts that.
+    _first_position: int = 0
+
+    def _encode(self, name: str) -> pb.Output:
+        return pb.Output(
+            name=name, node=self._node, type=self._type, first_position=self._first_position
+        )
+
+
+class Store(NamedTuple):
+    """An output that goes to an array."""
+
+    output: Output
+    into: Array
+    nodes_before: int
+    origin: str
+    """The user's file and line."""
+
+    def encode(self, name: str) -> pb.Output:
+        vector = self.into._layout.one_vector()
+        message = self.output._encode(name)
+        message.nodes_before = self.nodes_before
+        message.destination.buffer_id = self.into._buffer.id
+        message.destination.offset = vector.offset
+        message.destination.stride = vector.inc
+        return message
 
 
 class Program:
@@ -58,11 +92,11 @@ class Program:
         shape: Shape,
         x: Batch | None = None,
         y: Batch | None = None,
-        *operands: "Value",
+        *values: "Value",
+        partials_of: pb.PartialsOf | None = None,
     ) -> "Value":
-        frame, _ = calling_frame()
-        origin = f"{frame.f_code.co_filename}:{frame.f_lineno}"
-        self.nodes.append(Node(op, x, y, [value._operand for value in operands], origin))
+        operands = [value._operand for value in values]
+        self.nodes.append(Node(op, x, y, operands, partials_of, shape, calling_line()))
         return Value(self, pb.Operand(node=len(self.nodes) - 1), shape)
 
     def arithmetic(self, op: pb.Operation, *terms: Term) -> "Value":
@@ -108,12 +142,9 @@ class Value:
     __array_ufunc__ = None  # So that a NumPy scalar on the left defers to our operators.
     __hash__ = object.__hash__
 
-    def __init__(
-        self, program: Program, operand: pb.Operand, shape: Shape, output: Output | None = None
-    ) -> None:
+    def __init__(self, program: Program, operand: pb.Operand, shape: Shape) -> None:
         self._program = program
         self._operand = operand
-        self._own_output = output
         self.shape = shape
 
     @property
@@ -124,15 +155,20 @@ class Value:
         """The value as an output of this type, rather than of BLAS's result type."""
         return replace(self._output(), _type=data_type(dtype))
 
+    def partial(self, first_position: int = 0) -> Output:
+        """The state of a reduction or a merge as an output, for a later `Graph.merge`.
+
+        Each vector is taken as the part of a longer one that starts at `first_position`, from 0.
+        """
+        position = operator.index(first_position)
+        if not -(2**63) <= position < 2**63:
+            raise invalid(f"first_position is {position}, which does not fit in 64 bits")
+        return replace(self._output(), _type=pb.DATA_TYPE_PARTIAL, _first_position=position)
+
     def _output(self) -> Output:
         if self._operand.HasField("constant"):
             return (self * 1)._output()
-        return self._own_output or Output(self._program, self._operand.node, self.shape)
-
-    def _from_zero(self) -> "Value":
-        """A position less one. As an output it stays an integer, which arithmetic would not."""
-        output = replace(self._output(), _from_zero=True)
-        return Value(self._program, (self - 1)._operand, self.shape, output)
+        return Output(self._program, self._operand.node, self.shape)
 
     def __add__(self, other: Term) -> "Value":
         return self._program.arithmetic(pb.OPERATION_ADD, self, other)

@@ -8,6 +8,34 @@ Dask places, retries and moves the blocks. They never change, so any task can sa
 """
 
 from blasd.dask._array import Array, upload
-from blasd.dask._routines import check, clip, iamax, normalize, nrm2, scal
+from blasd.dask._routines import (
+    argmax,
+    argmin,
+    asum,
+    check,
+    clip,
+    iamax,
+    iamin,
+    normalize,
+    nrm2,
+    scal,
+)
+from blasd.dask._routines import max as max
+from blasd.dask._routines import min as min
+from blasd.dask._routines import sum as sum
 
-__all__ = ["Array", "check", "clip", "iamax", "normalize", "nrm2", "scal", "upload"]
+# Without max, min and sum, so that `import *` does not hide Python's own.
+__all__ = [
+    "Array",
+    "argmax",
+    "argmin",
+    "asum",
+    "check",
+    "clip",
+    "iamax",
+    "iamin",
+    "normalize",
+    "nrm2",
+    "scal",
+    "upload",
+]

@@ -18,8 +18,8 @@ from blasd._host import DType, computing_type
 from blasd._layout import Shape
 from blasd.dask._block import Block, ClosesLeases, Remarks
 
-Place = tuple[int, ...]
-"""A block's index in the grid of blocks."""
+BlockIndex = tuple[int, ...]
+"""Which block is meant, along each axis, as in Dask's `x.blocks[index]`."""
 
 
 class Array:
@@ -28,7 +28,7 @@ class Array:
     __module__ = "blasd.dask"
 
     def __init__(
-        self, blocks: dict[Place, Delayed], chunks: tuple[Shape, ...], dtype: DType
+        self, blocks: dict[BlockIndex, Delayed], chunks: tuple[Shape, ...], dtype: DType
     ) -> None:
         self._blocks = blocks
         self.chunks = chunks
@@ -49,11 +49,11 @@ class Array:
 
     def to_dask(self) -> da.Array:
         """An ordinary Dask array, whose tasks download the blocks."""
-        grid = np.empty([len(extents) for extents in self.chunks], object)
-        for place, block in self._blocks.items():
-            shape = tuple(extents[i] for extents, i in zip(self.chunks, place, strict=True))
-            grid[place] = da.from_delayed(dask.delayed(Block.download)(block), shape, self.dtype)
-        array: da.Array = da.block(grid.tolist())
+        nested = np.empty([len(extents) for extents in self.chunks], object)
+        for index, block in self._blocks.items():
+            shape = tuple(extents[i] for extents, i in zip(self.chunks, index, strict=True))
+            nested[index] = da.from_delayed(dask.delayed(Block.download)(block), shape, self.dtype)
+        array: da.Array = da.block(nested.tolist())
         return array
 
     def __repr__(self) -> str:
@@ -61,17 +61,17 @@ class Array:
             f"blasd.dask.Array(shape={self.shape}, dtype={self.dtype}, blocks={len(self._blocks)})"
         )
 
-    def _corner(self, place: Place) -> Shape:
-        """The index of a block's first element."""
-        return tuple(starts[i] for starts, i in zip(self._starts, place, strict=True))
+    def _start_of(self, index: BlockIndex) -> Shape:
+        """Where a block's first element is in the array."""
+        return tuple(starts[i] for starts, i in zip(self._starts, index, strict=True))
 
-    def _with_blocks(self, blocks: dict[Place, Delayed]) -> tuple["Array", int]:
+    def _with_blocks(self, blocks: dict[BlockIndex, Delayed]) -> tuple["Array", int]:
         """Has Dask make and keep the blocks. Also gives the count of vectors left alone."""
         kept = dict(zip(blocks, dask.persist(*blocks.values()), strict=True))
         remarks: list[Remarks] = compute(dask.delayed(_remarks)(block) for block in kept.values())
-        for place, (damage, _) in zip(kept, remarks, strict=True):
-            if damage:
-                warn(f"{damage}, in block {place}")
+        for index, remark in zip(kept, remarks, strict=True):
+            if remark.damage:
+                warn(f"{remark.damage}, in block {index}")
                 break
         return Array(kept, self.chunks, self.dtype), sum(r.left_alone for r in remarks)
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from blasd._array import Array
 from blasd._client import Client, connect
 from blasd._errors import Error
-from blasd._host import HostData, as_numpy, computing_type
+from blasd._host import HostData, as_numpy, computing_type, first_rounded
 
 Returned = TypeVar("Returned")
 
@@ -33,6 +33,8 @@ class Remarks(NamedTuple):
 
     damage: str | None = None
     left_alone: int = 0
+    rounded: int | None = None
+    """The first integer that the upload rounded."""
 
 
 class Block:
@@ -55,7 +57,8 @@ class Block:
     @classmethod
     def upload(cls, data: HostData) -> "Block":
         array = as_numpy(data)
-        block = cls(array, array.size * computing_type(array.dtype).itemsize)
+        remarks = Remarks(rounded=first_rounded(array))
+        block = cls(array, array.size * computing_type(array.dtype).itemsize, remarks)
         block.use(lambda *_: None)
         return block
 

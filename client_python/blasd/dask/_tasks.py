@@ -1,175 +1,213 @@
-"""What a worker does to one block, and how the answers for several blocks combine.
+"""What a worker does to one block, or to the partials of several, with jobs on its daemon."""
 
-Norms and magnitudes travel as long doubles, where no square of a float64 overflows or underflows.
-"""
-
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import functools
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from blasd._array import Array, Batch
 from blasd._client import Client
+from blasd._damage import Numbers
 from blasd._graph import Graph
+from blasd._host import DType, refuse_rounded
 from blasd._layout import Shape
+from blasd._operations import POSITIONS, SELECTIONS, name_of
 from blasd._result import Submission
-from blasd._routines import Figures, figures_of
+from blasd._routines import Reductions, outputs_of
 from blasd._value import Number, Value
 from blasd.dask._block import Block, Remarks
 
-Numbers = NDArray[Any]
+Answers = Mapping[str, Numbers]
+"""For each reduction, a number or a partial for each vector."""
 
-_NOWHERE = np.iinfo(np.int64).max
+Write = Callable[[Client, Array, Array], Iterator[tuple[Graph, Value | None]]]
+"""Gives the graphs that fill its second array from its first, and their counts of vectors left
+alone."""
+
+# The partials of short vectors are larger than their block, and a pool need only have room for two
+# blocks. So a job takes or gives at most this many, which is 768 KiB.
+_MAX_PARTIALS = 1 << 14
 
 
-class Part(NamedTuple):
+class Placement(NamedTuple):
     """Where a block lies, and which of its vectors are meant: along `axis`, or it as a whole."""
 
-    corner: Shape
+    start: Shape
+    """Of the block, in the array."""
     array_shape: Shape
     axis: int | None
 
-    def vectors(self, x: Array) -> Array | Batch:
-        return x if self.axis is None else x.along(self.axis)
+    def vectors(self, x: Array) -> Batch:
+        return x.reshape(-1).rows if self.axis is None else x.along(self.axis)
 
-    def in_array(self, positions: Numbers, x: Array) -> Numbers:
-        """Turns positions in the block's vectors, from 0, into those in the array's. -1 stays."""
+    def first_position(self, x: Array) -> int | None:
+        """Where the block's vectors start in the array's. None if other blocks' lie in between."""
         if self.axis is not None:
-            return np.where(positions < 0, -1, positions + self.corner[self.axis])
-        if positions < 0 or not x.ndim:
-            return positions
-        index = np.add(np.unravel_index(positions, x.shape), self.corner)
-        return np.asarray(np.ravel_multi_index(tuple(index), self.array_shape))
+            return self.start[self.axis]
+        if not x.size:
+            return 0
+        first = self.in_array(0, x)
+        return first if self.in_array(x.size - 1, x) == first + x.size - 1 else None
+
+    def in_array(self, position: int, x: Array) -> int:
+        """Turns a position in the block's C order into one in the array's."""
+        index = np.add(np.unravel_index(position, x.shape), self.start)
+        return int(np.ravel_multi_index(tuple(index), self.array_shape))
 
 
-class Peaks(NamedTuple):
-    magnitudes: Numbers
-    positions: Numbers
-    """From 0; -1 in an empty vector."""
+def reduced(block: Block, placement: Placement, reductions: Reductions) -> Answers:
+    """For a block that holds whole vectors."""
+    _check_exact(block, reductions)
 
-
-def norms_of(block: Block, part: Part) -> Numbers:
-    def work(client: Client, x: Array) -> Numbers:
+    def work(client: Client, x: Array) -> Answers:
         g = Graph()
-        outputs = {"norms": g.nrm2(part.vectors(x)).astype("f8")}
-        return _precise(client.run(g, outputs, check="off")["norms"], x, part)
+        return dict(client.run(g, outputs_of(g, placement.vectors(x), reductions), check="off"))
 
     return block.use(work)
 
 
-def peaks_of(block: Block, part: Part) -> Peaks:
-    def work(client: Client, x: Array) -> Peaks:
-        g, vectors = Graph(), part.vectors(x)
-        outputs = {"size": g.amax(vectors), "at": g.argmax(vectors)}
-        sizes, at = client.run(g, outputs, check="off").values()
-        if x.dtype.kind == "c" and np.isinf(sizes).any():
-            # |re| + |im| may only have overflowed. Halved, it ranks as the daemon ranks it.
-            z = x.download().ravel() if part.axis is None else x.download()
-            z = np.take_along_axis(z, np.expand_dims(at, part.axis or 0), part.axis or 0)
-            halves = (abs(z.real) / 2 + abs(z.imag) / 2).reshape(at.shape)
-            sizes = np.where(np.isinf(sizes), 2 * halves.astype(np.longdouble), sizes)
-        return Peaks(sizes.astype(np.longdouble), part.in_array(at, x))
+def partials_of(block: Block, placement: Placement, reductions: Reductions) -> Answers:
+    _check_exact(block, reductions)
+
+    def work(client: Client, x: Array) -> Answers:
+        vectors, first = placement.vectors(x), placement.first_position(x)
+        if first is None:
+            return _partials_with_gaps(client, x, placement, reductions)
+        answers = []
+        for rows in _slices(math.prod(vectors.shape), len(reductions)):
+            g, some = Graph(), vectors._slice(rows)
+            outputs = {name: g._reduce(r.op, some).partial(first) for name, r in reductions.items()}
+            answers.append(client.run(g, outputs, check="off"))
+        return _concatenated(answers, vectors.shape)
 
     return block.use(work)
 
 
-def figures(block: Block, part: Part) -> Figures:
-    def work(client: Client, x: Array) -> Figures:
+def merged(blocks: list[Answers], reductions: Reductions, dtype: DType) -> Answers:
+    """Merges the partials of the blocks that share some vectors, whose elements are of `dtype`."""
+
+    def work(client: Client, partials: Array) -> Answers:
         g = Graph()
-        found = client.run(g, figures_of(g, part.vectors(x)), check="off")
-        found["nrm2"] = _precise(found["nrm2"], x, part)
-        found["first_nonfinite"] = part.in_array(found["first_nonfinite"], x)
-        return Figures(**found)
+        outputs = {
+            name: each.typed(g.merge(partials[i].columns, name_of(each.op), dtype))
+            for i, (name, each) in enumerate(reductions.items())
+        }
+        return client.run(g, outputs, check="off")
 
-    return block.use(work)
-
-
-def combine_norms(parts: list[Numbers]) -> Numbers:
-    return np.asarray(np.sqrt(np.square(parts).sum(axis=0)))
-
-
-def combine_peaks(parts: list[Peaks]) -> Numbers:
-    """The position, from 1, of the first NaN, or else of the first of the largest."""
-    magnitudes, positions = map(np.array, zip(*parts, strict=True))
-    # Where there is a NaN the maximum is NaN too, and equals nothing.
-    wins = np.isnan(magnitudes) | (magnitudes == magnitudes.max(axis=0))
-    return _first(np.where(wins, positions, -1)) + 1
-
-
-def combine_figures(parts: list[Figures]) -> Figures:
-    return Figures(
-        nrm2=combine_norms([part.nrm2 for part in parts]),
-        amax=np.max([part.amax for part in parts], axis=0),
-        nan=sum(part.nan for part in parts),
-        inf=sum(part.inf for part in parts),
-        zero=sum(part.zero for part in parts),
-        subnormal=sum(part.subnormal for part in parts),
-        first_nonfinite=_first(np.array([part.first_nonfinite for part in parts])),
-    )
+    (shape,) = {partials.shape for partials in blocks[0].values()}
+    answers = []
+    for rows in _slices(math.prod(shape), len(reductions) * len(blocks)):
+        table = np.array([[block[name].ravel()[rows] for block in blocks] for name in reductions])
+        answers.append(Block.upload(table).use(work))
+    return _concatenated(answers, shape)
 
 
 def scaled(block: Block, alpha: Number) -> Block:
-    return _written(block, lambda _, g, y: g.scal(y, alpha))
+    def write(_: Client, x: Array, y: Array) -> Iterator[tuple[Graph, None]]:
+        g = Graph()
+        g.copy(x, y)
+        g.scal(y, alpha)
+        yield g, None
+
+    return _written(block, write)
 
 
-def scaled_by(block: Block, part: Part, factors: Numbers) -> Block:
-    return _written(block, lambda client, g, y: g.scal(part.vectors(y), client.upload(factors)))
-
-
-def normalized(block: Block, part: Part) -> Block:
+def normalized(block: Block, placement: Placement) -> Block:
     """For a block that holds whole vectors."""
-    return _written(block, lambda _, g, y: g.normalize(part.vectors(y)).left_alone)
+
+    def write(_: Client, x: Array, y: Array) -> Iterator[tuple[Graph, Value]]:
+        g = Graph()
+        g.copy(placement.vectors(x), placement.vectors(y))
+        yield g, g.normalize(placement.vectors(y)).left_alone
+
+    return _written(block, write)
 
 
-def unit_factors(norms: Numbers) -> Numbers:
-    return np.where(is_scalable(norms), _quotient(1, norms), 1)
+def normalized_by(block: Block, placement: Placement, norms: Answers) -> Block:
+    """`norms` has the partials of the whole vectors."""
+
+    def scale(g: Graph, y: Batch, merged_norms: Value) -> Value:
+        g.scal(y, g._unit_factors(merged_norms))
+        return g._count_left_alone(merged_norms)
+
+    return _written(block, functools.partial(_scale_by_norms, placement, norms["nrm2"], scale))
 
 
-def count_unscalable(norms: Numbers) -> int:
-    return int(np.count_nonzero(~is_scalable(norms)))
+def clipped_by(block: Block, placement: Placement, norms: Answers, max_norm: float) -> Block:
+    """`norms` has the partials of the whole vectors."""
+
+    def scale(g: Graph, y: Batch, merged_norms: Value) -> None:
+        g.scal(y, g._clip_factors(merged_norms, max_norm, g.isfinite(merged_norms)))
+
+    return _written(block, functools.partial(_scale_by_norms, placement, norms["nrm2"], scale))
 
 
-def is_scalable(norms: Numbers) -> Numbers:
-    reciprocals = _quotient(1, norms)
-    return np.asarray(np.isfinite(reciprocals) & (reciprocals != 0))
+def _scale_by_norms(
+    placement: Placement,
+    partials: Numbers,
+    scale: Callable[[Graph, Batch, Value], Value | None],
+    client: Client,
+    x: Array,
+    y: Array,
+) -> Iterator[tuple[Graph, Value | None]]:
+    """The job that scales also finishes the norms, since they may lie beyond float64's range."""
+    sources, targets = placement.vectors(x), placement.vectors(y)
+    for rows in _slices(partials.size, 1):
+        with client.upload(partials.reshape(-1, 1)[rows]) as resident:
+            g, some = Graph(), targets._slice(rows)
+            norms = g.merge(resident.rows, "nrm2", x.dtype)
+            g.copy(sources._slice(rows), some)
+            yield g, scale(g, some, norms)
 
 
-def clip_factors(norms: Numbers, max_norm: float) -> Numbers:
-    ratios = _quotient(max_norm, norms)
-    return np.where(ratios < 1, ratios, 1)
-
-
-def _quotient(numerator: float, norms: Numbers) -> Numbers:
-    """In float64, as a graph's arithmetic is."""
-    with np.errstate(all="ignore"):
-        return np.asarray(numerator / norms.astype(np.float64))
-
-
-def _written(block: Block, write: Callable[[Client, Graph, Array], Value | None]) -> Block:
-    """A new block: a copy that `write` has changed. The old one is never touched."""
+def _written(block: Block, write: Write) -> Block:
+    """A new block, which `write` has filled. The old one is never touched."""
 
     def work(client: Client, x: Array) -> Block:
-        y, g = client.empty(x.shape, x.dtype), Graph()
-        g.copy(x, y)
-        left_alone = write(client, g, y)
-        outputs = {} if left_alone is None else {"left_alone": left_alone}
-        result = client._run(Submission(g, outputs, "report"))
-        return Block(y, y.nbytes, Remarks(result._damage, int(result.get("left_alone", 0))))
+        y, damage, left_alone = client.empty(x.shape, x.dtype), None, 0
+        for g, count in write(client, x, y):
+            outputs = {} if count is None else {"left_alone": count}
+            result = client._run(Submission(g, outputs, "report"))
+            damage = damage or result._damage
+            left_alone += int(result.get("left_alone", 0))
+        return Block(y, y.nbytes, Remarks(damage, left_alone))
 
     return block.use(work)
 
 
-def _precise(norms: Numbers, x: Array, part: Part) -> Numbers:
-    """A subnormal float64 has too few digits for a partial norm, so that is taken on the host."""
-    if not ((norms > 0) & (norms < np.finfo(np.float64).tiny)).any():
-        return norms.astype(np.longdouble)
-    z = x.download()
-    squares = sum(np.square(axis, dtype=np.longdouble) for axis in (z.real, z.imag))
-    return np.asarray(np.sqrt(np.sum(squares, axis=part.axis)))
+def _partials_with_gaps(
+    client: Client, x: Array, placement: Placement, reductions: Reductions
+) -> Answers:
+    """For a whole block whose elements are not consecutive in the array's C order.
+
+    No first position suits all of them. But a search can only find the element that it finds in
+    the block, so that element alone is the part that it is given.
+    """
+    g, flat = Graph(), x.reshape(-1)
+    values = {name: g._reduce(each.op, flat) for name, each in reductions.items()}
+    searches = {name: each.op for name, each in reductions.items() if each.op in POSITIONS}
+    outputs = {name: v if name in searches else v.partial() for name, v in values.items()}
+    answers = dict(client.run(g, outputs, check="off"))
+    for name, op in searches.items():
+        at = max(int(answers[name]) - POSITIONS[op], 0)  # If it found none, any element will do.
+        g = Graph()
+        partial = g._reduce(op, flat[at]).partial(placement.in_array(at, x))
+        answers |= client.run(g, {name: partial}, check="off")
+    return answers
 
 
-def _first(positions: Numbers) -> Numbers:
-    """The lowest down the first axis, apart from -1."""
-    lowest = np.where(positions < 0, _NOWHERE, positions).min(axis=0)
-    return np.where(lowest == _NOWHERE, -1, lowest)
+def _check_exact(block: Block, reductions: Reductions) -> None:
+    if any(each.op in SELECTIONS for each in reductions.values()):
+        refuse_rounded(block.remarks.rounded)
+
+
+def _slices(vectors: int, partials_each: int) -> list[slice]:
+    """The vectors for each job. There is always one job, which gives the answers their types."""
+    step = max(_MAX_PARTIALS // partials_each, 1)
+    return [slice(start, start + step) for start in range(0, max(vectors, 1), step)]
+
+
+def _concatenated(answers: Sequence[Answers], shape: Shape) -> Answers:
+    return {name: np.concatenate([a[name] for a in answers]).reshape(shape) for name in answers[0]}

@@ -16,12 +16,17 @@ DATA_TYPE_F32: DataType
 DATA_TYPE_F64: DataType
 DATA_TYPE_I32: DataType
 DATA_TYPE_I64: DataType
+DATA_TYPE_PARTIAL: DataType
 DATA_TYPE_UNSPECIFIED: DataType
 DESCRIPTOR: _descriptor.FileDescriptor
 OPERATION_ABS: Operation
 OPERATION_ADD: Operation
 OPERATION_AMAX: Operation
 OPERATION_AMIN: Operation
+OPERATION_ARGMAX_MAGNITUDE: Operation
+OPERATION_ARGMAX_VALUE: Operation
+OPERATION_ARGMIN_MAGNITUDE: Operation
+OPERATION_ARGMIN_VALUE: Operation
 OPERATION_ASUM: Operation
 OPERATION_AXPY: Operation
 OPERATION_COPY: Operation
@@ -30,6 +35,7 @@ OPERATION_COUNT_NAN: Operation
 OPERATION_COUNT_SUBNORMAL: Operation
 OPERATION_COUNT_ZERO: Operation
 OPERATION_DIVIDE: Operation
+OPERATION_DIVIDE_OR: Operation
 OPERATION_DOT: Operation
 OPERATION_DOTC: Operation
 OPERATION_EQUAL: Operation
@@ -43,13 +49,17 @@ OPERATION_LESS: Operation
 OPERATION_LESS_EQUAL: Operation
 OPERATION_LOAD: Operation
 OPERATION_MAX: Operation
+OPERATION_MAX_VALUE: Operation
+OPERATION_MERGE: Operation
 OPERATION_MIN: Operation
+OPERATION_MIN_VALUE: Operation
 OPERATION_MULTIPLY: Operation
 OPERATION_NOT_EQUAL: Operation
 OPERATION_NRM2: Operation
 OPERATION_SCAL: Operation
 OPERATION_SQRT: Operation
 OPERATION_SUBTRACT: Operation
+OPERATION_SUM: Operation
 OPERATION_UNSPECIFIED: Operation
 OPERATION_WHERE: Operation
 
@@ -110,16 +120,18 @@ class Job(_message.Message):
     def __init__(self, graph: _Optional[_Union[Graph, _Mapping]] = ..., prepared: _Optional[_Union[PreparedRun, _Mapping]] = ...) -> None: ...
 
 class Node(_message.Message):
-    __slots__ = ["op", "operands", "x", "y"]
+    __slots__ = ["op", "operands", "partials_of", "x", "y"]
     OPERANDS_FIELD_NUMBER: _ClassVar[int]
     OP_FIELD_NUMBER: _ClassVar[int]
+    PARTIALS_OF_FIELD_NUMBER: _ClassVar[int]
     X_FIELD_NUMBER: _ClassVar[int]
     Y_FIELD_NUMBER: _ClassVar[int]
     op: Operation
     operands: _containers.RepeatedCompositeFieldContainer[Operand]
+    partials_of: PartialsOf
     x: _containers.RepeatedCompositeFieldContainer[Piece]
     y: _containers.RepeatedCompositeFieldContainer[Piece]
-    def __init__(self, op: _Optional[_Union[Operation, str]] = ..., x: _Optional[_Iterable[_Union[Piece, _Mapping]]] = ..., y: _Optional[_Iterable[_Union[Piece, _Mapping]]] = ..., operands: _Optional[_Iterable[_Union[Operand, _Mapping]]] = ...) -> None: ...
+    def __init__(self, op: _Optional[_Union[Operation, str]] = ..., x: _Optional[_Iterable[_Union[Piece, _Mapping]]] = ..., y: _Optional[_Iterable[_Union[Piece, _Mapping]]] = ..., operands: _Optional[_Iterable[_Union[Operand, _Mapping]]] = ..., partials_of: _Optional[_Union[PartialsOf, _Mapping]] = ...) -> None: ...
 
 class Operand(_message.Message):
     __slots__ = ["constant", "node"]
@@ -130,16 +142,28 @@ class Operand(_message.Message):
     def __init__(self, constant: _Optional[_Union[Constant, _Mapping]] = ..., node: _Optional[int] = ...) -> None: ...
 
 class Output(_message.Message):
-    __slots__ = ["destination", "name", "node", "type"]
+    __slots__ = ["destination", "first_position", "name", "node", "nodes_before", "type"]
     DESTINATION_FIELD_NUMBER: _ClassVar[int]
+    FIRST_POSITION_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
+    NODES_BEFORE_FIELD_NUMBER: _ClassVar[int]
     NODE_FIELD_NUMBER: _ClassVar[int]
     TYPE_FIELD_NUMBER: _ClassVar[int]
     destination: Destination
+    first_position: int
     name: str
     node: int
+    nodes_before: int
     type: DataType
-    def __init__(self, name: _Optional[str] = ..., node: _Optional[int] = ..., type: _Optional[_Union[DataType, str]] = ..., destination: _Optional[_Union[Destination, _Mapping]] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., node: _Optional[int] = ..., type: _Optional[_Union[DataType, str]] = ..., destination: _Optional[_Union[Destination, _Mapping]] = ..., first_position: _Optional[int] = ..., nodes_before: _Optional[int] = ...) -> None: ...
+
+class PartialsOf(_message.Message):
+    __slots__ = ["reduction", "type"]
+    REDUCTION_FIELD_NUMBER: _ClassVar[int]
+    TYPE_FIELD_NUMBER: _ClassVar[int]
+    reduction: Operation
+    type: DataType
+    def __init__(self, reduction: _Optional[_Union[Operation, str]] = ..., type: _Optional[_Union[DataType, str]] = ...) -> None: ...
 
 class Piece(_message.Message):
     __slots__ = ["buffer_id", "count", "inc", "n", "offset", "stride"]

@@ -26,7 +26,7 @@ def g():
 def test_the_main_job(client, x, g):
     norm = g.nrm2(x.rows)
     g.scal(x.rows, g.where(norm > 0, 1 / norm, 1))
-    outputs = {"norm": norm, "peak": g.iamax(x.rows), "at": g.argmax(x.rows)}
+    outputs = {"norm": norm, "peak": g.iamax(x.rows), "at": g.argmax(x.rows, by="magnitude")}
     plan = client.explain(g, outputs)
     result = client.submit(g, outputs).result()
 
@@ -61,9 +61,11 @@ def test_functions_of_values(client, x, g):
         "neg": -norms,
         "abs": abs(norms - 6),
         "finite": g.isfinite(1 / norms),
-        "smallest": g.argmin(norms),
-        "next": g.argmax(norms) + 0.5,
+        "smallest": g.argmin(norms, by="value"),
+        "next": g.argmax(norms, by="value") + 0.5,
         "constant": g.scalar("c", 7),
+        "quotient": g.divide_or(65, norms, -1),
+        "reduced": g.sum(-norms) + g.min(norms - 1),
     }
     assert {name: a.tolist() for name, a in client.run(g, outputs).items()} == {
         "min": [5, 0, 6],
@@ -75,6 +77,8 @@ def test_functions_of_values(client, x, g):
         "smallest": 1,
         "next": 2.5,
         "constant": 7,
+        "quotient": [13, -1, 5],
+        "reduced": -19,
     }
 
 
@@ -100,7 +104,9 @@ def test_output_types_and_stores(client, x, g):
     norms, peaks = client.empty((3, 2), "f2"), client.empty(3, "i4")
     g.store(g.nrm2(x.rows), norms[:, 1])
     g.store(g.iamax(x.rows), peaks)
-    result = client.run(g, {"f8": g.nrm2(x).astype("f8"), "i4": g.argmax(x).astype("i4")})
+    result = client.run(
+        g, {"f8": g.nrm2(x).astype("f8"), "i4": g.argmax(x, by="magnitude").astype("i4")}
+    )
     assert_same(result["f8"], np.array(194**0.5))
     assert_same(result["i4"], np.array(4, "i4"))
     assert norms.download().tolist() == [[0, 5], [0, 0], [0, 13]]
@@ -173,6 +179,23 @@ def test_a_refusal_points_to_the_line(client, x, g):
     assert "grpc" not in text
 
 
+@pytest.mark.parametrize("how", ["run", "submit", "prepare", "explain", "stream"])
+def test_a_refusal_has_its_field(client, x, g, how):
+    g.nrm2(x)
+    g.nrm2([x, x.strided(2, inc=0)])
+    with refused("INVALID_VALUE") as caught:
+        client.stream().submit(g).result() if how == "stream" else getattr(client, how)(g)
+    assert caught.value.field == "nodes[1].x[1].inc"
+    assert caught.value.__notes__[0].startswith("nodes[1] is the nrm2 at")
+
+
+def test_a_name_in_a_message_is_not_taken_for_a_field(client, x, g):
+    prepared = client.prepare(g, {"norm": g.nrm2(x)})
+    with refused("INVALID_VALUE", "nodes[0]") as caught:
+        prepared.run({"nodes[0]": 1})
+    assert not hasattr(caught.value, "__notes__")
+
+
 def test_making_an_inf_warns_once_at_the_users_line(client, g):
     g.scal(client.upload(np.array([np.nan, np.inf, 6e4], "f2")), 2)
     job = client.submit(g)
@@ -202,6 +225,7 @@ def test_a_failed_check_has_its_report(client, g):
     with refused("CHECK_NUMERICS_FAIL") as caught:
         job.result()
     assert job.report == caught.value.report
+    assert caught.value.__notes__[0].startswith("nodes[0] is the scal at")
     assert job.report[0].first_nonfinite == (1, 1)
     assert x[0].download().tolist() == [1, 2]
     assert client.submit(g, check="off").report == ()

@@ -52,12 +52,17 @@ def test_views_agree_with_numpy(client, seed):
     assert_same(x.download(), whole)
 
 
+def test_a_view_of_short_rows_needs_little_scratch(client):
+    view, g = client.empty((100_000, 4), "f4")[:, :2], blasd.Graph()
+    assert client.explain(g, {"norm": g.nrm2(view)}).scratch < view.nbytes / 10
+
+
 def test_views_that_cannot_be(client):
     x = client.empty((4, 6))
     with refused("INVALID_VALUE", "reversed"):
         x[:, ::-1]
     with refused("INVALID_VALUE", "evenly spaced"):
-        blasd.Graph().iamax(x[:, :2])
+        blasd.Graph().load(x[:, :2])
     with refused("INVALID_VALUE", "(5, -1)"):
         x.reshape(5, -1)
     with refused("INVALID_VALUE", "axis is 2"):
@@ -152,5 +157,9 @@ def test_only_errors_pickle(client):
     for thing in (client, client.empty(1)):
         with pytest.raises(TypeError, match="cannot be pickled"):
             pickle.dumps(thing)
-    error = pickle.loads(pickle.dumps(blasd.Error("MEMORY_ERROR", "full")))
-    assert (error.status, str(error)) == ("MEMORY_ERROR", "MEMORY_ERROR: full")
+    error = pickle.loads(pickle.dumps(blasd.Error("MEMORY_ERROR", "full", "length")))
+    assert (error.status, error.field, str(error)) == (
+        "MEMORY_ERROR",
+        "length",
+        "MEMORY_ERROR: full",
+    )

@@ -6,6 +6,7 @@ import pickle
 
 import dask
 import dask.array as da
+import exact
 import ml_dtypes
 import numpy as np
 import pytest
@@ -63,8 +64,49 @@ def test_blocks_agree_with_one_array(client, seed):
     assert x.to_dask().compute().tobytes() == host.tobytes()
 
 
+@pytest.mark.filterwarnings("ignore:(overflow|invalid value) encountered")
+@pytest.mark.parametrize("where", exact.RANGES)
+@pytest.mark.parametrize("dtype", exact.TYPES, ids=str)
+def test_merged_answers_hold_the_accuracy_table(dtype, where):
+    rng = np.random.default_rng([exact.TYPES.index(dtype), exact.RANGES.index(where)])
+    for shape, axis, most_parts in [((3, 40), None, 3), ((60, 2), 0, 4)]:
+        host = exact.random_array(rng, shape, dtype, where)
+        cuts = [
+            exact.random_cuts(rng, n, most_parts if n > 3 or axis is None else 2) for n in shape
+        ]
+        x = bd.upload(da.from_array(host, tuple(tuple(b - a for a, b in cut) for cut in cuts)))
+        vectors = [host.ravel()] if axis is None else list(host.T)
+
+        figures = dataclasses.asdict(bd.check(x, axis))
+        got = {name: figures[name.removeprefix("count_")] for name in [*exact.COUNTS, "amax"]}
+        for name in exact.reductions_of(dtype):
+            function, _, by = name.partition("_")
+            if hasattr(bd, function):
+                options = {"by": by} if function.startswith("arg") else {}
+                got[name] = getattr(bd, function)(x, axis, **options)
+        for name, numbers in got.items():
+            for number, vector in zip(np.atleast_1d(numbers), vectors, strict=True):
+                exact.assert_reduced(name, number, vector)
+
+        if np.isfinite(host.astype("c16")).all():
+            unit = bd.normalize(x, axis).to_dask().compute()
+            for scaled, vector in zip([unit] if axis is None else unit.T, vectors, strict=True):
+                exact.assert_scaled_to(1, scaled, vector)
+
+
+def test_partials_larger_than_the_pool():
+    """Those of one block take 5 MiB, and check has seven for each vector."""
+    host = np.random.default_rng(0).standard_normal((2, 3, 55_000)).astype("f4")
+    with serving("--memory", "6M") as daemon, dask.config.set({"blasd.server": daemon.address}):
+        x = bd.upload(da.from_array(host, (2, (1, 2), -1)))
+        norms = np.linalg.norm(host.astype("f8"), axis=1, keepdims=True)
+        assert ulps(bd.check(x, 1).nrm2, norms[:, 0], "f4") <= 1
+        assert_same(bd.argmin(x, 1, by="value"), host.argmin(1))
+        assert ulps(bd.normalize(x, 1).to_dask().compute(), host / norms, "f4") <= 2
+
+
 @pytest.mark.parametrize("scale", [2.0**1000, 2.0**-1000, 5e-324])
-def test_combining_neither_overflows_nor_underflows(scale):
+def test_merging_neither_overflows_nor_underflows(scale):
     x = da.full(200, scale, chunks=2)
     assert ulps(bd.nrm2(x), np.sqrt(np.longdouble(200)) * scale, "f8") <= 1
 
@@ -97,7 +139,10 @@ def test_complex_magnitudes_that_overflow_still_rank(dtype):
 def test_degenerate_arrays():
     assert bd.nrm2(da.from_array(np.array(-3))) == 3
     assert bd.scal(da.from_array(np.array(-3)), 0.5).compute() == -1.5
+    assert bd.clip(da.from_array(np.array(-3)), 1.5).data.compute() == -1.5
     assert bd.iamax(da.zeros((0, 4), chunks=2)) == 0
+    assert_same(bd.iamax(da.zeros((0, 4), chunks=2), 1), np.zeros(0, "i8"))
+    assert bd.normalize(da.zeros((0, 4), chunks=2)).compute().shape == (0, 4)
     assert bd.nrm2(da.zeros((0, 4), chunks=2), 0).tolist() == [0] * 4
 
 

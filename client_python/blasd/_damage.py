@@ -1,0 +1,166 @@
+"""Tells a NaN or an Inf that a job made, which earns a warning, from one that it passed on."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blasd._array import Batch
+from blasd._connection import Buffer
+from blasd._operations import name_of
+from blasd._report import Finding
+from blasd._value import Node, Output
+from blasd.v1 import graph_pb2 as pb
+
+Numbers = NDArray[Any]
+
+Recount = Callable[[list[Batch]], tuple[Numbers, Numbers] | None]
+"""Counts the NaNs and the Infs in each vector, added up over the batches, if that can be done."""
+
+_ONE_INF = Finding(0, "x", "before", nan=0, inf=1, zero=0, subnormal=0, first_nonfinite=(0, 0))
+
+
+class _Source(NamedTuple):
+    """Elements that an output was computed from."""
+
+    finding: Finding
+    batch: Batch | None
+    """Set if its vector i reaches only item i of the output. Otherwise any can reach all."""
+
+
+def made_in(numbers: Numbers, nans: Numbers, infs: Numbers) -> str | None:
+    """NumPy's word for what went wrong in a reduction of vectors with these counts, if anything."""
+    is_nan = np.isnan(numbers)
+    if np.any(np.isinf(numbers) & ~is_nan & (infs == 0)):
+        return "overflow"
+    return "invalid value" if np.any(is_nan & (nans == 0)) else None
+
+
+class Damage:
+    """Reads the report of one job, whose outputs went to the result or to `stored`."""
+
+    def __init__(
+        self,
+        nodes: Sequence[Node],
+        report: Sequence[Finding],
+        stored: set[Buffer],
+        recount: Recount | None,
+    ) -> None:
+        self._nodes = nodes
+        self._report = report
+        self._stored = stored
+        self._recount = recount
+        self._inputs = [finding for finding in report if finding.side == "before"]
+
+    def describe(self, outputs: Mapping[str, Output], result: Mapping[str, Numbers]) -> str | None:
+        """The first NaN or Inf that the job made."""
+        for finding in self._report:
+            if finding.side == "before" or not finding.first_nonfinite:
+                continue
+            if finding.side == "after":
+                kind = self._made_by_write(finding)
+            else:
+                name = finding.operand
+                kind = self._made_in_output(finding, outputs[name], result.get(name))
+            if kind:
+                return f"{kind} encountered in {self._name(finding.node)} ({finding})"
+        return None
+
+    def _made_by_write(self, after: Finding) -> str | None:
+        node = self._nodes[after.node]
+        checks = [self._check_of(batch, after.node) for batch in {node.x, node.y} if batch]
+        known = [check for check in checks if check]
+        before = known if len(known) == len(checks) else self._inputs
+        if after.inf > sum(finding.inf for finding in before):
+            return "overflow"
+        return "invalid value" if after.nan > sum(finding.nan for finding in before) else None
+
+    def _made_in_output(
+        self, finding: Finding, output: Output, numbers: Numbers | None
+    ) -> str | None:
+        sources = self._sources(finding.node, math.prod(output.shape))
+        shared = [source.finding for source in sources if not source.batch]
+        own = [source.finding for source in sources if source.batch]
+        any_nan, any_inf = any(f.nan for f in shared), any(f.inf for f in shared)
+        if finding.inf > sum(f.inf for f in own) and not any_inf:
+            return "overflow"
+        if finding.nan > sum(f.nan for f in own) and not any_nan:
+            return "invalid value"
+
+        # The report has only totals, so several Infs in one vector can hide another's overflow.
+        batches = [source.batch for source in sources if source.batch]
+        has_inf = finding.inf or any(f.inf for f in own)
+        if not (batches and has_inf and self._recount) or numbers is None:
+            return None
+        if any(map(self._has_changed, sources)) or not (counts := self._recount(batches)):
+            return None
+        return made_in(numbers.ravel(), counts[0] + any_nan, counts[1] + any_inf)
+
+    def _sources(self, last: int, items: int) -> list[_Source]:
+        """Those of node `last`, whose value has so many items."""
+        sources: set[_Source] = set()
+        # For each node that is needed, whether its item i reaches only the output's item i.
+        is_itemwise = {last: items > 1}
+        for number in range(last, -1, -1):
+            if number not in is_itemwise:
+                continue
+            node = self._nodes[number]
+            itemwise = is_itemwise[number] and math.prod(node.shape) == items
+            for operand in node.operands:
+                if operand.HasField("node"):
+                    is_itemwise[operand.node] = itemwise and is_itemwise.get(operand.node, True)
+            if self._is_extreme_of_nothing(node):
+                sources.add(_Source(_ONE_INF, None))
+            for batch in filter(None, (node.x, node.y)):
+                if check := self._check_of(batch, number):
+                    sources.add(_Source(check, batch if itemwise else None))
+                else:
+                    sources.update(_Source(check, None) for check in self._inputs)
+        return list(sources)
+
+    def _is_extreme_of_nothing(self, node: Node) -> bool:
+        """The max or min of an empty vector is infinite by definition."""
+        if node.op not in (pb.OPERATION_MAX_VALUE, pb.OPERATION_MIN_VALUE):
+            return False
+        if not node.x:
+            return 0 in self._nodes[node.operands[0].node].shape
+        return any(piece.n <= 0 or piece.inc <= 0 for _, piece in node.x._pieces)
+
+    def _check_of(self, batch: Batch, reader: int) -> Finding | None:
+        """The check that saw `batch` as node `reader` finds it.
+
+        There may be none: the daemon checks equal elements once, even if we described them in two
+        ways, and never checks what a load or a merge reads.
+        """
+        for finding in reversed(self._report):
+            node = self._nodes[finding.node]
+            since = _first_node_after(finding)
+            checked = node.y if finding.operand == "y" else node.x
+            if finding.side != "output" and since <= reader and checked == batch:
+                return None if self._is_written(batch, since, reader) else finding
+        return None
+
+    def _has_changed(self, source: _Source) -> bool:
+        """Whether the job may have written to its vectors since their check."""
+        if not (batch := source.batch):
+            return False
+        since = _first_node_after(source.finding)
+        return self._is_written(batch, since, None) or bool(batch._buffers & self._stored)
+
+    def _is_written(self, batch: Batch, start: int, stop: int | None) -> bool:
+        """Whether any of these nodes writes to an array that `batch` lies in."""
+        written = (node.written for node in self._nodes[start:stop])
+        return any(other._buffers & batch._buffers for other in written if other)
+
+    def _name(self, number: int) -> str:
+        """That of a node's operation. A merge goes by its reduction's."""
+        node = self._nodes[number]
+        if node.partials_of:
+            return name_of(node.partials_of.reduction)
+        return self._name(node.operands[0].node) if node.op == pb.OPERATION_MERGE else node.name
+
+
+def _first_node_after(check: Finding) -> int:
+    return check.node + (check.side == "after")
