@@ -1,4 +1,5 @@
-# The self-test, and the reference that it shares with the tests. It sees only the client library.
+# The self-test, and the reference that it shares with the tests and the benchmarks. It sees only
+# the client library.
 find_package(nlohmann_json REQUIRED)
 
 set(cases_file ${PROJECT_SOURCE_DIR}/tests/cases/level1.json)
@@ -11,6 +12,7 @@ add_library(blasd_conformance
   host_array.cc
   interpreter.cc
   large_jobs.cc
+  reducer.cc
   reference.cc
   samples.cc
   selftest.cc

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_cat.h"
@@ -88,10 +87,6 @@ class Case {
   }
 
   absl::Status BuildGraph() {
-    const std::map<std::string, Value (Graph::*)(Vectors)> reductions = {{"nrm2", &Graph::Nrm2},
-                                                                         {"asum", &Graph::Asum},
-                                                                         {"iamax", &Graph::Iamax},
-                                                                         {"iamin", &Graph::Iamin}};
     if (op_ == "scal") {
       const double alpha = args_.at("alpha");
       graph_.Scal(x_, args_.contains("alphai") ? Term(Number(alpha, args_["alphai"])) : alpha);
@@ -107,7 +102,8 @@ class Case {
       graph_.Output("subnormal", census.subnormal);
       graph_.Output("first_nonfinite", census.first_nonfinite);
     } else {
-      graph_.Output(op_, (graph_.*reductions.at(op_))(x_));
+      graph_.Output(op_,
+                    ApplyReduction(graph_, std::ranges::find(kOps, op_, &OpInfo::name)->op, x_));
     }
     return absl::OkStatus();
   }

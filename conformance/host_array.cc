@@ -61,7 +61,7 @@ uint16_t EncodeF16(double value) {
 }
 
 // Eight bytes of signalling NaNs.
-uint64_t PoisonOf(DType type) {
+uint64_t SignallingNans(DType type) {
   if (type == DType::kF16) return 0x7d55'7d55'7d55'7d55;
   if (type == DType::kBf16) return 0x7fa5'7fa5'7fa5'7fa5;
   return IsWide(type) ? 0x7ff5'5555'5555'5555 : 0x7fa5'5555'7fa5'5555;
@@ -69,16 +69,31 @@ uint64_t PoisonOf(DType type) {
 
 }  // namespace
 
+bool IsSubnormal(DType type, Number z) {
+  const double smallest_normal = PowerOfTwo(FormatOf(type).min_exponent);
+  const auto is_subnormal = [&](double x) { return x != 0 && std::abs(x) < smallest_normal; };
+  return is_subnormal(z.real()) || is_subnormal(z.imag());
+}
+
+bool IsWhole(Number z) {
+  const auto is_whole = [](double x) { return std::abs(x) < 0x1p24 && x == static_cast<int>(x); };
+  return is_whole(z.real()) && is_whole(z.imag());
+}
+
 double Round(DType type, long double value) {
-  if (SizeOf(type) == 2) return RoundToShort(FormatOf(type), static_cast<double>(value));
-  return IsWide(type) || IsInteger(type) ? static_cast<double>(value) : static_cast<float>(value);
+  const Format format = FormatOf(type);
+  if (format.digits == std::numeric_limits<double>::digits) return static_cast<double>(value);
+  if (format.digits == std::numeric_limits<float>::digits) return static_cast<float>(value);
+  return RoundToShort(format, static_cast<double>(value));
 }
 
 long double Ulp(DType type, long double value) {
   const Format format = FormatOf(type);
   const bool has_exponent = value != 0 && std::isfinite(value);
   const int exponent = has_exponent ? std::ilogb(value) : format.min_exponent;
-  return std::ldexp(1.0L, std::max(exponent, format.min_exponent) - format.digits + 1);
+  const int power = std::max(exponent, format.min_exponent) - format.digits + 1;
+  // The benchmarks ask this for every element of a gibibyte, and ldexp is slow.
+  return std::abs(power) < 1023 ? PowerOfTwo(power) : std::ldexp(1.0L, power);
 }
 
 std::string ToString(Number number) {
@@ -88,9 +103,9 @@ std::string ToString(Number number) {
 
 HostArray::HostArray(DType type, int64_t length) : type_(type), size_(SizeOf(type)) {
   const size_t size = length * size_;
-  const uint64_t poison = PoisonOf(type);
-  bytes_.resize(size + sizeof poison);
-  for (size_t at = 0; at < size; at += sizeof poison) Store(&bytes_[at], poison);
+  const uint64_t nans = SignallingNans(type);
+  bytes_.resize(size + sizeof nans);
+  for (size_t at = 0; at < size; at += sizeof nans) Store(&bytes_[at], nans);
   bytes_.resize(size);
 }
 
@@ -116,9 +131,17 @@ Number HostArray::Get(int64_t index) const {
       return {Load<double>(from), Load<double>(from + sizeof(double))};
     case DType::kI32:
       return Load<int32_t>(from);
-    default:
+    case DType::kI64:
       return static_cast<double>(Load<int64_t>(from));
+    case DType::kPartial:
+    case DType::kEnd:
+      break;
   }
+  return std::numeric_limits<double>::quiet_NaN();
+}
+
+void HostArray::Gather(int64_t first, int64_t inc, std::span<Number> elements) const {
+  for (int64_t i = 0; i < std::ssize(elements); ++i) elements[i] = Get(first + i * inc);
 }
 
 void HostArray::Set(int64_t index, Number value) {
@@ -141,8 +164,11 @@ void HostArray::Set(int64_t index, Number value) {
       return Store(to, value);
     case DType::kI32:
       return Store(to, static_cast<int32_t>(real));
-    default:
+    case DType::kI64:
       return Store(to, static_cast<int64_t>(real));
+    case DType::kPartial:
+    case DType::kEnd:
+      break;
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <optional>
 #include <utility>
 
 namespace blasd::conformance {
@@ -13,9 +14,9 @@ struct Item {
   BufferId buffer = 0;
   int64_t first = 0;
   int64_t n = 0;
-  int64_t step = 1;
+  int64_t inc = 1;
 
-  int64_t operator[](int64_t i) const { return first + i * step; }
+  int64_t operator[](int64_t i) const { return first + i * inc; }
   bool operator==(const Item&) const = default;
 };
 
@@ -61,18 +62,15 @@ struct Widest {
   bool complex = false;
 
   void Include(DType type) {
-    wide |= IsWide(type);
+    wide |= IsWide(type) || IsInteger(type);
     complex |= IsComplex(type);
   }
 
   DType ResultOf(Op op) const {
-    if (op == Op::kIamax || op == Op::kIamin ||
-        (op >= Op::kCountNan && op <= Op::kFirstNonfinite) ||
-        (op >= Op::kLess && op <= Op::kIsFinite)) {
-      return DType::kI64;
+    if (YieldsInteger(op)) return DType::kI64;
+    if (complex && InfoOf(op).yields == Yields::kLikeInput) {
+      return wide ? DType::kC128 : DType::kC64;
     }
-    const bool is_magnitude = op == Op::kAbs || (IsReduction(op) && !IsPaired(op));
-    if (complex && !is_magnitude) return wide ? DType::kC128 : DType::kC64;
     return wide ? DType::kF64 : DType::kF32;
   }
 };
@@ -87,11 +85,17 @@ struct Numbers {
 
 class Interpreter {
  public:
-  Interpreter(const GraphSpec& graph, CheckMode check, const std::map<BufferId, HostArray>& buffers,
-              const Outcome& witness)
-      : graph_(graph), check_(check), witness_(witness), live_(FindLiveNodes(graph)) {
-    for (const auto& [id, array] : buffers) result_.buffers.emplace(id, ExpectedArray{array});
+  Interpreter(const GraphSpec& graph, CheckMode check, const Arrays& before, const Outcome& outcome,
+              const Arrays& after)
+      : graph_(graph),
+        check_(check),
+        outcome_(outcome),
+        after_(after),
+        live_(FindLiveNodes(graph)) {
+    for (const auto& [id, array] : before) result_.buffers.emplace(id, ExpectedArray{array});
     result_.values.resize(graph.nodes.size());
+    reducers_.resize(graph.nodes.size());
+    extended_.resize(graph.nodes.size());
   }
 
   Expectation Run() && {
@@ -109,9 +113,8 @@ class Interpreter {
   DType TypeOf(BufferId id) const { return result_.buffers.at(id).elements.type(); }
 
   std::vector<Number> Gather(const Item& item) const {
-    const HostArray& array = result_.buffers.at(item.buffer).elements;
     std::vector<Number> elements(item.n);
-    for (int64_t i = 0; i < item.n; ++i) elements[i] = array.Get(item[i]);
+    result_.buffers.at(item.buffer).elements.Gather(item.first, item.inc, elements);
     return elements;
   }
 
@@ -124,6 +127,15 @@ class Interpreter {
     Numbers numbers{IsComplex(value.type)};
     for (const Estimate& item : value.items) numbers.items.push_back(item.Rounded(DType::kF64));
     return numbers;
+  }
+
+  // One item of an operand, for the two uses that keep its range: as divide_or's divisor and as
+  // scal's alpha. Empty if the operand has no more range than f64.
+  std::optional<Estimate> Extended(const Operand& operand, size_t item) const {
+    const auto* ref = std::get_if<NodeRef>(&operand);
+    if (ref == nullptr || extended_[ref->index].empty()) return std::nullopt;
+    const std::vector<Estimate>& items = extended_[ref->index];
+    return items[items.size() == 1 ? 0 : item];
   }
 
   void Check(Finding finding, const Items& items) {
@@ -156,12 +168,32 @@ class Interpreter {
       result_.quick_returns.push_back(index);
     }
     if (!live_[index]) return;
-    if (IsWrite(node.op)) return Write(index);
-    result_.values[index] = {ResultType(node), Evaluate(node)};
-    AdoptWitness(index);
+    std::vector<Estimate>& items = result_.values[index].items;
+    switch (InfoOf(node.op).kind) {
+      case OpKind::kWrite:
+        return Write(index);
+      case OpKind::kReduction:
+        reducers_[index] = ReduceItems(node);
+        break;
+      case OpKind::kMerge:
+        reducers_[index] = {Merge(std::get<NodeRef>(node.operands[0]).index)};
+        break;
+      case OpKind::kLoad:
+        for (const Number x : Gather(ItemsOf(node.op, node.x).front())) items.push_back({x});
+        break;
+      case OpKind::kArithmetic:
+        items = CalculateItems(node);
+        break;
+    }
+    for (const Reducer& reducer : reducers_[index]) items.push_back(reducer.Result());
+    result_.values[index].type = ResultType(node);
+    KeepExtendedRange(index);
+    AdoptDaemonsValue(index);
   }
 
   DType ResultType(const NodeSpec& node) const {
+    if (node.op == Op::kMerge)
+      return result_.values[std::get<NodeRef>(node.operands[0]).index].type;
     Widest widest;
     for (const Piece& piece : node.x) widest.Include(TypeOf(piece.buffer));
     bool all_constant = node.x.empty();
@@ -178,21 +210,36 @@ class Interpreter {
     return widest.ResultOf(node.op);
   }
 
-  std::vector<Estimate> Evaluate(const NodeSpec& node) const {
-    std::vector<Estimate> value;
-    if (node.operands.empty()) {
-      const Items x = ItemsOf(node.op, node.x);
-      const Items y = ItemsOf(node.op, node.y);
-      for (size_t b = 0; b < x.size(); ++b) {
-        if (node.op == Op::kLoad) {
-          for (const Number element : Gather(x[b])) value.push_back({element});
-        } else {
-          value.push_back(Reduce(node.op, TypeOf(x[b].buffer), Gather(x[b]),
-                                 y.empty() ? std::vector<Number>() : Gather(y[b])));
-        }
-      }
-      return value;
+  std::vector<Reducer> ReduceItems(const NodeSpec& node) const {
+    std::vector<Reducer> reducers;
+    if (node.x.empty()) {
+      const Numbers x = Resolve(node.operands.front());
+      reducers.emplace_back(node.op, x.complex ? DType::kC128 : DType::kF64)
+          .Add(x.items, Resolve(node.operands.back()).items);
+      return reducers;
     }
+    const Items x = ItemsOf(node.op, node.x);
+    const Items y = ItemsOf(node.op, node.y);
+    for (size_t b = 0; b < x.size(); ++b) {
+      reducers.emplace_back(node.op, TypeOf(x[b].buffer))
+          .Add(Gather(x[b]), y.empty() ? std::vector<Number>() : Gather(y[b]));
+    }
+    return reducers;
+  }
+
+  // The operation of a node, or for a merge, the reduction that it finishes.
+  Op OpBehind(uint32_t index) const {
+    const NodeSpec& node = graph_.nodes[index];
+    return node.op == Op::kMerge ? OpBehind(std::get<NodeRef>(node.operands[0]).index) : node.op;
+  }
+
+  Reducer Merge(uint32_t source) const {
+    Reducer whole(OpBehind(source), DType::kF64);
+    for (const Reducer& part : reducers_[source]) whole.Append(part);
+    return whole;
+  }
+
+  std::vector<Estimate> CalculateItems(const NodeSpec& node) const {
     std::vector<Numbers> operands;
     bool complex = false;
     size_t count = 1;
@@ -201,80 +248,112 @@ class Interpreter {
       complex |= numbers.complex;
       if (numbers.items.size() != 1) count = numbers.items.size();
     }
-    if (IsReduction(node.op)) {
-      return {Reduce(node.op, complex ? DType::kC128 : DType::kF64, operands.front().items,
-                     operands.back().items)};
-    }
+    std::vector<Estimate> items;
     std::vector<Number> arguments(operands.size());
     for (size_t b = 0; b < count; ++b) {
       for (size_t k = 0; k < operands.size(); ++k) arguments[k] = operands[k][b];
-      value.push_back(Calculate(node.op, complex, arguments));
+      const auto divisor = node.op == Op::kDivideOr ? Extended(node.operands[1], b) : std::nullopt;
+      items.push_back(divisor ? DivideOr(arguments[0].real(), *divisor, arguments[2].real())
+                              : Calculate(node.op, complex, arguments));
     }
-    return value;
+    return items;
   }
 
-  void AdoptWitness(uint32_t index) {
+  void KeepExtendedRange(uint32_t index) {
+    const ExpectedValue& value = result_.values[index];
+    if (OpBehind(index) == Op::kDivideOr) extended_[index] = value.items;
+    if (OpBehind(index) != Op::kNrm2 || !IsWide(value.type)) return;
+    for (Estimate norm : value.items) {
+      // A subnormal norm keeps all its digits here.
+      constexpr double kError = AllowedUlps(DType::kF64) * Epsilon(DType::kF64);
+      norm.tolerance = std::min(norm.tolerance, kError * norm.exact.real());
+      extended_[index].push_back(norm);
+    }
+  }
+
+  void AdoptDaemonsValue(uint32_t index) {
     std::vector<Estimate>& items = result_.values[index].items;
     for (const OutputSpec& spec : graph_.outputs) {
       if (spec.node != index) continue;
-      const auto output = std::ranges::find(witness_.outputs, spec.name, &Output::name);
-      if (output == witness_.outputs.end() || !IsWide(output->type)) continue;
+      const auto output = std::ranges::find(outcome_.outputs, spec.name, &Output::name);
+      if (output == outcome_.outputs.end() || !IsWide(output->type)) continue;
       const HostArray seen = ToArray(*output);
       for (int64_t b = 0; b < std::min(seen.length(), std::ssize(items)); ++b) {
-        if (items[b].Allows(seen.type(), seen.Get(b))) items[b] = {seen.Get(b)};
+        if (!items[b].Allows(seen.type(), seen.Get(b))) continue;
+        items[b] = {seen.Get(b)};
+        // Outside the normal range, an output shows less than the daemon holds.
+        if (!extended_[index].empty() && std::isnormal(seen.Get(b).real())) {
+          extended_[index][b] = items[b];
+        }
       }
     }
   }
+
+  static_assert(std::ranges::count(kOps, OpKind::kWrite, &OpInfo::kind) == 3,
+                "Write and WriteItem know scal, axpy and copy.");
 
   void Write(uint32_t index) {
     const NodeSpec& node = graph_.nodes[index];
     const Items x = ItemsOf(node.op, node.x);
-    const Items targets = node.op == Op::kScal ? x : ItemsOf(node.op, node.y);
-    const Numbers alphas = node.op == Op::kCopy ? Numbers{false, {1}} : Resolve(node.operands[0]);
+    const Items targets = IsPaired(node.op) ? ItemsOf(node.op, node.y) : x;
+    const Numbers alphas = node.operands.empty() ? Numbers{false, {1}} : Resolve(node.operands[0]);
     for (size_t b = 0; b < x.size(); ++b) {
       result_.written.insert(targets[b].buffer);
-      if (node.op == Op::kScal && alphas[b] == 1.0) continue;
+      const auto extended = node.op == Op::kScal ? Extended(node.operands[0], b) : std::nullopt;
+      const bool is_exact = !extended || extended->tolerance == 0;
+      if (node.op == Op::kScal && alphas[b] == 1.0 && is_exact) continue;
       if (node.op == Op::kAxpy && alphas[b] == 0.0) continue;
-      WriteItem(node.op, alphas.complex ? Scalar(alphas[b]) : Scalar(alphas[b].real()), x[b],
-                targets[b]);
+      const Scalar alpha = alphas.complex ? Scalar(alphas[b]) : Scalar(alphas[b].real());
+      WriteItem(node.op, alpha, extended, x[b], targets[b]);
     }
     if (check_ == CheckMode::kOff) return;
-    Check({index, node.op == Op::kScal ? "x" : "y", Side::kAfter}, targets);
+    Check({index, IsPaired(node.op) ? "y" : "x", Side::kAfter}, targets);
   }
 
-  void WriteItem(Op op, const Scalar& alpha, const Item& x, const Item& y) {
+  void WriteItem(Op op, const Scalar& alpha, const std::optional<Estimate>& extended_alpha,
+                 const Item& x, const Item& y) {
     const ExpectedArray& from = result_.buffers.at(x.buffer);
     ExpectedArray& to = result_.buffers.at(y.buffer);
-    to.slack.resize(to.elements.length(), kSameBits);
+    to.tolerance.resize(to.elements.length(), kSameBits);
     const DType type = to.elements.type();
     for (int64_t i = 0; i < x.n; ++i) {
-      const double inherited = from.slack.empty() ? kSameBits : from.slack[x[i]];
+      const double inherited = from.tolerance.empty() ? kSameBits : from.tolerance[x[i]];
       if (op == Op::kCopy) {
         std::ranges::copy(from.elements.bytes(x[i]), to.elements.bytes(y[i]).begin());
-        to.slack[y[i]] = inherited;
+        to.tolerance[y[i]] = inherited;
         continue;
       }
       const Number element = from.elements.Get(x[i]);
-      const Product product = op == Op::kScal ? Scal(type, alpha, element)
-                                              : Axpy(type, alpha, element, to.elements.Get(y[i]));
+      const Product product = op == Op::kAxpy  ? Axpy(type, alpha, element, to.elements.Get(y[i]))
+                              : extended_alpha ? ScalExtended(type, *extended_alpha, element)
+                                               : Scal(type, alpha, element);
       to.elements.Set(y[i], product.value);
-      to.slack[y[i]] = std::max({product.slack, inherited, to.slack[y[i]]});
+      if (extended_alpha && product.tolerance > 0) {
+        const Number seen = after_.at(y.buffer).Get(y[i]);
+        if (Estimate{product.value, product.tolerance}.Allows(type, seen))
+          to.elements.Set(y[i], seen);
+      }
+      to.tolerance[y[i]] = std::max({product.tolerance, inherited, to.tolerance[y[i]]});
     }
   }
 
   const GraphSpec& graph_;
   const CheckMode check_;
-  const Outcome& witness_;
+  const Outcome& outcome_;
+  const Arrays& after_;
   const std::vector<bool> live_;
   std::vector<Items> seen_;  // Operands that a node has used.
+  // These have an entry for each item of each node that they apply to.
+  std::vector<std::vector<Reducer>> reducers_;   // Reductions and merges.
+  std::vector<std::vector<Estimate>> extended_;  // Values that may lie outside f64's range.
   Expectation result_;
 };
 
 }  // namespace
 
-Expectation Interpret(const GraphSpec& graph, CheckMode check,
-                      const std::map<BufferId, HostArray>& buffers, const Outcome& witness) {
-  return Interpreter(graph, check, buffers, witness).Run();
+Expectation Interpret(const GraphSpec& graph, CheckMode check, const Arrays& before,
+                      const Outcome& outcome, const Arrays& after) {
+  return Interpreter(graph, check, before, outcome, after).Run();
 }
 
 HostArray ToArray(const Output& output) {

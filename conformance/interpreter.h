@@ -13,13 +13,15 @@
 
 namespace blasd::conformance {
 
-// The slack of an element that no arithmetic has touched, and that keeps even a NaN's payload.
+// The tolerance of an element that no arithmetic has touched. It keeps even a NaN's payload.
 inline constexpr double kSameBits = -1;
+
+using Arrays = std::map<BufferId, HostArray>;
 
 // What a buffer must hold.
 struct ExpectedArray {
   HostArray elements;
-  std::vector<double> slack;  // Of each element. Empty if all are kSameBits.
+  std::vector<double> tolerance;  // Of each element. Empty if all are kSameBits.
 };
 
 struct ExpectedValue {
@@ -36,11 +38,15 @@ struct Expectation {
   bool stopped = false;  // In fail mode, by an operand that is not finite.
 };
 
-// `graph` must be valid. A sum has several right answers, and what follows it depends on which one
-// the daemon gave. So where `witness` holds a node's value as f64 or c128, and that value is good
-// enough, later nodes start from it. Otherwise they start from the exact answer.
-Expectation Interpret(const GraphSpec& graph, CheckMode check,
-                      const std::map<BufferId, HostArray>& buffers, const Outcome& witness);
+// `graph` must be valid, and must neither give out partials nor read stored ones, whose bytes are
+// the engine's own.
+//
+// A sum has several right answers, and what follows it depends on which one the daemon gave. So
+// where `outcome`, the daemon's, holds a node's value as f64 or c128, and that value is good
+// enough, later nodes start from it. Otherwise they start from the exact answer. The same goes for
+// an element in `after`, the daemon's buffers, that was scaled by a factor beyond f64's range.
+Expectation Interpret(const GraphSpec& graph, CheckMode check, const Arrays& before,
+                      const Outcome& outcome, const Arrays& after);
 
 // The numbers of an output in a reply.
 HostArray ToArray(const Output& output);

@@ -116,7 +116,7 @@ absl::Status CheckRepeated(const Client& client, DType type, const Piece& layout
 }  // namespace
 
 std::vector<Piece> LayoutsToRepeat(DType type, Effort effort, Random& random) {
-  if (effort == Effort::kLight) return std::vector(type == DType::kF64 ? 1 : 0, Rows(4001));
+  if (effort == Effort::kLight) return {Rows(4001)};
   const auto length = [&](int low, int high) {
     return (int64_t{1} << random.Between(low, high)) + random.Between(-1, 1);
   };
@@ -124,13 +124,13 @@ std::vector<Piece> LayoutsToRepeat(DType type, Effort effort, Random& random) {
       Rows(length(8, 12)),
       Rows(length(14, 17)),
       {.n = length(8, 16), .inc = kCount, .stride = 1, .count = kCount}};
-  // Between them, the two efforts give each type two of the three.
+  // Between them, the standard and the full effort give each type two of the three.
   return {layouts[(static_cast<size_t>(type) + static_cast<size_t>(effort)) % layouts.size()]};
 }
 
 std::vector<Piece> ShortRowsToRepeat(DType type, Effort effort, Random& /*random*/) {
+  // A row of 288 bytes takes four lanes, and one of 64 bytes takes one.
   const Piece for_four_lanes = Rows(288 / SizeOf(type) + 1);
-  if (effort == Effort::kLight) return std::vector(type == DType::kF64 ? 1 : 0, for_four_lanes);
   if (effort != Effort::kFull) return {for_four_lanes};
   return {for_four_lanes, Rows(64 / SizeOf(type) + 1)};
 }
@@ -144,9 +144,9 @@ absl::Status LargeRead(const Client& client, DType type, const Piece& layout, Ra
 }
 
 absl::Status LargeFusion(const Client& client, DType type, const Piece& layout, Random& random) {
-  const auto build = [](Graph& graph, const std::vector<Piece>& x) {
+  const auto build = [type](Graph& graph, const std::vector<Piece>& x) {
     graph.Scal(x[0], -2.0);
-    OutputAllReductions(graph, x[0]);
+    OutputAllReductions(graph, x[0], type);
   };
   return CheckRepeated(client, type, layout, 1, build, random);
 }

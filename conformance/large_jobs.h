@@ -1,5 +1,7 @@
-// Jobs so large that each lane takes several tiles, and each block several turns. The interpreter
-// would be too slow for them, so each repeats a small job that it has checked, on exact data.
+// Jobs so large that each lane takes several tiles, and each block several units (see
+// kernels/geometry.h). The interpreter would be too slow for them. So it checks a small job on
+// exact data, and the large job, whose items are those of the small one many times over, must
+// agree.
 #pragma once
 
 #include <vector>

@@ -1,113 +1,16 @@
 #include "conformance/reference.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 
 namespace blasd::conformance {
 namespace {
 
-using Extended = std::numeric_limits<long double>;
-static_assert(Extended::digits >= 64 && Extended::max_exponent > 2100,
-              "The reference needs more precision than f64, and room for its squares.");
-
-// Lets an exact complex product have either zero, since the order of its terms is not promised.
+// A tolerance that lets an exact complex product be either zero, since the order of its terms is
+// not promised.
 constexpr double kEitherZero = 0x1p-300;
-
-bool IsNan(Number z) { return std::isnan(z.real()) || std::isnan(z.imag()); }
-bool IsFinite(Number z) { return std::isfinite(z.real()) && std::isfinite(z.imag()); }
-bool IsWhole(double x) { return std::abs(x) < 0x1p24 && x == static_cast<int>(x); }
-bool IsWhole(Number z) { return IsWhole(z.real()) && IsWhole(z.imag()); }
-bool AreWhole(std::span<const Number> x) {
-  return std::ranges::all_of(x, [](Number z) { return IsWhole(z); });
-}
-double Taxicab(Number z) { return std::abs(z.real()) + std::abs(z.imag()); }
-double Epsilon(DType type) { return IsWide(type) ? 0x1p-52 : 0x1p-23; }
-
-// Kahan's summation, so that the error does not grow with the length.
-class Sum {
- public:
-  void Add(long double term) {
-    const long double corrected = term - excess_;
-    const long double sum = sum_ + corrected;
-    excess_ = std::isfinite(sum) ? (sum - sum_) - corrected : 0;
-    sum_ = sum;
-  }
-  long double total() const { return sum_; }
-
- private:
-  long double sum_ = 0;
-  long double excess_ = 0;
-};
-
-Estimate Nrm2(DType type, std::span<const Number> x) {
-  Sum squares;
-  for (const std::complex<long double> z : x) {
-    squares.Add(z.real() * z.real() + z.imag() * z.imag());
-  }
-  if (squares.total() < 0x1p24 && AreWhole(x)) {
-    return {std::sqrt(static_cast<double>(squares.total()))};
-  }
-  const long double norm = std::sqrt(squares.total());
-  return {norm, AllowedUlps(type) * Ulp(WorkingType(type), norm)};
-}
-
-Estimate Asum(DType type, std::span<const Number> x) {
-  Sum sum;
-  for (const std::complex<long double> z : x) sum.Add(std::abs(z.real()) + std::abs(z.imag()));
-  if (sum.total() < 0x1p24 && AreWhole(x)) return {sum.total()};
-  return {sum.total(), AllowedUlps(type) * Ulp(WorkingType(type), sum.total())};
-}
-
-Estimate Dot(DType type, bool conjugate, std::span<const Number> x, std::span<const Number> y) {
-  Sum real;
-  Sum imag;
-  long double size = 0;
-  for (size_t i = 0; i < x.size(); ++i) {
-    const std::complex<long double> a = conjugate ? std::conj(x[i]) : x[i];
-    const std::complex<long double> b = y[i];
-    real.Add(a.real() * b.real() - a.imag() * b.imag());
-    if (IsComplex(type)) imag.Add(a.real() * b.imag() + a.imag() * b.real());
-    size +=
-        IsComplex(type) ? std::sqrt(std::norm(a) * std::norm(b)) : std::abs(a.real() * b.real());
-  }
-  const bool exact = !std::isfinite(size) || (size < 0x1p23 && AreWhole(x) && AreWhole(y));
-  return {{real.total(), imag.total()}, exact ? 0 : kAllowedDotEpsilons * Epsilon(type) * size};
-}
-
-// |re| + |im| in the working precision, as if its exponent had no upper limit.
-long double Magnitude(DType type, Number z) {
-  if (!IsComplex(type)) return std::abs(z.real());
-  const double sum = IsWide(type) ? Taxicab(z) : static_cast<float>(Taxicab(z));
-  return std::isinf(sum) ? 2.0L * Round(type, Taxicab(z / 2.0)) : sum;
-}
-
-struct Peak {
-  int64_t position = 0;  // 1-based.
-  long double magnitude = 0;
-};
-
-Peak FindPeak(DType type, bool largest, std::span<const Number> x) {
-  Peak peak;
-  for (int64_t i = 0; i < std::ssize(x); ++i) {
-    if (IsNan(x[i])) return {i + 1, Extended::quiet_NaN()};
-    const long double magnitude = Magnitude(type, x[i]);
-    if (i == 0 || (largest ? magnitude > peak.magnitude : magnitude < peak.magnitude)) {
-      peak = {i + 1, magnitude};
-    }
-  }
-  return peak;
-}
-
-int64_t CountAbnormal(Op op, DType type, std::span<const Number> x) {
-  Finding census;
-  for (int64_t i = 0; i < std::ssize(x); ++i) Count(type, x[i], {0, i}, census);
-  if (op == Op::kCountNan) return census.nan;
-  if (op == Op::kCountInf) return census.inf;
-  if (op == Op::kCountZero) return census.zero;
-  if (op == Op::kCountSubnormal) return census.subnormal;
-  return census.first_nonfinite ? census.first_nonfinite->position : -1;
-}
 
 bool ComputesInF32(DType type, double alpha) {
   return !IsWide(type) && std::abs(alpha) >= std::numeric_limits<float>::min() &&
@@ -132,13 +35,13 @@ Product ComplexMultiplyAdd(DType type, Number alpha, Number x, Number y) {
   return {value, 3 * Epsilon(type) * size};
 }
 
-bool AllowsPart(DType type, long double exact, long double slack, double got) {
+bool AllowsPart(DType type, long double exact, long double tolerance, double got) {
   if (std::isnan(exact)) return std::isnan(got);
-  if (slack == 0 || std::isinf(exact)) return got == Round(type, exact);
-  if (std::abs(got - exact) <= slack) return true;
-  // A type that is too narrow or too coarse for the slack holds a good answer, rounded.
-  return (std::isinf(got) || slack < Ulp(type, exact)) && Round(type, exact - slack) <= got &&
-         got <= Round(type, exact + slack);
+  if (tolerance == 0 || std::isinf(exact)) return got == Round(type, exact);
+  if (std::abs(got - exact) <= tolerance) return true;
+  // A type that is too narrow or too coarse for the tolerance holds a good answer, rounded.
+  return (std::isinf(got) || tolerance < Ulp(type, exact)) &&
+         Round(type, exact - tolerance) <= got && got <= Round(type, exact + tolerance);
 }
 
 Estimate Truth(bool holds) { return {holds ? 1.0L : 0.0L}; }
@@ -148,6 +51,60 @@ Estimate Roughly(std::complex<long double> exact) {
   return {exact, 4 * Epsilon(DType::kF64) * std::abs(exact)};
 }
 
+// One item of each operand of an arithmetic operation.
+struct Operands {
+  Number a;
+  Number b;
+  Number c;
+  bool is_complex;
+
+  std::complex<long double> wide_a() const { return a; }
+  std::complex<long double> wide_b() const { return b; }
+};
+
+struct Formula {
+  Op op;
+  Estimate (*calculate)(const Operands& o);
+};
+
+constexpr auto kFormulas = std::to_array<Formula>({
+    {Op::kAdd, [](const Operands& o) { return Estimate{o.a + o.b}; }},
+    {Op::kSubtract, [](const Operands& o) { return Estimate{o.a - o.b}; }},
+    {Op::kMultiply,
+     [](const Operands& o) {
+       return o.is_complex ? Roughly(o.wide_a() * o.wide_b()) : Estimate{o.a.real() * o.b.real()};
+     }},
+    {Op::kDivide,
+     [](const Operands& o) {
+       return o.is_complex ? Roughly(o.wide_a() / o.wide_b()) : Estimate{o.a.real() / o.b.real()};
+     }},
+    {Op::kDivideOr, [](const Operands& o) { return DivideOr(o.a.real(), {o.b}, o.c.real()); }},
+    {Op::kMin,
+     [](const Operands& o) { return Estimate{IsNan(o.a) || o.a.real() < o.b.real() ? o.a : o.b}; }},
+    {Op::kMax,
+     [](const Operands& o) { return Estimate{IsNan(o.a) || o.a.real() > o.b.real() ? o.a : o.b}; }},
+    {Op::kSqrt, [](const Operands& o) { return Estimate{std::sqrt(o.a.real())}; }},
+    // Unlike hypot, abs is NaN where one part is NaN and the other infinite.
+    {Op::kAbs,
+     [](const Operands& o) {
+       return o.is_complex && !IsNan(o.a) ? Roughly(std::abs(o.wide_a())) : Estimate{Taxicab(o.a)};
+     }},
+    {Op::kLess, [](const Operands& o) { return Truth(o.a.real() < o.b.real()); }},
+    {Op::kLessEqual, [](const Operands& o) { return Truth(o.a.real() <= o.b.real()); }},
+    {Op::kGreater, [](const Operands& o) { return Truth(o.a.real() > o.b.real()); }},
+    {Op::kGreaterEqual, [](const Operands& o) { return Truth(o.a.real() >= o.b.real()); }},
+    {Op::kEqual, [](const Operands& o) { return Truth(o.a == o.b); }},
+    {Op::kNotEqual, [](const Operands& o) { return Truth(o.a != o.b); }},
+    {Op::kIsFinite, [](const Operands& o) { return Truth(IsFinite(o.a)); }},
+    {Op::kWhere, [](const Operands& o) { return Estimate{o.a != 0.0 ? o.b : o.c}; }},
+});
+static_assert(std::ranges::all_of(kOps,
+                                  [](const OpInfo& row) {
+                                    return std::ranges::count(kFormulas, row.op, &Formula::op) ==
+                                           (IsArithmetic(row.op) ? 1 : 0);
+                                  }),
+              "Each arithmetic operation needs a formula.");
+
 }  // namespace
 
 Number Estimate::Rounded(DType type) const {
@@ -155,28 +112,8 @@ Number Estimate::Rounded(DType type) const {
 }
 
 bool Estimate::Allows(DType type, Number got) const {
-  return AllowsPart(type, exact.real(), slack, got.real()) &&
-         AllowsPart(type, exact.imag(), slack, got.imag());
-}
-
-Estimate Reduce(Op op, DType type, std::span<const Number> x, std::span<const Number> y) {
-  switch (op) {
-    case Op::kNrm2:
-      return Nrm2(type, x);
-    case Op::kAsum:
-      return Asum(type, x);
-    case Op::kDot:
-    case Op::kDotc:
-      return Dot(type, op == Op::kDotc, x, y);
-    case Op::kIamax:
-    case Op::kIamin:
-      return {static_cast<long double>(FindPeak(type, op == Op::kIamax, x).position)};
-    case Op::kAmax:
-    case Op::kAmin:
-      return {FindPeak(type, op == Op::kAmax, x).magnitude};
-    default:
-      return {static_cast<long double>(CountAbnormal(op, type, x))};
-  }
+  return AllowsPart(type, exact.real(), tolerance, got.real()) &&
+         AllowsPart(type, exact.imag(), tolerance, got.imag());
 }
 
 Product Scal(DType type, const Scalar& alpha, Number x) {
@@ -193,58 +130,44 @@ Product Axpy(DType type, const Scalar& alpha, Number x, Number y) {
 }
 
 Estimate Calculate(Op op, bool is_complex, std::span<const Number> operands) {
-  const Number a = operands.front();
-  const Number b = operands.back();
-  const std::complex<long double> wide_a = a;
-  const std::complex<long double> wide_b = b;
-  switch (op) {
-    case Op::kAdd:
-      return {a + b};
-    case Op::kSubtract:
-      return {a - b};
-    case Op::kMultiply:
-      return is_complex ? Roughly(wide_a * wide_b) : Estimate{a.real() * b.real()};
-    case Op::kDivide:
-      return is_complex ? Roughly(wide_a / wide_b) : Estimate{a.real() / b.real()};
-    case Op::kMin:
-      return {IsNan(a) || a.real() < b.real() ? a : b};
-    case Op::kMax:
-      return {IsNan(a) || a.real() > b.real() ? a : b};
-    case Op::kSqrt:
-      return {std::sqrt(a.real())};
-    case Op::kAbs:
-      // Unlike hypot, the contract ranks a NaN part above an infinite one.
-      return is_complex && !IsNan(a) ? Roughly(std::abs(wide_a)) : Estimate{Taxicab(a)};
-    case Op::kLess:
-      return Truth(a.real() < b.real());
-    case Op::kLessEqual:
-      return Truth(a.real() <= b.real());
-    case Op::kGreater:
-      return Truth(a.real() > b.real());
-    case Op::kGreaterEqual:
-      return Truth(a.real() >= b.real());
-    case Op::kEqual:
-      return Truth(a == b);
-    case Op::kNotEqual:
-      return Truth(a != b);
-    case Op::kIsFinite:
-      return Truth(IsFinite(a));
-    default:
-      return {a != 0.0 ? operands[1] : operands[2]};
+  const auto operand = [&](size_t k) { return k < operands.size() ? operands[k] : Number(); };
+  return std::ranges::find(kFormulas, op, &Formula::op)
+      ->calculate({operand(0), operand(1), operand(2), is_complex});
+}
+
+Estimate DivideOr(double numerator, const Estimate& divisor, double otherwise) {
+  const long double below = divisor.exact.real();
+  if (!std::isfinite(numerator) || !std::isfinite(below) || below == 0) return {otherwise};
+  if (divisor.tolerance == 0) {
+    const double quotient = numerator / static_cast<double>(below);
+    if (std::isnormal(quotient)) return {quotient};
   }
+  // Outside f64's range it still has f64's 53 bits, and may be rounded a second time on its way
+  // out.
+  const long double quotient = numerator / below;
+  const long double error = divisor.tolerance / std::abs(below) + Epsilon(DType::kF64);
+  return {quotient, error * std::abs(quotient)};
+}
+
+Product ScalExtended(DType type, const Estimate& alpha, Number x) {
+  const long double factor = alpha.exact.real();
+  if (alpha.tolerance == 0) return Scal(type, static_cast<double>(factor), x);
+  const Number value(static_cast<double>(factor * x.real()),
+                     static_cast<double>(factor * x.imag()));
+  if (!IsFinite(x)) return {value, std::numeric_limits<double>::infinity()};
+  // One ulp for the daemon's two roundings, of alpha and of the product, and one for the
+  // reference's.
+  const long double size = std::max(std::abs(x.real()), std::abs(x.imag()));
+  return {value, static_cast<double>(size * alpha.tolerance + 2 * Ulp(type, size * factor))};
 }
 
 void Count(DType type, Number element, ElementIndex index, Finding& finding) {
-  const double smallest_normal = type == DType::kF16 ? 0x1p-14
-                                 : IsWide(type)      ? 0x1p-1022
-                                                     : 0x1p-126;
-  const auto is_subnormal = [&](double x) { return x != 0 && std::abs(x) < smallest_normal; };
   if (!IsFinite(element)) {
     ++(IsNan(element) ? finding.nan : finding.inf);
     if (!finding.first_nonfinite) finding.first_nonfinite = index;
   }
   if (element == 0.0) ++finding.zero;
-  if (is_subnormal(element.real()) || is_subnormal(element.imag())) ++finding.subnormal;
+  if (IsSubnormal(type, element)) ++finding.subnormal;
 }
 
 }  // namespace blasd::conformance

@@ -5,20 +5,21 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 namespace blasd::conformance {
 namespace {
 
 constexpr int kLongestPower = 18;
-// The most elements in an aligned 16-byte load.
-constexpr int64_t kLoadElements = 8;
+// The most elements in a packet, the 16 bytes that a lane loads at once.
+constexpr int64_t kPacketElements = 8;
 
 // The first or last element, or one beside the edge of a tile of some size and misalignment.
 int64_t EdgePosition(int64_t n, Random& random) {
   if (random.OneIn(4)) return random.OneIn(2) ? 0 : n - 1;
   const int64_t tile = int64_t{1} << random.Between(0, std::bit_width<uint64_t>(n) - 1);
   const int64_t edge = tile * random.Between(1, n / tile);
-  const int64_t before = random.Between(0, random.OneIn(2) ? 1 : kLoadElements);
+  const int64_t before = random.Between(0, random.OneIn(2) ? 1 : kPacketElements);
   return std::clamp<int64_t>(edge - before, 0, n - 1);
 }
 
@@ -64,9 +65,15 @@ std::array<int64_t, 2> ExponentsOf(Data data, Format format, Random& random) {
     }
     case Data::kTiny:
       return {lowest, random.Between(lowest, format.min_exponent + 2)};
-    default:
-      return {0, 0};
+    case Data::kIntegers:
+    case Data::kUniform:
+    case Data::kSparse:
+    case Data::kConstant:
+    case Data::kTies:
+    case Data::kNonfinite:
+      break;
   }
+  return {0, 0};
 }
 
 enum class Shape : uint8_t {
@@ -81,64 +88,87 @@ enum class Shape : uint8_t {
 constexpr int kShapes = 7;
 
 Piece LayOut(Shape shape, int64_t n, int64_t count, Random& random) {
-  const int64_t offset = random.Between(0, kLoadElements - 1);
+  const int64_t offset = random.Between(0, kPacketElements - 1);
   switch (shape) {
     case Shape::kVector:
       return {.offset = offset, .n = n, .count = count};
     case Shape::kPackedRows:
       return {.n = n, .count = count};
     case Shape::kAlignedRows:
-      return {.n = n, .stride = (n / kLoadElements + 1) * kLoadElements, .count = count};
+      return {.n = n, .stride = (n / kPacketElements + 1) * kPacketElements, .count = count};
     case Shape::kSkewedRows:  // An odd stride takes successive rows through every misalignment.
       return {.offset = offset, .n = n, .stride = (n + 1) | 1, .count = count};
     case Shape::kReversedRows: {
-      const int64_t pitch = n + random.Between(0, 2);
-      return {.offset = offset + (count - 1) * pitch, .n = n, .stride = -pitch, .count = count};
+      const int64_t spacing = n + random.Between(0, 2);
+      return {.offset = offset + (count - 1) * spacing, .n = n, .stride = -spacing, .count = count};
     }
     case Shape::kSpacedRows:
       return {.offset = offset, .n = n, .inc = random.Between(2, 3), .count = count};
-    default:
-      return {.offset = random.OneIn(2) ? 0 : offset,
-              .n = n,
-              .inc = count + random.Pick({0, 0, 1, 4}),
-              .stride = 1,
-              .count = count};
+    case Shape::kColumns:
+      break;
   }
+  return {.offset = random.OneIn(2) ? 0 : offset,
+          .n = n,
+          .inc = count + random.Pick({0, 0, 1, 4}),
+          .stride = 1,
+          .count = count};
 }
 
 int64_t CountOf(Shape shape, int64_t n, int64_t elements, Random& random) {
   if (shape == Shape::kVector) return 1;
   if (shape == Shape::kColumns) {
-    // Lanes go across columns, so it is their number that has edges.
+    // Neighbouring lanes take neighbouring columns, so the count too is at or beside a power of
+    // two.
     const int64_t most = std::clamp<int64_t>(8 * elements / n, 2, 1024);
     const int64_t power = random.Between(1, std::bit_width<uint64_t>(most) - 1);
     return std::max<int64_t>((int64_t{1} << power) + random.Between(-1, 1), 2);
   }
-  const int64_t least = shape == Shape::kSkewedRows && n <= 4 * elements ? kLoadElements : 2;
+  const int64_t least = shape == Shape::kSkewedRows && n <= 4 * elements ? kPacketElements : 2;
   return std::clamp<int64_t>(elements / n + 1, least, 600);
 }
 
-// One layout in so many is kept. None is a multiple of kShapes or of 3, which would always keep
-// the same shape, or the same side of a power of two.
-struct Thinning {
-  int64_t short_items;
-  int64_t long_items;
+// Which layouts an effort keeps. No interval is a multiple of kShapes or of 3, since that would
+// always keep the same shape, or the same side of a power of two.
+struct Sampling {
+  int64_t short_interval;  // One in so many is kept, of those whose items are short.
+  int64_t long_interval;
   int64_t bytes;  // In a batch of short items.
 };
-constexpr std::array<Thinning, 3> kThinning = {{{8, 41, 4096}, {4, 22, 16384}, {1, 10, 16384}}};
+constexpr std::array<Sampling, 3> kSamplings = {{{8, 41, 4096}, {4, 22, 16384}, {1, 10, 16384}}};
 constexpr int64_t kLongestShortItem = 4097;
 
-std::vector<Value> AddReductions(Graph& graph, const Vectors& x) {
-  std::vector<Value> values = {graph.Nrm2(x),  graph.Asum(x), graph.Iamax(x),
-                               graph.Iamin(x), graph.Amax(x), graph.Amin(x)};
-  const Census c = graph.Check(x);
-  values.insert(values.end(), {c.nan, c.inf, c.zero, c.subnormal, c.first_nonfinite});
-  return values;
-}
+// How Graph adds a reduction of one operand.
+struct Method {
+  Op op;
+  Value (*add)(Graph& g, const Vectors& x);
+};
 
-void OutputByName(Graph& graph, Value value, const std::string& prefix) {
-  graph.Output(prefix + Name(graph.spec().nodes[value.node()].op), value);
-}
+constexpr auto kMethods = std::to_array<Method>({
+    {Op::kNrm2, [](Graph& g, const Vectors& x) { return g.Nrm2(x); }},
+    {Op::kAsum, [](Graph& g, const Vectors& x) { return g.Asum(x); }},
+    {Op::kSum, [](Graph& g, const Vectors& x) { return g.Sum(x); }},
+    {Op::kIamax, [](Graph& g, const Vectors& x) { return g.Iamax(x); }},
+    {Op::kIamin, [](Graph& g, const Vectors& x) { return g.Iamin(x); }},
+    {Op::kAmax, [](Graph& g, const Vectors& x) { return g.Amax(x); }},
+    {Op::kAmin, [](Graph& g, const Vectors& x) { return g.Amin(x); }},
+    {Op::kArgmaxMagnitude, [](Graph& g, const Vectors& x) { return g.Argmax(x, By::kMagnitude); }},
+    {Op::kArgminMagnitude, [](Graph& g, const Vectors& x) { return g.Argmin(x, By::kMagnitude); }},
+    {Op::kMaxValue, [](Graph& g, const Vectors& x) { return g.Max(x); }},
+    {Op::kMinValue, [](Graph& g, const Vectors& x) { return g.Min(x); }},
+    {Op::kArgmaxValue, [](Graph& g, const Vectors& x) { return g.Argmax(x, By::kValue); }},
+    {Op::kArgminValue, [](Graph& g, const Vectors& x) { return g.Argmin(x, By::kValue); }},
+    {Op::kCountNan, [](Graph& g, const Vectors& x) { return g.Check(x).nan; }},
+    {Op::kCountInf, [](Graph& g, const Vectors& x) { return g.Check(x).inf; }},
+    {Op::kCountZero, [](Graph& g, const Vectors& x) { return g.Check(x).zero; }},
+    {Op::kCountSubnormal, [](Graph& g, const Vectors& x) { return g.Check(x).subnormal; }},
+    {Op::kFirstNonfinite, [](Graph& g, const Vectors& x) { return g.Check(x).first_nonfinite; }},
+});
+static_assert(std::ranges::all_of(kOps,
+                                  [](const OpInfo& row) {
+                                    return std::ranges::count(kMethods, row.op, &Method::op) ==
+                                           (IsReduction(row.op) && !IsPaired(row.op) ? 1 : 0);
+                                  }),
+              "Each reduction of one operand needs a row.");
 
 }  // namespace
 
@@ -173,16 +203,17 @@ std::vector<int64_t> EdgeLengths() {
 }
 
 std::vector<Piece> EdgeLayouts(DType type, Effort effort, Random& random) {
-  const Thinning thinning = kThinning[static_cast<int>(effort)];
+  const Sampling sampling = kSamplings[static_cast<int>(effort)];
   std::vector<Piece> layouts;
   int64_t turn = random.Between(0, 1 << 20);
   for (const int64_t n : EdgeLengths()) {
-    const int64_t one_in = n <= kLongestShortItem ? thinning.short_items : thinning.long_items;
+    const int64_t one_in =
+        n <= kLongestShortItem ? sampling.short_interval : sampling.long_interval;
     for (int k = 0; k < kShapes; ++k) {
       if (++turn % one_in != 0) continue;
       const auto shape = static_cast<Shape>(k);
       layouts.push_back(
-          LayOut(shape, n, CountOf(shape, n, thinning.bytes / SizeOf(type), random), random));
+          LayOut(shape, n, CountOf(shape, n, sampling.bytes / SizeOf(type), random), random));
     }
   }
   return layouts;
@@ -192,23 +223,43 @@ Piece AnyLayout(int64_t n, int64_t count, Random& random) {
   return LayOut(static_cast<Shape>(random.Between(0, kShapes - 1)), n, count, random);
 }
 
-void OutputAllReductions(Graph& graph, const Vectors& x, const std::string& prefix) {
-  for (const Value value : AddReductions(graph, x)) OutputByName(graph, value, prefix);
+std::vector<Op> OpsOfKind(OpKind kind) {
+  std::vector<Op> ops;
+  for (const OpInfo& row : kOps) {
+    if (row.kind == kind) ops.push_back(row.op);
+  }
+  return ops;
 }
 
-void OutputSomeReductions(Graph& graph, const Vectors& x, Random& random,
+std::vector<Op> UnaryReductions(DType type) {
+  std::vector<Op> ops = OpsOfKind(OpKind::kReduction);
+  std::erase_if(ops,
+                [&](Op op) { return IsPaired(op) || (InfoOf(op).reals_only && IsComplex(type)); });
+  return ops;
+}
+
+Value ApplyReduction(Graph& graph, Op op, const Vectors& x) {
+  return std::ranges::find(kMethods, op, &Method::op)->add(graph, x);
+}
+
+void OutputAllReductions(Graph& graph, const Vectors& x, DType type) {
+  for (const Op op : UnaryReductions(type)) graph.Output(Name(op), ApplyReduction(graph, op, x));
+}
+
+void OutputSomeReductions(Graph& graph, const Vectors& x, DType type, Random& random,
                           const std::string& prefix) {
-  const std::vector<Value> values = AddReductions(graph, x);
-  const uint32_t surely = random.Pick(values).node();
-  for (const Value value : values) {
-    if (value.node() == surely || random.OneIn(4)) OutputByName(graph, value, prefix);
+  const std::vector<Op> ops = UnaryReductions(type);
+  const Op surely = random.Pick(ops);
+  for (const Op op : ops) {
+    if (op != surely && !random.OneIn(5)) continue;
+    graph.Output(prefix + Name(op), ApplyReduction(graph, op, x));
   }
 }
 
 Value ApplyToPair(Op op, Value a, const Term& b) {
-  Graph& graph = a.graph();
-  if (op == Op::kSqrt || op == Op::kAbs || op == Op::kIsFinite) return graph.Apply(op, {a});
-  return op == Op::kWhere ? graph.Where(a, b, 7.0) : graph.Apply(op, {a, b});
+  std::vector<Term> operands = {a, b, 7.0};
+  operands.erase(operands.begin() + InfoOf(op).operands, operands.end());
+  return a.graph().Apply(op, std::move(operands));
 }
 
 }  // namespace blasd::conformance

@@ -47,33 +47,45 @@ enum class Data : uint8_t {
   kWide,       // Exponents from a random part of the type's range.
   kHuge,       // Squares overflow, and some sums do.
   kTiny,       // Squares underflow, and most elements are subnormal.
-  kTies,       // Equal magnitudes, with repeated peaks and troughs at the edges of tiles.
+  kTies,       // Equal magnitudes, and a few larger and smaller at the edges of tiles.
   kNonfinite,  // The same, usually with NaNs or Infs there too.
 };
 
 // One vector, not yet rounded to `type`.
 std::vector<Number> Sample(Data data, DType type, int64_t n, Random& random);
 
-// How much of a sweep is run. Each reaches every kernel geometry.
+// How much of a sweep (sweeps.h) is run. Even the least reaches every kernel geometry.
 enum class Effort : uint8_t {
   kLight,     // For a simulated or instrumented device.
   kStandard,  // For the self-test.
   kFull,
 };
 
-// Powers of two up to 2^18, and one either side: an item's lanes, tiles and blocks double there.
+// Powers of two up to 2^18, and one either side: the lanes, tiles or blocks of an item double
+// there.
 std::vector<int64_t> EdgeLengths();
 
-// Single vectors, rows and columns of those lengths, at every misalignment. Each may be written,
-// and names no buffer. Less than all of them are returned, and `random` decides which.
+// Single vectors, rows and columns of those lengths, at every misalignment. A layout is a piece
+// that names no buffer, and each of these may be written. `effort` says what share of them is
+// returned, and `random` which.
 std::vector<Piece> EdgeLayouts(DType type, Effort effort, Random& random);
 
 // Some layout of `count` vectors of `n` elements.
 Piece AnyLayout(int64_t n, int64_t count, Random& random);
 
-// Adds an output for each of the eleven reductions that take one operand, or for a random few.
-void OutputAllReductions(Graph& graph, const Vectors& x, const std::string& prefix = "");
-void OutputSomeReductions(Graph& graph, const Vectors& x, Random& random,
+// The operations of one kind, in the order of kOps.
+std::vector<Op> OpsOfKind(OpKind kind);
+
+// The reductions that take one operand of this type.
+std::vector<Op> UnaryReductions(DType type);
+
+// Adds one of those.
+Value ApplyReduction(Graph& graph, Op op, const Vectors& x);
+
+// Adds an output for each of UnaryReductions(type), or for a random few, named after it. If `x` has
+// several types, `type` is complex where any of them is.
+void OutputAllReductions(Graph& graph, const Vectors& x, DType type);
+void OutputSomeReductions(Graph& graph, const Vectors& x, DType type, Random& random,
                           const std::string& prefix = "");
 
 // Adds any arithmetic: on `a` alone if `op` takes one operand, and with a constant if three.

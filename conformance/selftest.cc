@@ -27,7 +27,7 @@ SweepResult RunKnownAnswers(const Client& client) {
 
 SweepResult RunOnEveryType(const Client& client, const Sweep& sweep) {
   SweepResult group;
-  for (const DType type : kElementTypes) {
+  for (const DType type : TypesToSweep(sweep, Effort::kStandard)) {
     const SweepResult result = RunSweep(client, sweep, type, Effort::kStandard);
     group.jobs += result.jobs;
     group.failures.insert(group.failures.end(), result.failures.begin(), result.failures.end());

@@ -49,6 +49,12 @@ Piece AsSource(Piece x, Random& random) {
   return x;
 }
 
+// A signed sum of the largest 64-bit numbers overflows in some orders and not in others.
+bool MayOverflowOnTheWay(Op op, DType type, Data data) {
+  return InfoOf(op).yields == Yields::kLikeInput && IsWide(type) &&
+         (data == Data::kHuge || data == Data::kWide);
+}
+
 absl::Status Reductions(const Client& client, DType type, const Piece& layout, Random& random) {
   Trial trial(client);
   Piece source = layout;
@@ -56,9 +62,9 @@ absl::Status Reductions(const Client& client, DType type, const Piece& layout, R
   Graph graph;
   const Piece x = trial.Add(type, source, random.Pick({Data::kSparse, Data::kConstant}), random);
   if (random.OneIn(2)) {
-    OutputAllReductions(graph, x);
+    OutputAllReductions(graph, x, type);
   } else {
-    OutputSomeReductions(graph, x, random);
+    OutputSomeReductions(graph, x, type, random);
   }
   return trial.Check(graph, AnyMode(random));
 }
@@ -68,18 +74,17 @@ absl::Status Ranges(const Client& client, DType type, const Piece& layout, Rando
   const Data data = random.Pick({Data::kWide, Data::kWide, Data::kHuge, Data::kTiny});
   const Piece x = trial.Add(type, layout, data, random);
   Graph graph;
-  graph.Output("nrm2", graph.Nrm2(x));
-  graph.Output("asum", graph.Asum(x));
-  graph.Output("iamax", graph.Iamax(x));
-  graph.Output("iamin", graph.Iamin(x));
+  for (const Op op : UnaryReductions(type)) {
+    if (!MayOverflowOnTheWay(op, type, data)) graph.Output(Name(op), ApplyReduction(graph, op, x));
+  }
   return trial.Check(graph, OffOrReport(random));
 }
 
-absl::Status Peaks(const Client& client, DType type, const Piece& layout, Random& random) {
+absl::Status TiesAndNans(const Client& client, DType type, const Piece& layout, Random& random) {
   Trial trial(client);
   Graph graph;
   OutputAllReductions(
-      graph, trial.Add(type, layout, random.Pick({Data::kTies, Data::kNonfinite}), random));
+      graph, trial.Add(type, layout, random.Pick({Data::kTies, Data::kNonfinite}), random), type);
   return trial.Check(graph, OffOrReport(random));
 }
 
@@ -138,7 +143,7 @@ absl::Status Fusions(const Client& client, DType type, const Piece& layout, Rand
   Trial trial(client);
   const Piece x = trial.Add(type, layout, Data::kSparse, random);
   Graph graph;
-  if (random.OneIn(2)) OutputSomeReductions(graph, x, random, "old_");
+  if (random.OneIn(2)) OutputSomeReductions(graph, x, type, random, "old_");
   if (random.OneIn(2)) {
     graph.Scal(x, 3 * random.Uniform());
   } else {
@@ -146,7 +151,7 @@ absl::Status Fusions(const Client& client, DType type, const Piece& layout, Rand
     graph.Axpy(random.Uniform(), other, x);
     graph.Output("dotc", graph.Dotc(other, x));
   }
-  OutputSomeReductions(graph, x, random);
+  OutputSomeReductions(graph, x, type, random);
   return trial.Check(graph, AnyMode(random));
 }
 
@@ -167,22 +172,28 @@ absl::Status Queries(const Client& client, DType type, const Piece& layout, Rand
   query.count = x.count;
   Graph graph;
   graph.Output("dot", random.OneIn(2) ? graph.Dot(x, query) : graph.Dotc(query, x));
-  OutputSomeReductions(graph, x, random);
+  OutputSomeReductions(graph, x, type, random);
   return trial.Check(graph, AnyMode(random));
 }
 
-// A norm that feeds the scaling of its own item, or of all of them.
-absl::Status CheckRecipe(Trial& trial, const Batch& x, Random& random) {
-  Graph graph;
+// Normalize or Clip: a norm that feeds the scaling of its own item, or of all of them.
+absl::Status AddRecipe(Graph& graph, const Batch& x, double max_norm, Random& random) {
   if (random.OneIn(3)) {
-    BLASD_ASSIGN_OR_RETURN(const Clipped clipped, Clip(graph, x, random.Pick({0.5, 0.5, 1e9})));
+    BLASD_ASSIGN_OR_RETURN(const Clipped clipped, Clip(graph, x, max_norm));
     graph.Output("norms", clipped.norms, DType::kF64);
     graph.Output("global_norm", clipped.global_norm, DType::kF64);
+    graph.Output("factor", clipped.factor, DType::kF64);
   } else {
     const Normalized normalized = Normalize(graph, x);
     graph.Output("norms", normalized.norms, DType::kF64);
     graph.Output("left_alone", normalized.left_alone);
   }
+  return absl::OkStatus();
+}
+
+absl::Status CheckRecipe(Trial& trial, const Batch& x, Random& random) {
+  Graph graph;
+  BLASD_RETURN_IF_ERROR(AddRecipe(graph, x, random.Pick({0.5, 0.5, 1e9}), random));
   if (random.OneIn(2)) graph.Output("iamax", graph.Iamax(x));
   return trial.Check(graph, OffOrReport(random));
 }
@@ -191,6 +202,45 @@ absl::Status Recipes(const Client& client, DType type, const Piece& layout, Rand
   Trial trial(client);
   const Data data = random.Pick({Data::kSparse, Data::kSparse, Data::kWide, Data::kNonfinite});
   return CheckRecipe(trial, {trial.Add(type, layout, data, random)}, random);
+}
+
+// Norms and factors that overflow, or are subnormal, in the type of the elements.
+absl::Status RecipesAtTheLimits(const Client& client, DType type, const Piece& layout,
+                                Random& random) {
+  Trial trial(client);
+  const Data data = random.Pick({Data::kHuge, Data::kTiny});
+  Graph graph;
+  BLASD_RETURN_IF_ERROR(AddRecipe(graph, {trial.Add(type, layout, data, random)},
+                                  random.Pick({0.5, 1e-30, 1e-310}), random));
+  return trial.Check(graph, OffOrReport(random));
+}
+
+// Reductions of the items laid end to end, with a piece of another type before or after them.
+absl::Status Merges(const Client& client, DType type, const Piece& layout, Random& random) {
+  Trial trial(client);
+  const Data data = random.Pick({Data::kSparse, Data::kConstant, Data::kWide, Data::kHuge,
+                                 Data::kTiny, Data::kTies, Data::kNonfinite});
+  Batch x = {trial.Add(type, layout, data, random)};
+  const DType other = random.OneIn(2) ? type : random.Pick(kElementTypes);
+  if (random.OneIn(2)) {
+    const Piece piece = AnyLayout(random.Between(0, 70), random.Between(1, 3), random);
+    x.insert(random.OneIn(2) ? x.begin() : x.end(), trial.Add(other, piece, data, random));
+  }
+  Graph graph;
+  const auto output = [&](Op op, Value parts) {
+    const Value merged = graph.Merge(parts);
+    graph.Output(Name(op), random.OneIn(8) ? graph.Merge(merged) : merged);
+    if (random.OneIn(4)) graph.Output(absl::StrCat("each_", Name(op)), parts);
+  };
+  for (const Op op : UnaryReductions(IsComplex(type) ? type : other)) {
+    if (MayOverflowOnTheWay(op, type, data) || MayOverflowOnTheWay(op, other, data)) continue;
+    if (op == Op::kNrm2 || random.OneIn(4)) output(op, ApplyReduction(graph, op, x));
+  }
+  if (data != Data::kWide && data != Data::kHuge && data != Data::kTiny) {
+    if (random.OneIn(4)) output(Op::kDot, graph.Dot(x, x));
+    if (random.OneIn(4)) output(Op::kDotc, graph.Dotc(x, x));
+  }
+  return trial.Check(graph, OffOrReport(random));
 }
 
 // `layout` among pieces of other lengths, layouts and types, each in a buffer of its own.
@@ -202,10 +252,12 @@ absl::Status Lists(const Client& client, DType type, const Piece& layout, Random
   const int64_t place = random.Between(0, pieces - 1);
   Batch x;
   Batch y;
+  DType strictest = type;  // Complex, if any piece is.
   for (int64_t k = 0; k < pieces; ++k) {
     const int64_t n = random.Between(0, random.Pick({3, 70, 1500}));
     const Piece piece = k == place ? layout : AnyLayout(n, random.Between(1, 3), random);
     const DType own = mixed && k != place ? random.Pick(kElementTypes) : type;
+    if (IsComplex(own)) strictest = own;
     x.push_back(trial.Add(own, piece, Data::kSparse, random));
     if (paired) y.push_back(trial.Add(own, PartnerOf(piece, random), Data::kUniform, random));
   }
@@ -217,7 +269,7 @@ absl::Status Lists(const Client& client, DType type, const Piece& layout, Random
   } else {
     graph.Scal(x, random.Uniform());
   }
-  OutputSomeReductions(graph, x, random);
+  OutputSomeReductions(graph, x, strictest, random);
   return trial.Check(graph, AnyMode(random));
 }
 
@@ -229,17 +281,15 @@ absl::Status Values(const Client& client, DType type, const Piece& layout, Rando
   Graph graph;
   const Value a = graph.Amax(x);
   const Value b = graph.Load(trial.Add(DType::kF64, {.n = layout.count}, data, random));
-  for (int code = static_cast<int>(Op::kAdd); code < kOpCount; ++code) {
-    const auto op = static_cast<Op>(code);
-    graph.Output(Name(op), ApplyToPair(op, b, a));
-  }
-  OutputSomeReductions(graph, a - b, random);
+  for (const Op op : OpsOfKind(OpKind::kArithmetic)) graph.Output(Name(op), ApplyToPair(op, b, a));
+  OutputSomeReductions(graph, a - b, DType::kF64, random);
   const auto place = [&](DType stored) {
     return Destination{trial.Add(HostArray(stored, 2 * layout.count)).buffer, 1,
                        random.Between(1, 2)};
   };
   graph.Store("position", graph.Iamax(x), place(random.Pick({DType::kI32, DType::kI64})));
-  graph.Store("peak", a, place(random.Pick({DType::kF16, DType::kBf16, DType::kF32, DType::kF64})));
+  graph.Store("largest", a,
+              place(random.Pick({DType::kF16, DType::kBf16, DType::kF32, DType::kF64})));
   return trial.Check(graph, OffOrReport(random));
 }
 
@@ -248,7 +298,8 @@ std::vector<Piece> FewLayouts(DType type, Effort /*effort*/, Random& random) {
   return EdgeLayouts(type, Effort::kLight, random);
 }
 
-// More items than the y and z of an AMD grid can count, and more output than one reply holds.
+// More items than the 65535 blocks that a launch may have along y or z, and more output than one
+// reply holds.
 std::vector<Piece> ManyItems(DType /*type*/, Effort effort, Random& random) {
   std::vector<Piece> layouts(effort == Effort::kFull ? 4 : 1);
   for (Piece& layout : layouts) {
@@ -258,30 +309,38 @@ std::vector<Piece> ManyItems(DType /*type*/, Effort effort, Random& random) {
   return layouts;
 }
 
-constexpr std::array<Sweep, 18> kSweeps = {{
+constexpr auto kSweeps = std::to_array<Sweep>({
     {"reductions", Reductions},
     {"extreme_ranges", Ranges},
-    {"ties_and_nans", Peaks},
+    {"ties_and_nans", TiesAndNans},
     {"scal", Scals},
     {"axpy", Axpys},
     {"copy", Copies},
     {"dot", Dots},
     {"queries", Queries},
     {"fused_passes", Fusions},
+    {"merges", Merges},
     {"recipes", Recipes},
+    {"extreme_recipes", RecipesAtTheLimits},
     {"ragged_lists", Lists},
     {"values", Values, FewLayouts},
     {"many_items_fused", Fusions, ManyItems},
     {"many_items_recipes", Recipes, ManyItems},
-    {"large_short_rows", LargeRead, ShortRowsToRepeat},
-    {"large_fused", LargeFusion, LayoutsToRepeat},
-    {"large_feedback", LargeFeedback, LayoutsToRepeat},
-    {"large_paired", LargePair, LayoutsToRepeat},
-}};
+    {"large_short_rows", LargeRead, ShortRowsToRepeat, /*large=*/true},
+    {"large_fused", LargeFusion, LayoutsToRepeat, /*large=*/true},
+    {"large_feedback", LargeFeedback, LayoutsToRepeat, /*large=*/true},
+    {"large_paired", LargePair, LayoutsToRepeat, /*large=*/true},
+});
 
 }  // namespace
 
 std::span<const Sweep> Sweeps() { return kSweeps; }
+
+std::vector<DType> TypesToSweep(const Sweep& sweep, Effort effort) {
+  // A large job is slow on a simulated device, so only one real type of each size takes it.
+  if (sweep.large && effort == Effort::kLight) return {DType::kBf16, DType::kF32, DType::kF64};
+  return {kElementTypes.begin(), kElementTypes.end()};
+}
 
 SweepResult RunSweep(const Client& client, const Sweep& sweep, DType type, Effort effort) {
   auto seed = static_cast<uint64_t>(type);
@@ -293,6 +352,7 @@ SweepResult RunSweep(const Client& client, const Sweep& sweep, DType type, Effor
     ++result.jobs;
     if (!verdict.ok()) result.failures.emplace_back(verdict.message());
   }
+  if (result.jobs == 0) result.failures.push_back(absl::StrCat("no job ran on ", Name(type)));
   return result;
 }
 

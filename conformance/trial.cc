@@ -15,9 +15,7 @@
 namespace blasd::conformance {
 namespace {
 
-using Arrays = std::map<BufferId, HostArray>;
-
-// After a batch's last element: more than one aligned load of any type.
+// After a batch's last element: more than a 16-byte packet of any type.
 constexpr int64_t kGuardElements = 9;
 constexpr size_t kMaxPiecesShown = 4;
 
@@ -26,7 +24,7 @@ absl::Status Mismatch(const Parts&... parts) {
   return absl::InternalError(absl::StrCat(parts...));
 }
 
-// Handles are long and random, so a buffer is shown by its rank.
+// Handles are long and random, so a buffer is shown by its type and its place among the others.
 std::string NameOf(BufferId id, const Arrays& arrays) {
   const auto found = arrays.find(id);
   if (found == arrays.end()) return "unknown";
@@ -82,10 +80,19 @@ bool SameBytes(std::span<const std::byte> a, std::span<const std::byte> b) {
   return a.size() == b.size() && (a.empty() || std::memcmp(a.data(), b.data(), a.size()) == 0);
 }
 
-bool PartMatches(double want, double slack, double got) {
+bool PartMatches(double want, double tolerance, double got) {
   if (std::isnan(want)) return std::isnan(got);
-  if (slack > 0 && std::isfinite(want)) return std::abs(got - want) <= slack;
+  if (tolerance > 0 && std::isfinite(want)) return std::abs(got - want) <= tolerance;
   return got == want && std::signbit(got) == std::signbit(want);
+}
+
+bool UsesPartials(const GraphSpec& graph, const Arrays& arrays) {
+  const auto reads = [](const NodeSpec& node) { return node.partials_of.has_value(); };
+  const auto gives = [&](const OutputSpec& output) {
+    const auto to = arrays.find(output.destination.value_or(Destination()).buffer);
+    return (to != arrays.end() ? to->second.type() : output.type) == DType::kPartial;
+  };
+  return std::ranges::any_of(graph.nodes, reads) || std::ranges::any_of(graph.outputs, gives);
 }
 
 // A report is in program order, with outputs last.
@@ -103,7 +110,7 @@ class Comparison {
         before_(before),
         after_(after),
         outcome_(outcome),
-        want_(Interpret(graph, check, before, outcome)) {}
+        want_(Interpret(graph, check, before, outcome, after)) {}
 
   absl::Status Run() {
     const bool failed = ErrorOf(outcome_.status) == Error::kCheckNumericsFail;
@@ -169,7 +176,7 @@ class Comparison {
       if (!want.Allows(got.type(), got.Get(b))) {
         return Mismatch(spec.name, "[", b, "] is ", ToString(got.Get(b)), ", not ",
                         ToString(want.Rounded(DType::kF64)), " within ",
-                        static_cast<double>(want.slack));
+                        static_cast<double>(want.tolerance));
       }
       Count(got.type(), got.Get(b), {b, 0}, finding);
       if (const auto& to = spec.destination) {
@@ -190,20 +197,20 @@ class Comparison {
     if (SameBytes(got.bytes(), want.elements.bytes())) return absl::OkStatus();
     for (int64_t i = 0; i < got.length(); ++i) {
       if (SameBytes(got.bytes(i), want.elements.bytes(i))) continue;
-      const double slack = want.slack.empty() ? kSameBits : want.slack[i];
+      const double tolerance = want.tolerance.empty() ? kSameBits : want.tolerance[i];
       const Number expected = want.elements.Get(i);
-      if (slack != kSameBits && PartMatches(expected.real(), slack, got.Get(i).real()) &&
-          PartMatches(expected.imag(), slack, got.Get(i).imag())) {
+      if (tolerance != kSameBits && PartMatches(expected.real(), tolerance, got.Get(i).real()) &&
+          PartMatches(expected.imag(), tolerance, got.Get(i).imag())) {
         continue;
       }
       return Mismatch(NameOf(id, after_), "[", i, "] went from ", ToString(before_.at(id).Get(i)),
                       " to ", ToString(got.Get(i)), ", not to ", ToString(expected),
-                      slack == kSameBits ? " bit for bit" : "");
+                      tolerance == kSameBits ? " bit for bit" : "");
     }
     return absl::OkStatus();
   }
 
-  // What a failed job finds after its first bad operand is left open.
+  // Nothing is promised of the checks that come after a failed job's first bad operand.
   absl::Status CompareFailure() const {
     const Finding& first = *std::ranges::find_if(want_.report, IsBad);
     if (std::ranges::count(outcome_.report, first) != 1) return WrongReport();
@@ -241,13 +248,13 @@ Piece Trial::Add(DType type, const std::vector<Number>& elements) {
 }
 
 Piece Trial::Add(DType type, Piece layout, Data data, Random& random) {
-  const int64_t step = std::abs(layout.inc);
-  const int64_t stride = layout.stride.value_or(layout.n * step);
+  const int64_t inc = std::abs(layout.inc);
+  const int64_t stride = layout.stride.value_or(layout.n * inc);
   HostArray array(type, layout.offset + std::max<int64_t>((layout.count - 1) * stride, 0) +
-                            layout.n * step + kGuardElements);
+                            layout.n * inc + kGuardElements);
   for (int64_t b = 0; b < layout.count; ++b) {
     const std::vector<Number> x = Sample(data, type, layout.n, random);
-    for (int64_t i = 0; i < layout.n; ++i) array.Set(layout.offset + b * stride + i * step, x[i]);
+    for (int64_t i = 0; i < layout.n; ++i) array.Set(layout.offset + b * stride + i * inc, x[i]);
   }
   layout.buffer = Add(std::move(array)).buffer;
   return layout;
@@ -263,6 +270,9 @@ absl::Status Trial::Run(const Graph& graph, CheckMode check) {
 }
 
 absl::Status Trial::Check(const Graph& graph, CheckMode check) {
+  if (UsesPartials(graph.spec(), arrays_)) {
+    return absl::UnimplementedError("the interpreter cannot judge the bytes of a partial");
+  }
   const Arrays before = arrays_;
   BLASD_RETURN_IF_ERROR(Run(graph, check));
   absl::Status verdict = Comparison(graph.spec(), check, before, arrays_, outcome_).Run();

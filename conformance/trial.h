@@ -1,4 +1,4 @@
-// Holds a daemon to the interpreter's account of a job.
+// Runs jobs on a daemon, and compares what they did with what the interpreter expects.
 #pragma once
 
 #include <cstdint>
@@ -32,6 +32,7 @@ class Trial {
   // Runs a valid job. OK if its status, outputs, report and quick returns, and every element of
   // every buffer, are as the contract says. Otherwise the message gives the first difference and
   // the job. An inexact sum that feeds another node must be among the outputs, as f64 or c128.
+  // The job may merge nodes, but may not give out or read partials.
   absl::Status Check(const Graph& graph, CheckMode check = CheckMode::kReport);
 
   // OK if the job is refused with `error`, and no buffer changes.

@@ -29,11 +29,11 @@ void Require(bool holds, const char* what) {
   std::abort();
 }
 
-// Any handle but zero is a buffer, whose low bits give its type and length.
+// Any handle but zero is a buffer, whose number gives its type and length.
 absl::StatusOr<BufferShape> LookUp(BufferId id) {
   constexpr std::array<int64_t, 4> kLengths = {4096, int64_t{1} << 20, int64_t{1} << 36, 0};
   if (id == 0) return Fail(Error::kInvalidPointer, "buffer 0 does not exist");
-  return BufferShape{static_cast<DType>(id % 8), kLengths[id / 8 % kLengths.size()]};
+  return BufferShape{kTypes[id % kTypeCount].type, kLengths[id / kTypeCount % kLengths.size()]};
 }
 
 // Mutated bytes seldom stay a valid graph, so half of the inputs are read as choices instead.
@@ -97,14 +97,34 @@ class GraphMaker {
     return Constant{.value = static_cast<double>(choice % 4), .name = choice % 2 == 0 ? "a" : ""};
   }
 
+  const OpInfo& AnyOp() { return kOps[Byte() % kOps.size()]; }
+  DType AnyType() { return kTypes[Byte() % kTypeCount].type; }
+
+  // Chooses whether a node reads the values of other nodes in place of x and y.
+  bool TakesValuesAsBatches(OpKind kind) {
+    switch (kind) {
+      case OpKind::kReduction:
+        return Byte() % 4 == 1;
+      case OpKind::kMerge:
+        return Byte() % 2 == 1;
+      case OpKind::kWrite:
+      case OpKind::kLoad:
+      case OpKind::kArithmetic:
+        break;
+    }
+    return false;
+  }
+
   NodeSpec MakeNode(uint32_t nodes) {
-    NodeSpec node{.op = static_cast<Op>(Byte() % kOpCount)};
-    size_t operands = InfoOf(node.op).operands;
-    if (IsReduction(node.op) && Byte() % 4 == 1) {
-      operands = IsPaired(node.op) ? 2 : 1;
-    } else if (!IsArithmetic(node.op)) {
-      node.x = MakeBatch();
-      if (IsPaired(node.op)) node.y = MakeBatch();
+    const OpInfo& info = AnyOp();
+    NodeSpec node{.op = info.op};
+    size_t operands = info.operands;
+    if (TakesValuesAsBatches(info.kind)) {
+      operands = info.batches;
+    } else {
+      if (info.batches > 0) node.x = MakeBatch();
+      if (info.batches > 1) node.y = MakeBatch();
+      if (info.kind == OpKind::kMerge) node.partials_of = PartialsOf{AnyOp().op, AnyType()};
     }
     while (node.operands.size() < operands) node.operands.push_back(MakeOperand(nodes));
     return node;
@@ -113,9 +133,12 @@ class GraphMaker {
   OutputSpec MakeOutput(size_t number, uint32_t nodes) {
     OutputSpec output{.name = std::to_string(number), .node = Byte() % nodes};
     const uint8_t set = Byte();
-    if (set % 4 == 1) output.type = static_cast<DType>(set / 4 % 8);
-    if (set % 4 == 2)
+    if (set % 4 == 1) output.type = AnyType();
+    if (set % 4 == 2) {
       output.destination = {.buffer = Byte(), .offset = Number(), .stride = Number()};
+    }
+    if (set / 4 % 8 == 1) output.first_position = Number();
+    if (set / 32 % 4 == 1) output.nodes_before = Byte();
     return output;
   }
 

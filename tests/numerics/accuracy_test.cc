@@ -77,11 +77,24 @@ long double UlpsOff(DType type, double got, long double exact) {
   return std::abs(seen - exact) / Ulp(type, exact);
 }
 
+// The error of `got` as dotc(x, y), in the units of kAllowedDotEpsilons.
+long double EpsilonsOff(DType type, Number got, const Numbers& x, const Numbers& y) {
+  using Wide = std::complex<long double>;
+  long double size = 0;
+  for (size_t i = 0; i < x.size(); ++i)
+    size += std::sqrt(std::norm(Wide(x[i])) * std::norm(Wide(y[i])));
+  // A relative bound means nothing once products leave the range of normal numbers.
+  const Format format = FormatOf(type);
+  if (size < std::ldexp(1.0L * x.size(), format.min_exponent)) return 0;
+  if (size > std::ldexp(1.0L, format.max_exponent)) return 0;
+  return std::abs(Wide(got) - PreciseDotc(x, y)) / (Epsilon(type) * size);
+}
+
 Numbers ItemOf(const Trial& trial, const Piece& piece, int64_t b) {
   const HostArray& array = trial.array(piece.buffer);
   const int64_t start = piece.offset + b * piece.stride.value_or(piece.n * piece.inc);
   Numbers x(piece.n);
-  for (int64_t i = 0; i < piece.n; ++i) x[i] = array.Get(start + i * piece.inc);
+  array.Gather(start, piece.inc, x);
   return x;
 }
 
@@ -166,8 +179,7 @@ TEST_P(Accuracy, NormsInEveryBinade) {
   PrintWorstNorms();
 }
 
-TEST_P(Accuracy, DotAtEdgeLengths) {
-  const long double epsilon = Ulp(WorkingType(type_), 1);
+TEST_P(Accuracy, DotAndSumAtEdgeLengths) {
   long double worst = 0;
   for (const Piece& layout : Layouts()) {
     Trial trial(TestClient());
@@ -176,28 +188,22 @@ TEST_P(Accuracy, DotAtEdgeLengths) {
     const Piece y = trial.Add(type_, layout, data == Data::kWide ? Data::kUniform : data, random_);
     Graph graph;
     graph.Output("dotc", graph.Dotc(x, y));
+    graph.Output("sum", graph.Sum(x));
     ASSERT_OK(trial.Run(graph));
     ASSERT_OK(trial.outcome().status);
-    const HostArray got = trial.output("dotc");
+    const HostArray dotc = trial.output("dotc");
+    const HostArray sum = trial.output("sum");
     for (int64_t b = 0; b < x.count; ++b) {
       const Numbers xs = ItemOf(trial, x, b);
-      const Numbers ys = ItemOf(trial, y, b);
-      long double size = 0;
-      for (int64_t i = 0; i < x.n; ++i) {
-        using Wide = std::complex<long double>;
-        size += std::sqrt(std::norm(Wide(xs[i])) * std::norm(Wide(ys[i])));
+      for (const long double error :
+           {EpsilonsOff(dotc.type(), dotc.Get(b), xs, ItemOf(trial, y, b)),
+            EpsilonsOff(sum.type(), sum.Get(b), Numbers(x.n, 1), xs)}) {
+        ASSERT_LE(error, kAllowedDotEpsilons) << "n=" << x.n << " inc=" << x.inc << " " << xs[0];
+        worst = std::max(worst, error);
       }
-      // A relative bound means nothing once products leave the range of normal numbers.
-      const Format format = FormatOf(got.type());
-      if (size < std::ldexp(1.0L * x.n, format.min_exponent)) continue;
-      if (size > std::ldexp(1.0L, format.max_exponent)) continue;
-      const long double error =
-          std::abs(std::complex<long double>(got.Get(b)) - PreciseDotc(xs, ys)) / (epsilon * size);
-      ASSERT_LE(error, kAllowedDotEpsilons) << "n=" << x.n << " inc=" << x.inc << " " << xs[0];
-      worst = std::max(worst, error);
     }
   }
-  std::cout << Name(type_) << ": dot " << worst << " eps\n";
+  std::cout << Name(type_) << ": dot and sum " << worst << " eps\n";
 }
 
 // The sweeps are only as good as their reference.
@@ -207,10 +213,34 @@ TEST_P(Accuracy, ReferenceAgreesWithMpfr) {
     const Numbers y = Elements(HostArray(type_, Sample(Data::kUniform, type_, 20001, random_)));
     const Estimate nrm2 = Reduce(Op::kNrm2, type_, x);
     const Estimate asum = Reduce(Op::kAsum, type_, x);
+    const Estimate sum = Reduce(Op::kSum, type_, x);
     const Estimate dotc = Reduce(Op::kDotc, type_, x, y);
-    EXPECT_LE(std::abs(nrm2.exact - PreciseNrm2(x)), nrm2.slack / 1000);
-    EXPECT_LE(std::abs(asum.exact - PreciseAsum(x)), asum.slack / 1000);
-    EXPECT_LE(std::abs(dotc.exact - PreciseDotc(x, y)), dotc.slack / 1000);
+    EXPECT_LE(std::abs(nrm2.exact - PreciseNrm2(x)), nrm2.tolerance / 1000);
+    EXPECT_LE(std::abs(asum.exact - PreciseAsum(x)), asum.tolerance / 1000);
+    EXPECT_LE(std::abs(dotc.exact - PreciseDotc(x, y)), dotc.tolerance / 1000);
+    EXPECT_LE(std::abs(sum.exact - PreciseDotc(Numbers(x.size(), 1), x)), sum.tolerance / 1000);
+  }
+}
+
+// The interpreter's merges and the benchmarks' checks depend on this.
+TEST_P(Accuracy, ReferenceGivesTheSameForAVectorInParts) {
+  for (const Data data : {Data::kSparse, Data::kTies, Data::kNonfinite}) {
+    const Numbers x = Elements(HostArray(type_, Sample(data, type_, 300, random_)));
+    for (const Op op : OpsOfKind(OpKind::kReduction)) {
+      Reducer whole(op, type_);
+      for (std::span<const Number> rest = x; !rest.empty();) {
+        Reducer part(op, type_);
+        for (int64_t left = random_.Between(0, 2); left > 0; --left) {
+          const auto next = rest.first(std::min<size_t>(random_.Between(0, 40), rest.size()));
+          part.Add(next, next);
+          rest = rest.subspan(next.size());
+        }
+        whole.Append(part);
+      }
+      Estimate want = Reduce(op, type_, x, x);
+      want.tolerance /= 4;
+      EXPECT_TRUE(want.Allows(DType::kC128, whole.Result().Rounded(DType::kC128))) << Name(op);
+    }
   }
 }
 

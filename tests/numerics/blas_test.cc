@@ -56,10 +56,11 @@ absl::Status CallNrm2(const Shape& s, const Operand& x, blas::Result result) {
       return blas::nrm2(TestClient(), s.n, x.pointers[0], s.inc, result);
     case Form::kBatched:
       return blas::nrm2_batched(TestClient(), s.n, x.pointers, s.inc, s.count, result);
-    default:
-      return blas::nrm2_strided_batched(TestClient(), s.n, x.pointers[0], s.inc, x.stride, s.count,
-                                        result);
+    case Form::kStrided:
+      break;
   }
+  return blas::nrm2_strided_batched(TestClient(), s.n, x.pointers[0], s.inc, x.stride, s.count,
+                                    result);
 }
 
 class HipblasNrm2 : public EachType {

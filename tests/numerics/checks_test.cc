@@ -22,7 +22,7 @@ TEST_P(Checks, ReportCoversOperandsOnBothSidesAndOutputs) {
   Graph graph;
   graph.Scal(x, 2.0);
   graph.Output("norms", graph.Nrm2(x));
-  graph.Output("peaks", graph.Iamax(x));
+  graph.Output("positions", graph.Iamax(x));
   ASSERT_OK(trial_.Check(graph));
   EXPECT_EQ(trial_.outcome().report, (Report{{0, "x", Side::kBefore, 1, 0, 2, 1, {{1, 2}}},
                                              {0, "x", Side::kAfter, 1, 1, 2, 1, {{0, 1}}},
@@ -55,7 +55,7 @@ TEST_P(Checks, BadInputBesideACopysTargetIsAlsoFoundFirst) {
   const Piece all = trial_.Add(type_, {1, kNan});
   Graph graph;
   graph.Copy(trial_.Add(type_, {5}), Piece{.buffer = all.buffer, .n = 1});
-  graph.Output("peak", graph.Iamax(all));
+  graph.Output("position", graph.Iamax(all));
   ASSERT_OK(trial_.Check(graph, CheckMode::kFail));
   EXPECT_TRUE(Failed());
   EXPECT_EQ(Now(all).front(), 1.0);
@@ -67,7 +67,7 @@ TEST_P(Checks, OnlyACopysOwnLayoutIsExcusedWhatItOverwrites) {
   for (const int64_t n : {1, 2}) {
     Graph graph;
     graph.Copy(x, y);
-    graph.Output("peak", graph.Iamax(Piece{.buffer = y.buffer, .offset = 2 - n, .n = n}));
+    graph.Output("position", graph.Iamax(Piece{.buffer = y.buffer, .offset = 2 - n, .n = n}));
     ASSERT_OK(trial_.Check(graph, CheckMode::kFail));
     EXPECT_EQ(Failed(), n == 1);
   }
@@ -108,18 +108,18 @@ TEST_P(Checks, NothingElseFailsAJob) {
   const Value norm = graph.Nrm2(zeros_and_gaps);
   graph.Scal(zeros_and_gaps, graph.Where(norm > 0.0, 1.0 / norm, 2.0));
   graph.Copy(trial_.Add(type_, {least, 0}), overwritten);
-  graph.Output("sum", graph.Asum(overwritten));
+  graph.Output("asum", graph.Asum(overwritten));
   graph.Nrm2(trial_.Add(type_, {kNan}));  // Nothing uses it.
   ASSERT_OK(trial_.Check(graph, CheckMode::kFail));
   EXPECT_OK(trial_.outcome().status);
 }
 
-TEST_P(Checks, EachViewOfABufferIsCheckedAsItsNodeFindsIt) {
+TEST_P(Checks, EachBatchOverABufferIsCheckedAsItsNodeFindsIt) {
   const Piece all = trial_.Add(type_, {1, 2, Large(), 0});
   const Piece columns = {all.buffer, 0, 2, 2, 1, 2};
   Graph graph;
   graph.Scal(all, 2.0);
-  graph.Output("peaks", graph.Iamax(columns));
+  graph.Output("positions", graph.Iamax(columns));
   ASSERT_OK(trial_.Check(graph));
   EXPECT_EQ(trial_.outcome().report, (Report{{0, "x", Side::kBefore, 0, 0, 1, 0},
                                              {0, "x", Side::kAfter, 0, 1, 1, 0, {{0, 2}}},

@@ -48,7 +48,7 @@ class Large : public ::testing::Test {
   Outcome outcome_;
 };
 
-TEST_F(Large, PeakAtTheLastOfMoreThanTwoToThe31Elements) {
+TEST_F(Large, LargestAtTheLastOfMoreThanTwoToThe31Elements) {
   constexpr int64_t kLength = kTwoTo31 + 8;
   ASSERT_NO_FATAL_FAILURE(Allocate(DType::kBf16, kLength));
   Set(7, -2);
@@ -57,8 +57,10 @@ TEST_F(Large, PeakAtTheLastOfMoreThanTwoToThe31Elements) {
   Graph graph;
   graph.Scal(x, 2.0);
   graph.Output("iamax", graph.Iamax(x));
+  graph.Output("argmax", graph.Argmax(x, By::kValue));
   ASSERT_NO_FATAL_FAILURE(Run(graph));
   EXPECT_EQ(Integers("iamax"), std::vector<int64_t>{2147483656});
+  EXPECT_EQ(Integers("argmax"), std::vector{kLength - 1});
   EXPECT_EQ(outcome_.report.back().zero, kLength - 2);
   EXPECT_EQ(Get(7), -4);
   EXPECT_EQ(Get(kLength - 1), 6);
@@ -114,6 +116,7 @@ TEST_F(Large, ConstantF64KeepsItsAccuracy) {
   Graph graph;
   graph.Output("nrm2", graph.Nrm2(buffer_->All()));
   graph.Output("asum", graph.Asum(buffer_->All()));
+  graph.Output("sum", graph.Sum(buffer_->All()));
   graph.Output("dot", graph.Dot(buffer_->All(), buffer_->All()));
   ASSERT_NO_FATAL_FAILURE(Run(graph));
   const long double tenth = 0.1;
@@ -122,6 +125,7 @@ TEST_F(Large, ConstantF64KeepsItsAccuracy) {
   const long double dot = tenth * sum;
   EXPECT_LE(std::abs(Reals("nrm2")[0] - norm), 4 * Ulp(DType::kF64, norm));
   EXPECT_LE(std::abs(Reals("asum")[0] - sum), 4 * Ulp(DType::kF64, sum));
+  EXPECT_LE(std::abs(Reals("sum")[0] - sum), 4 * 0x1p-52 * sum);
   EXPECT_LE(std::abs(Reals("dot")[0] - dot), 4 * 0x1p-52 * dot);
 }
 

@@ -38,7 +38,7 @@ TEST_P(Layouts, EverySmallOneIsExactOrRefused) {
     const bool distinct = std::set(addresses.begin(), addresses.end()).size() == addresses.size();
 
     Graph read;
-    OutputAllReductions(read, x);
+    OutputAllReductions(read, x, type_);
     ASSERT_OK(inside ? trial.Check(read) : trial.CheckRefusal(read, Error::kInvalidSize));
     if (!inside) continue;
     Graph write;
@@ -47,21 +47,24 @@ TEST_P(Layouts, EverySmallOneIsExactOrRefused) {
   }
 }
 
-// Heads and tails are masked in 16-byte loads, and two operands need not be masked alike.
+// A lane loads aligned 16-byte packets and masks what lies outside the item. The masks of two
+// operands need not be alike.
 TEST_P(Layouts, EveryPairOfMisalignments) {
-  const int64_t per_load = 16 / SizeOf(type_);
-  for (int64_t code = 0; code < per_load * per_load; ++code) {
-    for (const int64_t n : {per_load / 2 + 1, 8 * per_load, 77 * per_load + 1}) {
-      if (IsLight() && !random_.OneIn(per_load)) continue;
+  const int64_t per_packet = 16 / SizeOf(type_);
+  for (int64_t code = 0; code < per_packet * per_packet; ++code) {
+    for (const int64_t n : {per_packet / 2 + 1, 8 * per_packet, 77 * per_packet + 1}) {
+      if (IsLight() && !random_.OneIn(per_packet)) continue;
       Trial trial(TestClient());
-      const Piece x = trial.Add(type_, {.offset = code % per_load, .n = n}, Data::kSparse, random_);
-      const Piece y = trial.Add(type_, {.offset = code / per_load, .n = n}, Data::kSparse, random_);
+      const Piece x =
+          trial.Add(type_, {.offset = code % per_packet, .n = n}, Data::kSparse, random_);
+      const Piece y =
+          trial.Add(type_, {.offset = code / per_packet, .n = n}, Data::kSparse, random_);
       Graph graph;
       graph.Output("dot", graph.Dot(x, y));
       graph.Axpy(0.3, x, y);
       graph.Copy(y, x);
       graph.Scal(x, 1.7);
-      OutputAllReductions(graph, x);
+      OutputAllReductions(graph, x, type_);
       ASSERT_OK(trial.Check(graph));
     }
   }
@@ -79,7 +82,7 @@ TEST_P(Layouts, InnerAxis) {
         x.push_back({all.buffer, k * n * inner, n, inner, 1, inner});
       Graph graph;
       graph.Output("norms", Normalize(graph, x).norms, DType::kF64);
-      OutputAllReductions(graph, x);
+      OutputAllReductions(graph, x, type_);
       EXPECT_OK(trial.Check(graph));
     }
   }
@@ -97,7 +100,7 @@ TEST_P(Layouts, ChosenRowsOrColumnsOfOneMatrixInAnyOrder) {
     }
     Graph graph;
     graph.Scal(x, 0.3);
-    OutputAllReductions(graph, x);
+    OutputAllReductions(graph, x, type_);
     EXPECT_OK(trial.Check(graph));
 
     x.push_back(x[7]);
@@ -166,14 +169,19 @@ TEST_P(Degenerate, OneOperandReturnsQuickly) {
                          Far(2, -1, 3), Far(-kHuge - 1, -kHuge - 1, 1)}) {
     Graph graph;
     graph.Scal(x, kNan);
-    graph.Output("asum", graph.Asum(x));
-    graph.Output("iamax", graph.Iamax(x));
-    graph.Output("iamin", graph.Iamin(x));
-    graph.Output("amax", graph.Amax(x));
-    graph.Output("amin", graph.Amin(x));
-    ASSERT_OK(trial_.Check(graph, random_.Pick(kCheckModes)));
-    EXPECT_EQ(trial_.outcome().quick_returns.size(), 6);
+    for (const Op op : UnaryReductions(type_)) {
+      if (op != Op::kNrm2) graph.Output(Name(op), ApplyReduction(graph, op, x));
+    }
+    // The largest of no elements is -Inf, which would end a job in fail mode.
+    ASSERT_OK(trial_.Check(graph, random_.Pick({CheckMode::kOff, CheckMode::kReport})));
+    EXPECT_EQ(trial_.outcome().quick_returns.size(), graph.spec().nodes.size());
     EXPECT_EQ(Elements(trial_.output("iamax")), Numbers(std::max<int64_t>(x.count, 0)));
+
+    Graph strict;
+    strict.Scal(x, kNan);
+    strict.Output("asum", strict.Asum(x));
+    ASSERT_OK(trial_.Check(strict, CheckMode::kFail));
+    EXPECT_OK(trial_.outcome().status);
 
     Graph nrm2;
     nrm2.Output("nrm2", nrm2.Nrm2(x));
@@ -199,7 +207,7 @@ TEST_P(Degenerate, EmptyPiecesKeepTheirPlaceInAList) {
   const Batch x = {Far(0, 1, 2), {x_.buffer, 0, 2}, Far(2, 1, 0), {x_.buffer, 2, 2}, Far(0, 1, 1)};
   Graph graph;
   graph.Scal(x, graph.Load(trial_.Add(DType::kF32, {9, 9, 2, 3, 9})));
-  OutputAllReductions(graph, x);
+  OutputAllReductions(graph, x, type_);
   ASSERT_OK(trial_.Check(graph));
   EXPECT_EQ(Elements(trial_.output("nrm2")), (Numbers{0, 0, 10, 39, 0}));
 }
@@ -224,23 +232,23 @@ BLASD_FOR_EACH_TYPE(Degenerate);
 TEST(Lists, TenThousandTensorsOfMixedTypes) {
   Random random(1);
   const int64_t tensors = IsLight() ? 300 : 10000;
-  constexpr int64_t kPitch = 50;
+  constexpr int64_t kSpacing = 50;
   Trial trial(TestClient());
   std::vector<BufferId> arenas;
   arenas.reserve(kElementTypes.size());
   for (const DType type : kElementTypes) {
-    arenas.push_back(trial.Add(type, {.n = tensors * kPitch}, Data::kSparse, random).buffer);
+    arenas.push_back(trial.Add(type, {.n = tensors * kSpacing}, Data::kSparse, random).buffer);
   }
   Batch x;
   for (int64_t k = 0; k < tensors; ++k) {
-    x.push_back({random.Pick(arenas), k * kPitch, random.Between(0, kPitch)});
+    x.push_back({random.Pick(arenas), k * kSpacing, random.Between(0, kSpacing)});
   }
   Graph graph;
   const absl::StatusOr<Clipped> clipped = Clip(graph, x, 1);
   ASSERT_OK(clipped.status());
   graph.Output("norms", clipped->norms);
   graph.Output("global_norm", clipped->global_norm);
-  OutputAllReductions(graph, x);
+  OutputAllReductions(graph, x, DType::kC128);
   EXPECT_OK(trial.Check(graph));
 }
 

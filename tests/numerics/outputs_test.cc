@@ -88,7 +88,9 @@ TEST_P(Outputs, RepeatsBesideOtherJobsGiveTheSameBits) {
     const Value norms = graph.Nrm2(x);
     graph.Output("norms", norms, DType::kF64);
     graph.Output("global", graph.Nrm2(norms), DType::kF64);
+    graph.Output("merged", graph.Merge(norms), DType::kF64);
     graph.Output("asum", graph.Asum(x), DType::kF64);
+    graph.Output("sum", graph.Sum(x.front()));
     graph.Output("dot", graph.Dot(x.front(), x.front()));
   };
   Graph graph;
@@ -124,10 +126,11 @@ TEST(Destinations, AreWrittenAfterTheLastNode) {
     const Piece all = trial.Add(DType::kF32, Numbers(3 * n, 1));
     const Piece rows = {.buffer = all.buffer, .n = n, .count = 3};
     Graph graph;
-    // Each sum lands on the last element of its row, which the next two nodes use.
-    graph.Store("sums", graph.Asum(rows), {all.buffer, n - 1, n});
+    const Value sums = graph.Asum(rows);
     graph.Scal(rows, 2.0);
     graph.Output("total", graph.Asum(all));
+    // Each sum lands on the last element of its row, which the two nodes after it have used.
+    graph.Store("sums", sums, {all.buffer, n - 1, n});
     ASSERT_OK(trial.Check(graph));
     EXPECT_EQ(trial.array(all.buffer).Get(n - 1), static_cast<double>(n));
     EXPECT_EQ(Elements(trial.output("total")), Numbers{6.0 * static_cast<double>(n)});

@@ -8,12 +8,13 @@
 namespace blasd::conformance {
 namespace {
 
-// Three matrices of one shape, and a random graph over many views of them.
+// Three matrices of one shape, and a random graph over many pieces of them.
 class RandomJob {
  public:
   RandomJob(DType type, Data data, uint64_t seed)
       : type_(type), random_(seed), exact_(data != Data::kUniform) {
-    // Squares let a value of the rows act on the columns. Long rows take a second stage.
+    // In a square matrix, a value of the rows can act on the columns. Long rows take a second
+    // launch.
     using Shape = std::pair<int64_t, int64_t>;
     std::tie(rows_, columns_) =
         random_.OneIn(IsLight() ? 60 : 25)
@@ -41,49 +42,50 @@ class RandomJob {
     Value value;
     int64_t count;
     bool complex;
+    Op op;  // For a merge, the reduction that it finishes.
   };
 
-  enum View : uint8_t { kRows, kColumns, kWhole, kTop, kBottom, kEvenRows, kOddRows, kUpsideDown };
+  enum Cut : uint8_t { kRows, kColumns, kWhole, kTop, kBottom, kEvenRows, kOddRows, kUpsideDown };
 
-  Piece Of(BufferId matrix, View view) const {
+  Piece Of(BufferId matrix, Cut cut) const {
     const int64_t half = rows_ / 2;
     const int64_t n = columns_;
-    const std::array<Piece, 8> views = {{{matrix, 0, n, 1, n, rows_},
-                                         {matrix, 0, rows_, n, 1, n},
-                                         {matrix, 0, rows_ * n},
-                                         {matrix, 0, n, 1, n, half},
-                                         {matrix, half * n, n, 1, n, half},
-                                         {matrix, 0, n, 1, 2 * n, half},
-                                         {matrix, n, n, 1, 2 * n, half},
-                                         {matrix, (rows_ - 1) * n, n, 1, -n, rows_}}};
-    return views[view];
+    const std::array<Piece, 8> pieces = {{{matrix, 0, n, 1, n, rows_},
+                                          {matrix, 0, rows_, n, 1, n},
+                                          {matrix, 0, rows_ * n},
+                                          {matrix, 0, n, 1, n, half},
+                                          {matrix, half * n, n, 1, n, half},
+                                          {matrix, 0, n, 1, 2 * n, half},
+                                          {matrix, n, n, 1, 2 * n, half},
+                                          {matrix, (rows_ - 1) * n, n, 1, -n, rows_}}};
+    return pieces[cut];
   }
 
-  // Mostly the same view as before, since that is what the planner fuses.
-  View AnyView() {
-    if (random_.OneIn(3)) view_ = static_cast<View>(random_.Between(kRows, kUpsideDown));
-    return view_;
+  // Mostly the same cut as before, since that is what the planner fuses.
+  Cut AnyCut() {
+    if (random_.OneIn(3)) cut_ = static_cast<Cut>(random_.Between(kRows, kUpsideDown));
+    return cut_;
   }
 
   BufferId AnyMatrix() { return random_.OneIn(2) ? matrices_[0] : random_.Pick(matrices_); }
 
   Batch AnyBatch() {
-    const View view = AnyView();
-    if (random_.OneIn(8)) return {Of(matrices_[1], view), Of(matrices_[0], view)};
-    return {Of(AnyMatrix(), view)};
+    const Cut cut = AnyCut();
+    if (random_.OneIn(8)) return {Of(matrices_[1], cut), Of(matrices_[0], cut)};
+    return {Of(AnyMatrix(), cut)};
   }
 
   // Operands of one shape. If y is written, they are the same elements or disjoint.
   std::pair<Piece, Piece> AnyPair(bool written) {
-    const View view = AnyView();
-    const Piece y = Of(AnyMatrix(), view);
-    Piece x = Of(AnyMatrix(), view);
-    if (view >= kTop && view <= kOddRows && random_.OneIn(2)) {
+    const Cut cut = AnyCut();
+    const Piece y = Of(AnyMatrix(), cut);
+    Piece x = Of(AnyMatrix(), cut);
+    if (cut >= kTop && cut <= kOddRows && random_.OneIn(2)) {
       constexpr std::array kOtherHalf = {kBottom, kTop, kOddRows, kEvenRows};
-      return {Of(y.buffer, kOtherHalf[view - kTop]), y};
+      return {Of(y.buffer, kOtherHalf[cut - kTop]), y};
     }
     if (written && x.buffer == y.buffer) return {x, y};
-    if (rows_ == columns_ && view == kRows && random_.OneIn(2)) x = Of(x.buffer, kColumns);
+    if (rows_ == columns_ && cut == kRows && random_.OneIn(2)) x = Of(x.buffer, kColumns);
     if (random_.OneIn(6)) x.inc = -x.inc;
     return {x, y};
   }
@@ -114,6 +116,7 @@ class RandomJob {
                           random_.Pick({-1.0, 1.0, 0.0}));
     }
     exact_ = false;
+    if (known->op == Op::kNrm2 && random_.OneIn(2)) return graph_.DivideOr(1.0, v, 1.0);
     return 1.0 / (graph_.Min(graph_.Abs(v), 1e6) + 0.7);
   }
 
@@ -128,25 +131,32 @@ class RandomJob {
     graph_.Axpy(AnyAlpha(y.count), x, y);
   }
 
-  Value Reduce(const Vectors& x) {
-    constexpr std::array kReductions = {&Graph::Nrm2,  &Graph::Nrm2, &Graph::Asum, &Graph::Iamax,
-                                        &Graph::Iamin, &Graph::Amax, &Graph::Amin};
-    if (!random_.OneIn(8)) return (graph_.*random_.Pick(kReductions))(x);
-    const Census census = graph_.Check(x);
-    return random_.Pick({census.nan, census.zero, census.first_nonfinite});
+  // `type` is that of the elements of `x`. Norms come more often, since recipes start from them.
+  Known Reduce(const Vectors& x, DType type, int64_t count) {
+    const Op op = random_.OneIn(6) ? Op::kNrm2 : random_.Pick(UnaryReductions(type));
+    return {ApplyReduction(graph_, op, x), count,
+            IsComplex(type) && InfoOf(op).yields == Yields::kLikeInput, op};
   }
 
-  // Shows the interpreter which of the right answers later nodes start from.
+  // A sum that may be inexact is also an output, which shows the interpreter which of the right
+  // answers later nodes start from.
   void Remember(Known known, bool exact) {
     values_.push_back(known);
-    const Op op = graph_.spec().nodes[known.value.node()].op;
-    if (exact || (op != Op::kNrm2 && op != Op::kAsum && !IsPaired(op))) return;
-    graph_.Output(absl::StrCat("witness", known.value.node()), known.value,
+    if (exact || YieldsInteger(known.op)) return;
+    graph_.Output(absl::StrCat("wide", known.value.node()), known.value,
                   known.complex ? DType::kC128 : DType::kF64);
   }
 
+  // Merges the latest reduction or merge, if there is one.
+  void AddMerge() {
+    const auto latest =
+        std::ranges::find_if(values_.rbegin(), values_.rend(), IsReduction, &Known::op);
+    if (latest == values_.rend()) return;
+    Remember({graph_.Merge(latest->value), 1, latest->complex, latest->op}, false);
+  }
+
   void AddNode() {
-    const int64_t kind = random_.Between(0, 9);
+    const int64_t kind = random_.Between(0, 10);
     const std::optional<Known> a = AnyValue();
     // Sums over a large matrix may pass 2^24.
     const bool sums_are_exact = exact_ && rows_ * columns_ < 500;
@@ -155,19 +165,21 @@ class RandomJob {
     } else if (kind == 3) {
       const auto [x, y] = AnyPair(false);
       const Value dot = random_.OneIn(2) ? graph_.Dot(x, y) : graph_.Dotc(x, y);
-      Remember({dot, x.count, IsComplex(type_)}, sums_are_exact);
+      Remember({dot, x.count, IsComplex(type_), Op::kDot}, sums_are_exact);
     } else if (kind == 4 && a) {
-      Remember({Reduce(a->value), 1, false}, false);
+      Remember(Reduce(a->value, DType::kF64, 1), false);
     } else if (kind == 5 && a) {
-      const Op op = random_.Pick({Op::kAdd, Op::kSubtract, Op::kMultiply, Op::kMax, Op::kLess});
+      const Op op = random_.Pick(OpsOfKind(OpKind::kArithmetic));
       const Known b = AnyValue(a->count).value_or(*a);
-      Remember({graph_.Apply(op, {a->value, b.value}), a->count, false}, true);
+      Remember({ApplyToPair(op, a->value, b.value), a->count, false, op}, true);
     } else if (kind == 6 && random_.OneIn(2)) {
       const Value column = graph_.Load({AnyMatrix(), 1, rows_, columns_});
-      Remember({column, rows_, IsComplex(type_)}, true);
+      Remember({column, rows_, IsComplex(type_), Op::kLoad}, true);
+    } else if (kind == 7) {
+      AddMerge();
     } else {
       const Batch x = AnyBatch();
-      Remember({Reduce(x), CountOf(x), false}, sums_are_exact);
+      Remember(Reduce(x, type_, CountOf(x)), sums_are_exact);
     }
   }
 
@@ -175,18 +187,13 @@ class RandomJob {
     bool may_store = type_ == DType::kF32 || type_ == DType::kF64;
     for (const Known& known : values_) {
       const std::string name = absl::StrCat("node", known.value.node());
-      if (may_store && random_.OneIn(6) && IsFloating(known.value)) {
+      if (may_store && random_.OneIn(6) && !YieldsInteger(known.op)) {
         graph_.Store(name, known.value, {AnyMatrix(), 1});
         may_store = false;
       } else if (random_.OneIn(2) || &known == &values_.back()) {
         graph_.Output(name, known.value);
       }
     }
-  }
-
-  bool IsFloating(Value value) const {
-    const Op op = graph_.spec().nodes[value.node()].op;
-    return op == Op::kNrm2 || op == Op::kAmax || op == Op::kDot || op == Op::kLoad;
   }
 
   static int64_t CountOf(const Batch& x) { return x.front().count * std::ssize(x); }
@@ -201,7 +208,7 @@ class RandomJob {
   std::array<BufferId, 3> matrices_{};
   Graph graph_;
   std::vector<Known> values_;
-  View view_ = kRows;
+  Cut cut_ = kRows;
   int writes_ = 0;
 };
 
@@ -213,7 +220,7 @@ class RandomGraphs : public EachType {
       RandomJob job(type_, data, seed);
       ASSERT_OK(job.Check(CheckMode::kReport)) << "seed " << seed;
       ASSERT_OK(RandomJob(type_, data, seed).Check(CheckMode::kOff)) << "seed " << seed;
-      // A job that fails shows no witnesses.
+      // A job that fails has no outputs to show the interpreter its inexact sums.
       const auto is_bad = [](const Finding& f) { return f.first_nonfinite.has_value(); };
       if (!job.exact() && std::ranges::any_of(job.outcome().report, is_bad)) continue;
       ASSERT_OK(RandomJob(type_, data, seed).Check(CheckMode::kFail)) << "seed " << seed;

@@ -46,8 +46,8 @@ GraphSpec ScaleByTotal(const Buffer& x, double alpha) {
   const Value norms = graph.Nrm2(x.Rows(x.length() / 3));
   graph.Scal(x.All(), alpha / graph.Asum(norms));
   graph.Output("norms", norms);
-  graph.Output("peak", graph.Iamax(x.All()));
-  graph.Output("sum", graph.Asum(x.All()));
+  graph.Output("iamax", graph.Iamax(x.All()));
+  graph.Output("asum", graph.Asum(x.All()));
   return graph.spec();
 }
 

@@ -1,4 +1,6 @@
 // Rounding, ties, zeros, NaN and Inf: the answers that must be right to the bit.
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <numeric>
@@ -37,7 +39,8 @@ TEST(SixteenBits, EveryNumberIsItsOwnNorm) {
     const int64_t stride = IsLight() ? 61 : 1;
     Graph graph;
     OutputAllReductions(
-        graph, Piece{.buffer = all.buffer, .n = 1, .stride = stride, .count = all.n / stride});
+        graph, Piece{.buffer = all.buffer, .n = 1, .stride = stride, .count = all.n / stride},
+        type);
     EXPECT_OK(trial.Check(graph));
   }
 }
@@ -78,7 +81,7 @@ TEST_P(SpecialValues, EveryOrderedPairIsReduced) {
   Trial trial(TestClient());
   const Piece all = trial.Add(type_, pairs);
   Graph graph;
-  OutputAllReductions(graph, Piece{.buffer = all.buffer, .n = 2, .count = all.n / 2});
+  OutputAllReductions(graph, Piece{.buffer = all.buffer, .n = 2, .count = all.n / 2}, type_);
   EXPECT_OK(trial.Check(graph));
 }
 
@@ -133,10 +136,9 @@ TEST_P(SpecialValues, AlphaOfOneSparesItsItemAmongOthers) {
     for (int round = 0; round < 4; ++round) {
       Trial trial(TestClient());
       const Piece x = trial.Add(type_, AnyLayout(n, 6, random_), Data::kSparse, random_);
-      Graph poison;
-      poison.Copy(Piece{.buffer = trial.Add(HostArray(type_, 6 * n)).buffer, .n = n, .count = 6},
-                  x);
-      ASSERT_OK(trial.Check(poison));
+      Graph fill;
+      fill.Copy(Piece{.buffer = trial.Add(HostArray(type_, 6 * n)).buffer, .n = n, .count = 6}, x);
+      ASSERT_OK(trial.Check(fill));
       Graph graph;
       graph.Scal(x, graph.Load(trial.Add(DType::kF64, {1, 2, 1, 1, 0, 1})));
       EXPECT_OK(trial.Check(graph));
@@ -144,7 +146,7 @@ TEST_P(SpecialValues, AlphaOfOneSparesItsItemAmongOthers) {
   }
 }
 
-// Item b has its first peak, trough or NaN at position b, and its equal at every later one.
+// Item b has its first extreme or NaN at position b, and an equal one at every later position.
 TEST_P(SpecialValues, FirstOfEqualsWinsAtEveryPosition) {
   for (const int64_t n : {int64_t{9}, int64_t{70}, int64_t{IsLight() ? 130 : 1100}}) {
     for (const double later : {-3.0, 1.0, kInf, kNan}) {
@@ -153,37 +155,101 @@ TEST_P(SpecialValues, FirstOfEqualsWinsAtEveryPosition) {
       Trial trial(TestClient());
       const Piece x = {trial.Add(type_, ramp).buffer, n - 1, n, 1, -1, n};
       Graph graph;
-      OutputAllReductions(graph, x);
+      OutputAllReductions(graph, x, type_);
       ASSERT_OK(trial.Check(graph));
       Numbers positions(n);
       std::iota(positions.begin(), positions.end(), 1.0);
       EXPECT_EQ(Elements(trial.output(later == 1 ? "iamin" : "iamax")), positions);
+      if (IsComplex(type_)) continue;
+      std::iota(positions.begin(), positions.end(), 0.0);
+      EXPECT_EQ(Elements(trial.output(later < 2 ? "argmin_value" : "argmax_value")), positions);
     }
   }
 }
 
-// One item spans several blocks, whose partial answers meet in a second stage.
+// One item spans several blocks, whose states a second launch merges.
 TEST_P(SpecialValues, NanBeatsInfAndInfBeatsOverflowAcrossBlocks) {
   const int64_t n = (IsLight() ? 1 << 18 : 1 << 20) / SizeOf(type_) + 3;
-  const std::vector<Numbers> landmarks = {
+  const std::vector<Numbers> triples = {
       {Number(Largest(), Largest() / 2), Number(Largest(), Largest()),
        Number(Largest(), Largest())},
       {Number(Largest(), Largest()), -kInf, kInf},
       {kInf, kNan, kNan},
       {kNan, kInf, Number(kInf, kNan)}};
-  for (const Numbers& marks : landmarks) {
+  for (const Numbers& triple : triples) {
     Numbers x(n, 1);
-    x[1] = marks[0];
-    x[n / 2] = marks[1];
-    x[n - 1] = marks[2];
+    x[1] = triple[0];
+    x[n / 2] = triple[1];
+    x[n - 1] = triple[2];
     Trial trial(TestClient());
     Graph graph;
-    OutputAllReductions(graph, trial.Add(type_, x));
+    OutputAllReductions(graph, trial.Add(type_, x), type_);
     EXPECT_OK(trial.Check(graph));
   }
 }
 
 BLASD_FOR_EACH_TYPE(SpecialValues);
+
+// Written out, since the reference and the daemon take each operation's row from the same table.
+TEST(Reductions, EachGivesItsOwnKnownAnswer) {
+  struct Known {
+    Op op;
+    double of_numbers;
+    double of_nothing;
+  };
+  static constexpr auto kKnown = std::to_array<Known>({
+      {Op::kNrm2, 13, 0},
+      {Op::kAsum, 27, 0},
+      {Op::kSum, -3, 0},
+      {Op::kDot, 169, 0},
+      {Op::kDotc, 169, 0},
+      {Op::kIamax, 2, 0},
+      {Op::kIamin, 6, 0},
+      {Op::kAmax, 9, 0},
+      {Op::kAmin, 0, 0},
+      {Op::kArgmaxMagnitude, 1, -1},
+      {Op::kArgminMagnitude, 5, -1},
+      {Op::kMaxValue, 6, -kInf},
+      {Op::kMinValue, -9, kInf},
+      {Op::kArgmaxValue, 2, -1},
+      {Op::kArgminValue, 1, -1},
+      {Op::kCountNan, 0, 0},
+      {Op::kCountInf, 0, 0},
+      {Op::kCountZero, 1, 0},
+      {Op::kCountSubnormal, 0, 0},
+      {Op::kFirstNonfinite, -1, -1},
+  });
+  static_assert(std::ssize(kKnown) == std::ranges::count(kOps, OpKind::kReduction, &OpInfo::kind));
+  Trial trial(TestClient());
+  const Piece x = trial.Add(DType::kF32, {1, -9, 6, -1, -5, 0, 5});
+  const Batch both = {x, {.buffer = x.buffer, .n = 0}};
+  for (const Known& known : kKnown) {
+    Graph graph;
+    graph.Output("result", known.op == Op::kDot    ? graph.Dot(both, both)
+                           : known.op == Op::kDotc ? graph.Dotc(both, both)
+                                                   : ApplyReduction(graph, known.op, both));
+    EXPECT_OK(trial.Check(graph));
+    EXPECT_EQ(Elements(trial.output("result")), (Numbers{known.of_numbers, known.of_nothing}))
+        << Name(known.op);
+  }
+}
+
+TEST(SignedExtremes, TakeBothZerosAsEqualAndGiveThePositiveOne) {
+  for (const DType type : kElementTypes) {
+    Trial trial(TestClient());
+    const BufferId zeros = trial.Add(type, {-0.0, 0.0, 0.0, -0.0, -0.0, -0.0}).buffer;
+    const Piece x = {.buffer = zeros, .n = 2, .count = 3};
+    for (const Op op : {Op::kMaxValue, Op::kMinValue, Op::kArgmaxValue, Op::kArgminValue}) {
+      Graph graph;
+      graph.Output("result", ApplyReduction(graph, op, x));
+      ASSERT_OK(IsComplex(type) ? trial.CheckRefusal(graph, Error::kInvalidValue)
+                                : trial.Check(graph));
+      for (const Number result : Elements(trial.output("result"))) {
+        EXPECT_TRUE(result == 0.0 && !std::signbit(result.real())) << Name(op) << " " << Name(type);
+      }
+    }
+  }
+}
 
 TEST(ComplexAlpha, OutsideTheRangeOfF32IsAppliedInF64) {
   Random random(1);

@@ -22,8 +22,7 @@ using EverySweep = ::testing::TestWithParam<SweepAndType>;
 TEST_P(EverySweep, AgreesWithTheInterpreter) {
   const auto& [sweep, type] = GetParam();
   SweepResult result = RunSweep(TestClient(), sweep, type, TestEffort());
-  // A light run takes the large jobs in f64 alone.
-  EXPECT_TRUE(result.jobs > 0 || (IsLight() && type != DType::kF64));
+  EXPECT_GT(result.jobs, 0);
   const size_t failed = result.failures.size();
   result.failures.resize(std::min<size_t>(failed, 3));
   EXPECT_EQ(failed, 0) << absl::StrJoin(result.failures, "\n");
@@ -33,10 +32,21 @@ std::string NameOf(const ::testing::TestParamInfo<SweepAndType>& info) {
   return absl::StrCat(std::get<Sweep>(info.param).name, "_", Name(std::get<DType>(info.param)));
 }
 
-INSTANTIATE_TEST_SUITE_P(, EverySweep,
-                         ::testing::Combine(::testing::ValuesIn(Sweeps().begin(), Sweeps().end()),
-                                            ::testing::ValuesIn(kElementTypes)),
-                         NameOf);
+std::vector<SweepAndType> SweepsAndTypes() {
+  std::vector<SweepAndType> cases;
+  for (const Sweep& sweep : Sweeps()) {
+    for (const DType type : TypesToSweep(sweep, TestEffort())) cases.emplace_back(sweep, type);
+  }
+  return cases;
+}
+
+INSTANTIATE_TEST_SUITE_P(, EverySweep, ::testing::ValuesIn(SweepsAndTypes()), NameOf);
+
+TEST(Sweeps, FailIfTheyRunNoJob) {
+  Sweep empty = Sweeps().front();
+  empty.layouts = [](DType, Effort, Random&) { return std::vector<Piece>(); };
+  EXPECT_EQ(RunSweep(TestClient(), empty, DType::kF32, TestEffort()).failures.size(), 1);
+}
 
 }  // namespace
 }  // namespace blasd::conformance

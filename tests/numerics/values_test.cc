@@ -24,8 +24,7 @@ TEST(Arithmetic, IsIeeeF64OnEveryPairOfCorners) {
     Trial trial(TestClient());
     Graph graph;
     const auto [a, b] = LoadPairs(trial, graph, type, corners);
-    for (int code = static_cast<int>(Op::kAdd); code < kOpCount; ++code) {
-      const auto op = static_cast<Op>(code);
+    for (const Op op : OpsOfKind(OpKind::kArithmetic)) {
       graph.Output(Name(op), ApplyToPair(op, a, b));
     }
     graph.Output("negate", -a);
@@ -51,15 +50,25 @@ TEST(Arithmetic, WorksOnComplexValuesOfAnyScale) {
   }
 }
 
-TEST(Arithmetic, OrderingAndRootsRefuseComplexValues) {
+TEST(Arithmetic, TakesAComplexValueUnlessItsRowSaysRealsOnly) {
   Trial trial(TestClient());
   const Piece z = trial.Add(DType::kC64, {{1, 2}});
-  for (const Op op : {Op::kMin, Op::kMax, Op::kSqrt, Op::kLess, Op::kLessEqual, Op::kGreater,
-                      Op::kGreaterEqual}) {
+  for (const Op op : OpsOfKind(OpKind::kArithmetic)) {
     Graph graph;
     graph.Output("result", ApplyToPair(op, graph.Load(z), 1.0));
-    EXPECT_OK(trial.CheckRefusal(graph, Error::kInvalidValue));
+    EXPECT_OK(InfoOf(op).reals_only ? trial.CheckRefusal(graph, Error::kInvalidValue)
+                                    : trial.Check(graph));
   }
+}
+
+TEST(Arithmetic, DivideOrFallsBackOnlyWhereThereIsNoQuotient) {
+  Trial trial(TestClient());
+  Graph graph;
+  const Value a = graph.Load(trial.Add(DType::kF64, {6, 0, 1e300, 1, 1, 1, kInf, kNan}));
+  const Value b = graph.Load(trial.Add(DType::kF64, {-3, 2, 1e-300, 0, kInf, kNan, 1, 1}));
+  graph.Output("quotient", graph.DivideOr(a, b, 7.0));
+  ASSERT_OK(trial.Check(graph));
+  EXPECT_EQ(Elements(trial.output("quotient")), (Numbers{-2, 0, kInf, 7, 7, 7, 7, 7}));
 }
 
 TEST(Arithmetic, BroadcastsAndPromotes) {
@@ -88,7 +97,7 @@ TEST_P(Values, AreVectorsToEveryReduction) {
     const Piece x = trial.Add(type_, {.n = n}, data, random_);
     Graph graph;
     const Value value = graph.Load(x);
-    OutputAllReductions(graph, value);
+    OutputAllReductions(graph, value, type_);
     graph.Output("dotc", graph.Dotc(value, value));
     graph.Output("large", graph.Asum(graph.Abs(value) > 0.75));
     ASSERT_OK(trial.Check(graph));
@@ -115,6 +124,7 @@ TEST_P(Values, GlobalNormSurvivesRowNormsBeyondTheResultType) {
     const Value norms = graph.Nrm2(trial.Add(type_, {.n = 300, .count = 40}, data, random_));
     graph.Output("norms", norms, DType::kF64);
     graph.Output("global", graph.Nrm2(norms), DType::kF64);
+    graph.Output("merged", graph.Merge(norms), DType::kF64);
     EXPECT_OK(trial.Check(graph));
   }
 }
@@ -142,10 +152,8 @@ class Recipes : public EachType {
 
 TEST_P(Recipes, NormalizeGivesUnitVectorsAtAnyScale) {
   const Format format = FormatOf(type_);
-  // Where the working precision is f32, even subnormal rows have a finite reciprocal norm.
-  const int lowest = format.min_exponent - (IsWide(type_) ? -2 : 4);
-  const int highest = format.max_exponent - (IsWide(type_) ? 12 : 0);
-  for (const int power : {lowest, 0, highest}) {
+  for (const int power : {format.min_exponent - 4, format.min_exponent + 2, 0,
+                          format.max_exponent - 12, format.max_exponent}) {
     for (const int64_t n : {4, 384, 40000}) {
       Numbers x = Sample(Data::kUniform, type_, n, random_);
       for (Number& element : x) element *= std::ldexp(1, power);
@@ -170,9 +178,8 @@ TEST_P(Recipes, NormalizeLeavesAndCountsWhatItCannotScale) {
   ASSERT_OK(trial_.Check(graph));
   const Numbers x = Now(all);
   EXPECT_EQ((Numbers{x[0], x[2], x[4], x[5], x[7]}), (Numbers{0, 2, -kInf, 2, 1}));
-  // The reciprocal of f64's least number overflows.
-  EXPECT_EQ(x[8], IsWide(type_) ? least : 1);
-  EXPECT_EQ(Elements(trial_.output("left_alone")), Numbers{IsWide(type_) ? 4.0 : 3.0});
+  EXPECT_EQ(x[8], 1.0);
+  EXPECT_EQ(Elements(trial_.output("left_alone")), Numbers{3});
 }
 
 TEST_P(Recipes, ClipScalesAllByTheGlobalNorm) {

@@ -22,7 +22,6 @@ struct DaemonEnvironment : ::testing::Environment {
     ASSERT_TRUE(backend == "cpu" || backend == "gpu") << "BLASD_TEST_BACKEND is " << backend;
     const std::string level = Setting("BLASD_TEST_EFFORT", "full");
     ASSERT_TRUE(level == "full" || level == "light") << "BLASD_TEST_EFFORT is " << level;
-    effort = level == "full" ? conformance::Effort::kFull : conformance::Effort::kLight;
 
     folder = ::testing::TempDir() + "blasd-test-XXXXXX";
     ASSERT_NE(mkdtemp(folder.data()), nullptr);
@@ -46,7 +45,6 @@ struct DaemonEnvironment : ::testing::Environment {
     std::filesystem::remove_all(folder);
   }
 
-  conformance::Effort effort = conformance::Effort::kFull;
   std::string folder;
   std::string address;
   std::unique_ptr<server::Daemon> daemon;
@@ -63,7 +61,11 @@ std::shared_ptr<grpc::Channel> TestChannel() { return kEnvironment->daemon->InPr
 const Client& TestClient() { return *kEnvironment->client; }
 const std::string& TestFolder() { return kEnvironment->folder; }
 const std::string& TestAddress() { return kEnvironment->address; }
-conformance::Effort TestEffort() { return kEnvironment->effort; }
+
+conformance::Effort TestEffort() {
+  const bool full = Setting("BLASD_TEST_EFFORT", "full") == "full";
+  return full ? conformance::Effort::kFull : conformance::Effort::kLight;
+}
 
 ::testing::AssertionResult IsOk(const absl::Status& status) {
   return status.ok() ? ::testing::AssertionSuccess() : ::testing::AssertionFailure() << status;

@@ -23,6 +23,7 @@ const std::string& TestFolder();
 // Where the daemon listens, for other processes.
 const std::string& TestAddress();
 
+// It may be asked before the daemon starts, to choose which cases exist.
 conformance::Effort TestEffort();
 inline bool IsLight() { return TestEffort() == conformance::Effort::kLight; }
 
