@@ -17,7 +17,7 @@ from blasd._client import Client
 from blasd._errors import Error, entry_point, warn
 from blasd._graph import Graph, Vectors, check_max_norm
 from blasd._host import HostData
-from blasd._operations import SELECTIONS, By, argmax_by, argmin_by, name_of
+from blasd._operations import By, argmax_by, argmin_by, name_of
 from blasd._result import CheckMode, Outputs
 from blasd._staging import Data, staged
 from blasd._value import Output, Value
@@ -142,7 +142,7 @@ def iamin(x: Data, axis: int | None = None, *, client: Client | None = None) -> 
 @entry_point
 def check(x: Data, axis: int | None = None, *, client: Client | None = None) -> Figures:
     """The norm, the peak, and the counts of NaN, Inf, zero and subnormal elements, in one job."""
-    with staged(x, axis, client) as data:
+    with staged(x, axis, client, op=pb.OPERATION_FIRST_NONFINITE) as data:
         return Figures(**data.run(outputs_of(data.graph, data.vectors, FIGURES), "off"))
 
 
@@ -207,7 +207,7 @@ def clip(
 
 def _reduce(reduction: Reduction, x: Data, axis: int | None, client: Client | None) -> Any:
     name = name_of(reduction.op)
-    with staged(x, axis, client, exact=reduction.op in SELECTIONS) as data:
+    with staged(x, axis, client, op=reduction.op) as data:
         return data.run(outputs_of(data.graph, data.vectors, {name: reduction}))[name]
 
 

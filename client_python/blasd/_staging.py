@@ -11,10 +11,12 @@ from blasd._array import Array
 from blasd._client import Client, connect
 from blasd._errors import invalid
 from blasd._graph import Graph, Vectors
-from blasd._host import HostData, as_numpy, computing_type, first_rounded, refuse_rounded
+from blasd._host import PARTIAL, HostData, as_numpy, computing_type, first_rounded, refuse_rounded
 from blasd._layout import checked_axis
+from blasd._operations import POSITIONS, SELECTIONS
 from blasd._result import CheckMode, Outputs
 from blasd._value import Term
+from blasd.v1 import graph_pb2 as pb
 
 Data = HostData | Array | Sequence[HostData | Array]
 
@@ -33,14 +35,18 @@ class Staged:
         self._parts: list[tuple[Any, NDArray[Any] | None, Array]] = []
         self._moved_axis: int | None = None
 
-    def stage(self, parts: list[Any], is_list: bool, axis: int | None, exact: bool) -> None:
+    def stage(
+        self, parts: list[Any], is_list: bool, axis: int | None, op: pb.Operation | None
+    ) -> None:
         self._is_list = is_list
         for part in parts:
             if isinstance(part, Array):
                 host, resident = None, part
+                if op in POSITIONS and axis is None and (is_list or _has_short_rows(part)):
+                    resident = self._as_one_vector(part)
             else:
                 host = as_numpy(part)
-                if exact:
+                if op in SELECTIONS:
                     refuse_rounded(first_rounded(host))
                 if self._inplace:
                     _check_writable(part, host)
@@ -81,6 +87,9 @@ class Staged:
             return given
         return array if self._moved_axis is None else np.moveaxis(array, -1, self._moved_axis)
 
+    def _as_one_vector(self, x: Array) -> Array:
+        return x if x._layout.vector() else self._cleanup.enter_context(x.copy())
+
     def _upload(self, host: NDArray[Any], dtype: DTypeLike) -> Array:
         return self._cleanup.enter_context(self._client.upload(host, dtype))
 
@@ -92,9 +101,9 @@ def staged(
     client: Client | None,
     *,
     inplace: bool = False,
-    exact: bool = False,
+    op: pb.Operation | None = None,
 ) -> Iterator[Staged]:
-    """With `exact`, integers that would be rounded on their way to float64 are refused."""
+    """`op` is a reduction that the data must suit."""
     is_list = isinstance(x, list | tuple) and any(map(_is_array, x))
     parts: list[Any] = list(x) if is_list else [x]  # type: ignore[arg-type]
     if is_list and axis is not None:
@@ -103,8 +112,13 @@ def staged(
         if resident := [part for part in parts if isinstance(part, Array)]:
             client = Client(resident[0]._buffer.connection)
         data = Staged(cleanup, client or cleanup.enter_context(connect()), inplace)
-        data.stage(parts, is_list, axis, exact)
+        data.stage(parts, is_list, axis, op)
         yield data
+
+
+def _has_short_rows(x: Array) -> bool:
+    """Whether a partial for each row would take more of the pool than a copy of x."""
+    return x.ndim > 1 and x.shape[-1] * x.dtype.itemsize < PARTIAL.itemsize
 
 
 def _is_array(item: object) -> bool:

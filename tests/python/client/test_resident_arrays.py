@@ -52,9 +52,16 @@ def test_views_agree_with_numpy(client, seed):
     assert_same(x.download(), whole)
 
 
-def test_a_view_of_short_rows_needs_little_scratch(client):
-    view, g = client.empty((100_000, 4), "f4")[:, :2], blasd.Graph()
-    assert client.explain(g, {"norm": g.nrm2(view)}).scratch < view.nbytes / 10
+def test_a_view_of_short_rows_needs_no_partial_for_each():
+    with serving("--memory", "16M") as daemon, blasd.connect(daemon.address) as client:
+        view = client.empty((400_000, 4), "f4")[:, :2]
+        view[300_000] = [3, -4]
+        assert (blasd.nrm2(view), blasd.iamax(view), blasd.check(view).amax) == (5, 600_002, 4)
+
+
+def test_positions_in_a_list_of_views(client):
+    x = client.upload(np.arange(40.0).reshape(2, 20))
+    assert blasd.iamax([x[:, :10], x[0]]).tolist() == [20, 20]
 
 
 def test_views_that_cannot_be(client):
