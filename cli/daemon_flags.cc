@@ -38,7 +38,7 @@ void AddAccess(Flags flags, server::DaemonOptions& daemon) {
   flags.Switch("--insecure", daemon.insecure, "Serve TCP to anyone, without TLS");
 }
 
-void AddTenantLimits(Flags flags, engine::TenantLimits& limits) {
+void AddTenantLimits(Flags flags, server::TenantLimits& limits) {
   flags.Size("--tenant-memory", limits.device_memory, "One tenant's share of the pool; else all");
   flags.Size("--tenant-host-memory", limits.host_memory,
              "For one tenant's plans, queued jobs and results: 16MiB or more, else 4GiB");

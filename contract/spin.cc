@@ -13,8 +13,8 @@ using Clock = std::chrono::steady_clock;
 // With few cores, a thread that spins takes the core of the one that it waits for.
 constexpr unsigned kMinCores = 8;
 constexpr std::chrono::microseconds kSpinFor(100);
-// Giving way is a system call, which takes longer than a brief lock is held.
-constexpr std::chrono::microseconds kGiveWayAfter(5);
+// Yielding is a system call, which takes longer than a SpinningLock is held.
+constexpr std::chrono::microseconds kYieldAfter(5);
 
 }  // namespace
 
@@ -34,7 +34,7 @@ bool SpinUntil(absl::FunctionRef<bool()> ready) {
   if (!Spins()) return false;
   const Clock::time_point start = Clock::now();
   for (Clock::duration spun{}; spun < kSpinFor; spun = Clock::now() - start) {
-    if (spun > kGiveWayAfter) std::this_thread::yield();
+    if (spun > kYieldAfter) std::this_thread::yield();
     if (ready()) return true;
   }
   return false;

@@ -34,5 +34,6 @@ target_include_directories(blasd_proto SYSTEM PUBLIC $<BUILD_INTERFACE:${generat
 target_link_libraries(blasd_proto PUBLIC gRPC::grpc++ protobuf::libprotobuf)
 
 # Converts between the messages and the contract's structs, for the client and the daemon alike.
-add_library(blasd_wire wire/chunk.cc wire/graph.cc wire/result.cc wire/scan.cc)
-target_link_libraries(blasd_wire PUBLIC blasd_contract blasd_proto)
+add_library(blasd_wire
+  wire/bytes.cc wire/call_queue.cc wire/chunk.cc wire/graph.cc wire/result.cc wire/scan.cc)
+target_link_libraries(blasd_wire PUBLIC blasd_contract blasd_proto absl::synchronization)

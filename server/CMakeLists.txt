@@ -1,4 +1,4 @@
-foreach(part telemetry health engine rpc)
+foreach(part telemetry health tenants rpc)
   add_subdirectory(${part})
 endforeach()
 

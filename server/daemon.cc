@@ -6,8 +6,8 @@
 
 #include "blasd/address.h"
 #include "blasd/error.h"
-#include "server/engine/engine.h"
-#include "server/engine/known_answers.h"
+#include "engine/engine.h"
+#include "engine/known_answers.h"
 #include "server/health/monitor.h"
 #include "server/health/shared_device.h"
 #include "server/rpc/listener.h"
@@ -15,6 +15,7 @@
 #include "server/telemetry/call_log.h"
 #include "server/telemetry/http_server.h"
 #include "server/telemetry/log.h"
+#include "server/tenants/tenants.h"
 
 namespace blasd::server {
 namespace {
@@ -61,15 +62,16 @@ absl::StatusOr<std::unique_ptr<MutualTls>> OpenTls(const DaemonOptions& options)
 
 }  // namespace
 
-class Daemon::Parts {
+// Owns the daemon's components, and passes what the engine reports on to logs, metrics and health.
+class Daemon::Parts final : private engine::Observer {
  public:
-  ~Parts() {
+  ~Parts() override {
     health_.End();
     if (engine_ != nullptr) engine_->Stop();
   }
 
   // Comes first, so that a second daemon is refused before it touches the device.
-  absl::Status Claim(const DaemonOptions& options) {
+  absl::Status ClaimAddresses(const DaemonOptions& options) {
     BLASD_ASSIGN_OR_RETURN(tls_, OpenTls(options));
     for (const std::string& address : options.listen) {
       if (IsUnix(address)) {
@@ -100,29 +102,29 @@ class Daemon::Parts {
       Log(LogLevel::kWarning, "the memory limit is more than the device has free",
           {{"free", backend_->info().free_bytes}});
     }
-    engine::EngineOptions engine = {.memory_limit = options.memory_limit.value_or(default_limit),
-                                    .lease_timeout = options.lease_timeout,
-                                    .tenant_limits = options.tenant_limits};
-    engine.on_fault = [this, then = options.on_fault](const absl::Status& fault) {
-      health_.End();
-      Log(LogLevel::kError, "device fault", {{"error", std::string(fault.message())}});
-      then(fault);
-    };
-    if (!options.metrics.empty()) {
-      engine.on_job_end = std::bind_front(&Metrics::RecordJob, &metrics_.emplace());
-    }
-    engine_ = std::make_unique<engine::Engine>(*for_clients, *log_, std::move(engine));
+    on_fault_ = options.on_fault;
+    if (!options.metrics.empty()) metrics_.emplace();
+    engine_ = std::make_unique<engine::Engine>(
+        *for_clients,
+        engine::EngineOptions{.memory_limit = options.memory_limit.value_or(default_limit),
+                              .default_check = log_->default_check(),
+                              .observer = this});
+    tenants_.emplace(*engine_, TenantsOptions{.limits = options.tenant_limits,
+                                              .lease_timeout = options.lease_timeout});
     if (options.health_timeout) {
       monitor_.emplace(MonitorOptions{.check = [this] { return known_answers_->Check(); },
                                       .timeout = *options.health_timeout,
-                                      .report = std::bind_front(&Parts::TakeVerdict, this)});
+                                      .report = std::bind_front(&Parts::OnHealthCheck, this)});
     }
     return absl::OkStatus();
   }
 
   absl::Status Serve(const DaemonOptions& options) {
-    BLASD_ASSIGN_OR_RETURN(rpc_,
-                           RpcServer::Start(*engine_, health_, TcpAddresses(options), tls_.get()));
+    const auto on_refusal = [this](const absl::Status& refusal) {
+      if (metrics_) metrics_->RecordJob({.status = refusal}, absl::ZeroDuration());
+    };
+    BLASD_ASSIGN_OR_RETURN(rpc_, RpcServer::Start({*engine_, *tenants_, tls_.get(), on_refusal},
+                                                  health_, TcpAddresses(options)));
     for (const std::unique_ptr<Listener>& listener : listeners_) {
       BLASD_RETURN_IF_ERROR(listener->Start(std::bind_front(&RpcServer::Adopt, rpc_.get())));
     }
@@ -140,17 +142,18 @@ class Daemon::Parts {
     return absl::OkStatus();
   }
 
-  Readings Read() const {
-    const engine::EngineLoad load = engine_->Load();
+  Readings Read() {
+    const engine::Scheduler::Load jobs = engine_->load();
+    const Tenants::Totals totals = tenants_->Count();
     return {.info = engine_->Info(),
             .serving = health_.serving(),
-            .queued_jobs = load.queued_jobs,
-            .running_jobs = load.running_jobs,
-            .leases = load.leases,
-            .kept_results = load.kept_results,
-            .named_buffers = load.named_buffers,
-            .bytes_uploaded = load.bytes_uploaded,
-            .bytes_downloaded = load.bytes_downloaded,
+            .queued_jobs = jobs.queued,
+            .running_jobs = jobs.running,
+            .leases = totals.leases,
+            .kept_results = totals.kept_results,
+            .named_buffers = totals.named_buffers,
+            .bytes_uploaded = engine_->transfers().uploaded(),
+            .bytes_downloaded = engine_->transfers().downloaded(),
             .certificate_expiry = tls_ != nullptr ? tls_->expiry() : absl::InfiniteFuture()};
   }
 
@@ -162,17 +165,35 @@ class Daemon::Parts {
   RpcServer& rpc() const { return *rpc_; }
 
  private:
-  // A wrong answer is a fault like any other. A slow one may only mean a long job, and can pass.
-  void TakeVerdict(const absl::Status& verdict) {
-    if (ErrorOf(verdict) == Error::kInternalError) {
-      engine_->ReportFault(verdict);
-    } else if (health_.Set(verdict.ok())) {
-      if (verdict.ok()) return Log(LogLevel::kInfo, "the device answers again");
-      Log(LogLevel::kError, "not serving", {{"error", std::string(verdict.message())}});
+  bool wants_graphs() const override { return log_->logs_calls(); }
+
+  void OnGraph(const GraphSpec& graph, TypeLookup type_of) override {
+    log_->RecordCalls(graph, type_of);
+  }
+
+  void OnJobEnd(const Outcome& outcome, absl::Duration latency) override {
+    log_->RecordChecks(outcome.report);
+    if (metrics_) metrics_->RecordJob(outcome, latency);
+  }
+
+  void OnDeviceFault(const absl::Status& fault) override {
+    health_.End();
+    Log(LogLevel::kError, "device fault", {{"error", std::string(fault.message())}});
+    on_fault_(fault);
+  }
+
+  // A wrong answer is a device fault. A slow one may only mean a long job, so health can recover.
+  void OnHealthCheck(const absl::Status& result) {
+    if (IsDeviceFault(result)) {
+      engine_->ReportFault(result);
+    } else if (health_.Set(result.ok())) {
+      if (result.ok()) return Log(LogLevel::kInfo, "the device answers again");
+      Log(LogLevel::kError, "not serving", {{"error", std::string(result.message())}});
     }
   }
 
   // Each uses those above it, and is destroyed before them.
+  std::function<void(const absl::Status&)> on_fault_;
   HealthStatus health_;
   std::optional<Metrics> metrics_;
   std::unique_ptr<MutualTls> tls_;
@@ -181,6 +202,7 @@ class Daemon::Parts {
   std::optional<SharedDevice> shared_;
   std::optional<engine::KnownAnswers> known_answers_;
   std::unique_ptr<engine::Engine> engine_;
+  std::optional<Tenants> tenants_;
   std::optional<HealthMonitor> monitor_;
   std::unique_ptr<HttpServer> http_;
   std::unique_ptr<RpcServer> probe_rpc_;
@@ -196,7 +218,7 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& optio
                                                       BackendOpener open_backend) {
   BLASD_RETURN_IF_ERROR(CheckOptions(options));
   auto parts = std::make_unique<Parts>();
-  BLASD_RETURN_IF_ERROR(parts->Claim(options));
+  BLASD_RETURN_IF_ERROR(parts->ClaimAddresses(options));
   BLASD_RETURN_IF_ERROR(parts->OpenDevice(options, open_backend));
   BLASD_RETURN_IF_ERROR(parts->Serve(options));
   return std::unique_ptr<Daemon>(new Daemon(std::move(parts)));

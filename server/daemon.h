@@ -12,8 +12,8 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "engine/backend/open.h"
-#include "server/engine/tenant_limits.h"
 #include "server/telemetry/metrics.h"
+#include "server/tenants/tenant_limits.h"
 
 namespace grpc {
 class Channel;
@@ -34,7 +34,7 @@ struct DaemonOptions {
   engine::BackendOptions backend;
   std::optional<int64_t> memory_limit;  // Left out: most of the device's free memory.
   absl::Duration lease_timeout = absl::Seconds(300);
-  engine::TenantLimits tenant_limits;
+  TenantLimits tenant_limits;
   // rocBLAS's bit masks. Left out: $ROCBLAS_LAYER and $ROCBLAS_CHECK_NUMERICS.
   std::optional<int> log_layer;
   std::optional<int> check_numerics;
@@ -45,8 +45,8 @@ struct DaemonOptions {
   std::function<void(const absl::Status&)> on_fault = [](const absl::Status&) {};
 };
 
-// Serves from Start until it is destroyed. The destructor tells health watchers, lets running jobs
-// finish, and removes the sockets.
+// Serves from Start until it is destroyed. The destructor tells the clients that watch its health,
+// lets running jobs finish, and removes the sockets.
 class Daemon {
  public:
   // Fails unless the back end opens, passes the known-answer check, and every address is free.

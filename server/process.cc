@@ -18,15 +18,16 @@ namespace {
 
 constexpr int kFaultStatus = 2;
 
-// For failed jobs and health watchers to get their answers.
+// For failed jobs and clients that watch health to get their answers.
 constexpr absl::Duration kFaultGrace = absl::Seconds(1);
 // Past the drain, for clients to collect results.
-constexpr absl::Duration kCollectionGrace = absl::Seconds(2);
+constexpr absl::Duration kFetchGrace = absl::Seconds(2);
 // For that, and then for closing connections and freeing the device.
 constexpr absl::Duration kStopGrace = absl::Seconds(4);
 
-// Notified at SIGINT or SIGTERM, after which the process ends within `patience`, whatever it does.
-std::shared_ptr<absl::Notification> WatchSignals(absl::Duration patience) {
+// Notified at SIGINT or SIGTERM, after which the process ends within `time_limit`, whatever it
+// does.
+std::shared_ptr<absl::Notification> WatchSignals(absl::Duration time_limit) {
   std::signal(SIGPIPE, SIG_IGN);  // A log reader that goes away must not take the daemon with it.
   std::signal(SIGHUP, SIG_IGN);   // Nor must a closed terminal, or a request to reload.
   sigset_t signals;
@@ -35,11 +36,11 @@ std::shared_ptr<absl::Notification> WatchSignals(absl::Duration patience) {
   sigaddset(&signals, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   auto stop = std::make_shared<absl::Notification>();
-  std::thread([signals, stop, patience] {
+  std::thread([signals, stop, time_limit] {
     int signal = 0;
     sigwait(&signals, &signal);
     stop->Notify();
-    absl::SleepFor(patience);
+    absl::SleepFor(time_limit);
     Log(LogLevel::kError, "stopped without the device, which has not answered");
     _exit(0);
   }).detach();
@@ -55,8 +56,8 @@ void ExitSoon(const absl::Status& /*fault*/) {
 }
 
 // A submitted job's result takes a call of its own, which a client may not have made yet.
-void AwaitCollection(const Daemon& daemon) {
-  const absl::Time end = absl::Now() + kCollectionGrace;
+void WaitForResultsToBeFetched(const Daemon& daemon) {
+  const absl::Time end = absl::Now() + kFetchGrace;
   while (daemon.Read().kept_results > 0 && absl::Now() < end) {
     absl::SleepFor(absl::Milliseconds(10));
   }
@@ -90,7 +91,7 @@ absl::Status ServeUntilStopped(ProcessOptions options, Daemon::BackendOpener ope
   if (!daemon->Drain(absl::Now() + options.drain_timeout)) {
     Log(LogLevel::kWarning, "jobs are still running at the deadline");
   }
-  AwaitCollection(*daemon);
+  WaitForResultsToBeFetched(*daemon);
   if (const int64_t named = daemon->Read().named_buffers; named > 0) {
     Log(LogLevel::kWarning, "named buffers live in memory, and end with the daemon",
         {{"named_buffers", named}});

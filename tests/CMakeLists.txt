@@ -1,10 +1,12 @@
 find_package(GTest REQUIRED)
+# The system's, which has the packages that tools/install asks apt for.
+find_program(BLASD_PYTHON python3 HINTS /usr/bin REQUIRED)
 
 # Test code is compiled about as often as it is run, so it gets the cheapest useful optimisation.
 add_compile_options($<$<CONFIG:Release>:-O1>)
 
 add_subdirectory(support)
-add_subdirectory(planning)
+add_subdirectory(engine)
 add_subdirectory(service)
 add_subdirectory(simulation)
 add_subdirectory(fuzz)

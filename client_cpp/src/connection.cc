@@ -15,8 +15,8 @@ constexpr absl::Duration kPauseBetweenTries = absl::Milliseconds(20);
 constexpr int kMaxTries = 10;
 
 template <typename Request>
-absl::StatusOr<Request> AboutGraph(uint64_t lease_id, const GraphJob& job) {
-  auto request = Under<Request>(lease_id);
+absl::StatusOr<Request> NewGraphRequest(uint64_t lease_id, const GraphJob& job) {
+  auto request = NewRequest<Request>(lease_id);
   BLASD_RETURN_IF_ERROR(wire::Encode(job.graph, job.options.check, *request.mutable_graph()));
   BLASD_RETURN_IF_ERROR(CheckSize(request));
   return request;
@@ -33,45 +33,46 @@ absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const ChannelOpener
                                                              const ConnectOptions& options) {
   wire::KeepGrpcRunning();
   auto stubs = std::make_unique<Stubs>(open_channel);
-  const auto lease = Call(stubs->calls, &Stub::CreateLease, v1::CreateLeaseRequest(), kPromptly);
+  const auto lease =
+      Call(stubs->calls, &Stub::CreateLease, v1::CreateLeaseRequest(), kShortCallTimeout);
   if (absl::IsDeadlineExceeded(lease.status())) {
     return absl::UnavailableError(
-        absl::StrCat("the daemon did not answer within ", absl::FormatDuration(kPromptly)));
+        absl::StrCat("the daemon did not answer within ", absl::FormatDuration(kShortCallTimeout)));
   }
   BLASD_RETURN_IF_ERROR(lease.status());
   return std::make_shared<Connection>(
-      std::move(stubs), Terms{.lease_id = lease->lease_id(),
-                              .lease_timeout = absl::Seconds(lease->timeout_seconds()),
-                              .retry_window = absl::Seconds(lease->retry_seconds()),
-                              .reconnect_timeout = options.reconnect_timeout});
+      std::move(stubs), Settings{.lease_id = lease->lease_id(),
+                                 .lease_timeout = absl::Seconds(lease->timeout_seconds()),
+                                 .retry_window = absl::Seconds(lease->retry_seconds()),
+                                 .reconnect_timeout = options.reconnect_timeout});
 }
 
-Connection::Connection(std::unique_ptr<Stubs> stubs, const Terms& terms)
+Connection::Connection(std::unique_ptr<Stubs> stubs, const Settings& settings)
     : stubs_(std::move(stubs)),
-      lease_id_(terms.lease_id),
-      reconnect_timeout_(terms.reconnect_timeout),
-      request_ids_(terms.lease_id, terms.retry_window),
+      lease_id_(settings.lease_id),
+      reconnect_timeout_(settings.reconnect_timeout),
+      request_ids_(settings.lease_id, settings.retry_window),
       // At this pace the lease outlasts one lost renewal.
-      renewer_(&Connection::KeepRenewing, this, terms.lease_timeout / 3) {}
+      renewer_(&Connection::KeepRenewing, this, settings.lease_timeout / 3) {}
 
 Connection::~Connection() {
   closing_.Notify();
   renewer_.join();
   SettleBacklog();
-  auto request = Under<v1::CloseLeaseRequest>(lease_id_);
+  auto request = NewRequest<v1::CloseLeaseRequest>(lease_id_);
   AddSettled(*this, *request.mutable_settled_request_ids());
-  Call(stubs_->calls, &Stub::CloseLease, request, kPromptly).IgnoreError();
+  Call(stubs_->calls, &Stub::CloseLease, request, kShortCallTimeout).IgnoreError();
 }
 
 absl::Status Connection::Renew(absl::Duration timeout) const {
-  auto request = Under<v1::RenewLeaseRequest>(lease_id_);
+  auto request = NewRequest<v1::RenewLeaseRequest>(lease_id_);
   AddSettled(*this, *request.mutable_settled_request_ids());
   return Call(stubs_->calls, &Stub::RenewLease, request, timeout).status();
 }
 
 // A long pipeline ends with many answers and no more jobs to carry their ids.
 void Connection::SettleBacklog() const {
-  while (request_ids_.HasBacklog() && Renew(kPromptly).ok()) {
+  while (request_ids_.HasBacklog() && Renew(kShortCallTimeout).ok()) {
   }
 }
 
@@ -80,14 +81,14 @@ void Connection::KeepRenewing(absl::Duration period) const {
   while (!closing_.WaitForNotificationWithTimeout(pause)) {
     SettleBacklog();
     // If the lease is gone, the user's next call says so.
-    pause = IsLost(Renew(kPromptly)) ? std::min(period, absl::Seconds(1)) : period;
+    pause = IsLost(Renew(kShortCallTimeout)) ? std::min(period, absl::Seconds(1)) : period;
   }
 }
 
 absl::Status Connection::AwaitDaemon(absl::Time deadline) const {
   const absl::Time give_up = absl::Now() + (given_up_ ? absl::ZeroDuration() : reconnect_timeout_);
   while (true) {
-    absl::Status status = Renew(std::min(kPromptly, deadline - absl::Now()));
+    absl::Status status = Renew(std::min(kShortCallTimeout, deadline - absl::Now()));
     if (absl::Now() >= deadline) return absl::DeadlineExceededError("the connection was lost");
     if (absl::IsDeadlineExceeded(status))
       status = absl::UnavailableError("the daemon does not answer");
@@ -99,8 +100,8 @@ absl::Status Connection::AwaitDaemon(absl::Time deadline) const {
   }
 }
 
-absl::Status Connection::Persist(absl::FunctionRef<absl::Status()> attempt,
-                                 absl::Time deadline) const {
+absl::Status Connection::CallWithRetries(absl::FunctionRef<absl::Status()> attempt,
+                                         absl::Time deadline) const {
   absl::Status status = attempt();
   for (int tries = 1; IsLost(status) && tries < kMaxTries; ++tries) {
     BLASD_RETURN_IF_ERROR(AwaitDaemon(deadline));
@@ -111,7 +112,7 @@ absl::Status Connection::Persist(absl::FunctionRef<absl::Status()> attempt,
 
 absl::StatusOr<BufferId> Connection::CreateBuffer(DType type, int64_t length,
                                                   bool await_upload) const {
-  auto request = Under<v1::CreateBufferRequest>(lease_id_);
+  auto request = NewRequest<v1::CreateBufferRequest>(lease_id_);
   request.set_type(wire::Encode(type));
   request.set_length(length);
   request.set_await_upload(await_upload);
@@ -122,11 +123,11 @@ absl::StatusOr<BufferId> Connection::CreateBuffer(DType type, int64_t length,
 absl::Status Connection::NameBuffer(BufferId id, const std::string& name,
                                     const std::vector<int64_t>& shape) const {
   BLASD_RETURN_IF_ERROR(wire::CheckName(name));
-  auto request = Under<v1::NameBufferRequest>(lease_id_);
+  auto request = NewRequest<v1::NameBufferRequest>(lease_id_);
   request.set_buffer_id(id);
   request.set_name(name);
   request.mutable_shape()->mutable_extents()->Add(shape.begin(), shape.end());
-  return Persist([&] { return Call(stubs_->calls, &Stub::NameBuffer, request).status(); });
+  return CallWithRetries([&] { return Call(stubs_->calls, &Stub::NameBuffer, request).status(); });
 }
 
 absl::StatusOr<NamedBuffer> Connection::OpenBuffer(const std::string& name) const {
@@ -158,13 +159,15 @@ absl::Status Connection::RemoveBuffer(const std::string& name) const {
 }
 
 absl::StatusOr<uint64_t> Connection::PrepareGraph(const GraphJob& job) const {
-  BLASD_ASSIGN_OR_RETURN(const auto request, AboutGraph<v1::PrepareGraphRequest>(lease_id_, job));
+  BLASD_ASSIGN_OR_RETURN(const auto request,
+                         NewGraphRequest<v1::PrepareGraphRequest>(lease_id_, job));
   BLASD_ASSIGN_OR_RETURN(const auto response, Call(stubs_->calls, &Stub::PrepareGraph, request));
   return response.graph_id();
 }
 
 absl::StatusOr<Explanation> Connection::ExplainGraph(const GraphJob& job) const {
-  BLASD_ASSIGN_OR_RETURN(const auto request, AboutGraph<v1::ExplainGraphRequest>(lease_id_, job));
+  BLASD_ASSIGN_OR_RETURN(const auto request,
+                         NewGraphRequest<v1::ExplainGraphRequest>(lease_id_, job));
   BLASD_ASSIGN_OR_RETURN(const auto response, Call(stubs_->calls, &Stub::ExplainGraph, request));
   return wire::Decode(response.explanation());
 }
@@ -176,15 +179,15 @@ absl::StatusOr<DaemonInfo> Connection::GetInfo() const {
 }
 
 void Connection::FreeBuffer(BufferId id) const {
-  auto request = Under<v1::FreeBufferRequest>(lease_id_);
+  auto request = NewRequest<v1::FreeBufferRequest>(lease_id_);
   request.set_buffer_id(id);
-  Call(stubs_->calls, &Stub::FreeBuffer, request, kPromptly).IgnoreError();
+  Call(stubs_->calls, &Stub::FreeBuffer, request, kShortCallTimeout).IgnoreError();
 }
 
 void Connection::ReleaseGraph(uint64_t id) const {
-  auto request = Under<v1::ReleaseGraphRequest>(lease_id_);
+  auto request = NewRequest<v1::ReleaseGraphRequest>(lease_id_);
   request.set_graph_id(id);
-  Call(stubs_->calls, &Stub::ReleaseGraph, request, kPromptly).IgnoreError();
+  Call(stubs_->calls, &Stub::ReleaseGraph, request, kShortCallTimeout).IgnoreError();
 }
 
 }  // namespace blasd

@@ -42,7 +42,7 @@ class Connection {
  public:
   struct Stubs;
 
-  struct Terms {
+  struct Settings {
     uint64_t lease_id;
     absl::Duration lease_timeout;
     absl::Duration retry_window;
@@ -51,7 +51,7 @@ class Connection {
 
   static absl::StatusOr<std::shared_ptr<Connection>> Open(const ChannelOpener& open_channel,
                                                           const ConnectOptions& options);
-  Connection(std::unique_ptr<Stubs> stubs, const Terms& terms);
+  Connection(std::unique_ptr<Stubs> stubs, const Settings& settings);
   ~Connection();
 
   Stubs& stubs() const { return *stubs_; }
@@ -61,7 +61,7 @@ class Connection {
   // After a broken call: waits for the daemon to answer again, and says whether the lease is still
   // there. Once a wait has been in vain, later ones only try once, until one succeeds.
   absl::Status AwaitDaemon(absl::Time deadline = absl::InfiniteFuture()) const;
-  // Before a first attempt. An error here is certain, where one after sending would not be.
+  // Call it before a job's first attempt. After an error here the job has certainly not run.
   absl::Status CheckReachable() const { return given_up_ ? AwaitDaemon() : absl::OkStatus(); }
 
   absl::StatusOr<BufferId> CreateBuffer(DType type, int64_t length, bool await_upload) const;
@@ -95,8 +95,8 @@ class Connection {
   void SettleBacklog() const;
   void KeepRenewing(absl::Duration period) const;
   // Calls `attempt`, which is safe to repeat, again whenever the connection breaks and comes back.
-  absl::Status Persist(absl::FunctionRef<absl::Status()> attempt,
-                       absl::Time deadline = absl::InfiniteFuture()) const;
+  absl::Status CallWithRetries(absl::FunctionRef<absl::Status()> attempt,
+                               absl::Time deadline = absl::InfiniteFuture()) const;
   // The same for a job, within the rules of request ids.
   template <typename Request, typename Response, typename Method>
   absl::Status SendJob(const JobRequest& job, Method method, Response& response) const;

@@ -10,8 +10,8 @@ namespace blasd {
 namespace {
 
 template <typename Request>
-Request AboutJob(uint64_t lease_id, uint64_t job_id) {
-  auto request = Under<Request>(lease_id);
+Request NewJobRequest(uint64_t lease_id, uint64_t job_id) {
+  auto request = NewRequest<Request>(lease_id);
   request.set_job_id(job_id);
   return request;
 }
@@ -27,21 +27,21 @@ absl::Status Store(absl::StatusOr<Response> answer, Response& response) {
 template <typename Request, typename Response, typename Method>
 absl::Status Connection::SendJob(const JobRequest& job, Method method, Response& response) const {
   BLASD_RETURN_IF_ERROR(CheckReachable());
-  Sending sending = request_ids_.Begin(RequestIdOf(job));
+  SentJob sent = request_ids_.Begin(RequestIdOf(job));
   const wire::LocalMessage<Request> request;
   request->set_lease_id(lease_id_);
-  BLASD_RETURN_IF_ERROR(SetJob(*this, job, sending, *request));
+  BLASD_RETURN_IF_ERROR(SetJob(*this, job, sent, *request));
   BLASD_RETURN_IF_ERROR(CheckSize(*request));
   const auto attempt = [&] { return Store(Call(stubs_->calls, method, *request), response); };
 
   absl::Status status = attempt();
   if (!IsLost(status)) {
-    request_ids_.Answered(sending);
+    request_ids_.Answered(sent);
     return status;
   }
   while (IsLost(status)) {
     absl::Status may_repeat = AwaitDaemon();
-    if (may_repeat.ok()) may_repeat = request_ids_.Repeat(sending);
+    if (may_repeat.ok()) may_repeat = request_ids_.Repeat(sent);
     if (!may_repeat.ok()) return OutcomeUnknown(may_repeat);
     status = attempt();
   }
@@ -64,9 +64,9 @@ absl::StatusOr<uint64_t> Connection::SubmitJob(const JobRequest& job) const {
 
 absl::StatusOr<Outcome> Connection::WaitJob(uint64_t id, absl::Duration timeout) const {
   const absl::Time deadline = absl::Now() + timeout;
-  const auto request = AboutJob<v1::WaitJobRequest>(lease_id_, id);
+  const auto request = NewJobRequest<v1::WaitJobRequest>(lease_id_, id);
   v1::WaitJobResponse response;
-  const absl::Status status = Persist(
+  const absl::Status status = CallWithRetries(
       [&] {
         return Store(Call(stubs_->calls, &Stub::WaitJob, request, deadline - absl::Now()),
                      response);
@@ -78,26 +78,26 @@ absl::StatusOr<Outcome> Connection::WaitJob(uint64_t id, absl::Duration timeout)
 }
 
 absl::StatusOr<bool> Connection::IsJobDone(uint64_t id) const {
-  const auto request = AboutJob<v1::PollJobRequest>(lease_id_, id);
+  const auto request = NewJobRequest<v1::PollJobRequest>(lease_id_, id);
   v1::PollJobResponse response;
-  BLASD_RETURN_IF_ERROR(
-      Persist([&] { return Store(Call(stubs_->calls, &Stub::PollJob, request), response); }));
+  BLASD_RETURN_IF_ERROR(CallWithRetries(
+      [&] { return Store(Call(stubs_->calls, &Stub::PollJob, request), response); }));
   return response.state() == v1::JOB_STATE_DONE;
 }
 
 absl::StatusOr<bool> Connection::CancelJob(uint64_t id) const {
-  const auto request = AboutJob<v1::CancelJobRequest>(lease_id_, id);
+  const auto request = NewJobRequest<v1::CancelJobRequest>(lease_id_, id);
   v1::CancelJobResponse response;
-  const absl::Status status =
-      Persist([&] { return Store(Call(stubs_->calls, &Stub::CancelJob, request), response); });
+  const absl::Status status = CallWithRetries(
+      [&] { return Store(Call(stubs_->calls, &Stub::CancelJob, request), response); });
   if (!status.ok()) return OutcomeUnknown(status);
   return response.cancelled();
 }
 
 void Connection::ReleaseJob(uint64_t id) const {
-  auto request = AboutJob<v1::ReleaseJobRequest>(lease_id_, id);
+  auto request = NewJobRequest<v1::ReleaseJobRequest>(lease_id_, id);
   AddSettled(*this, *request.mutable_settled_request_ids());
-  Call(stubs_->calls, &Stub::ReleaseJob, request, kPromptly).IgnoreError();
+  Call(stubs_->calls, &Stub::ReleaseJob, request, kShortCallTimeout).IgnoreError();
 }
 
 Outcome Connection::FetchOverflow(Outcome outcome) const {
@@ -108,7 +108,7 @@ Outcome Connection::FetchOverflow(Outcome outcome) const {
     if (buffer == 0) continue;
     overflowed = true;
     output.data.reserve(output.count * SizeOf(output.type));
-    fetched.Update(Persist([&] {
+    fetched.Update(CallWithRetries([&] {
       output.data.clear();
       return Download(
           *this, {buffer, output.type, 0, output.count}, [&](std::span<const std::byte> chunk) {
@@ -119,7 +119,7 @@ Outcome Connection::FetchOverflow(Outcome outcome) const {
     FreeBuffer(buffer);
   }
   // The daemon holds on to their memory until it hears that the job's id is settled.
-  if (overflowed) Renew(kPromptly).IgnoreError();
+  if (overflowed) Renew(kShortCallTimeout).IgnoreError();
   if (fetched.ok()) return outcome;
   return {.status = OutcomeUnknown(fetched)};
 }

@@ -8,25 +8,26 @@
 
 #include "absl/synchronization/mutex.h"
 #include "blasd/job.h"
-#include "client_cpp/src/stream_call.h"
+#include "client_cpp/src/raw_call.h"
 #include "client_cpp/src/stubs.h"
+#include "proto/wire/bytes.h"
 #include "proto/wire/local_message.h"
 #include "proto/wire/result.h"
 
 namespace blasd {
 namespace {
 
-// While the daemon has more of a stream's jobs than are waiting to be sent, those wait for others
-// to share their message. A message stays small enough for a tenant that is out of memory to send.
+// Jobs are batched: while the daemon is busy with more jobs than are unsent, the unsent ones wait
+// in an outbox to share a message. A message is small enough for a tenant that is out of memory.
 constexpr size_t kJobsPerMessage = 32;
 constexpr size_t kBytesPerMessage = 12 << 10;
-constexpr absl::Duration kMostHeld = absl::Milliseconds(1);
+constexpr absl::Duration kMaxBatchingDelay = absl::Milliseconds(1);
 
 }  // namespace
 
-// Callers write to the call, and `sender_` writes what they have left for too long. Answers come in
-// order, so each belongs to the oldest pending job. One thread at a time is the reader: a caller of
-// Run whose job is alone, and otherwise `reader_`.
+// Callers write to the call, and `sender_` writes what has stayed in the outbox too long. Answers
+// come in order, so each belongs to the oldest pending job. One thread at a time is the reader: a
+// caller of Run whose job is alone, and otherwise `reader_`.
 class JobStream::Pipeline {
  public:
   Pipeline(std::shared_ptr<Connection> connection, StreamOptions options)
@@ -51,19 +52,19 @@ class JobStream::Pipeline {
  private:
   // A job that has no answer yet.
   struct Pending {
-    Sending sending;
+    SentJob sent;
     // A request with this job alone. Protobuf reads several in a row as one with all their jobs.
     std::string request;
     std::promise<Outcome> promise;
   };
 
   std::future<Outcome> Send(const JobRequest& job, bool waits) {
-    Pending pending{.sending = connection_->request_ids().Begin(RequestIdOf(job))};
+    Pending pending{.sent = connection_->request_ids().Begin(RequestIdOf(job))};
     std::future<Outcome> future = pending.promise.get_future();
     const wire::LocalMessage<v1::StreamJobsRequest> request;
     request->set_lease_id(connection_->lease_id());
     request->set_stop_on_failure(options_.stop_on_failure);
-    absl::Status refusal = SetJob(*connection_, job, pending.sending, *request->add_jobs());
+    absl::Status refusal = SetJob(*connection_, job, pending.sent, *request->add_jobs());
     if (refusal.ok()) refusal = CheckSize(*request);
 
     absl::ReleasableMutexLock write_lock(&write_mutex_);
@@ -96,19 +97,21 @@ class JobStream::Pipeline {
   absl::Status Open() ABSL_EXCLUSIVE_LOCKS_REQUIRED(write_mutex_) {
     if (call_ != nullptr) return absl::OkStatus();
     BLASD_RETURN_IF_ERROR(connection_->CheckReachable());
-    call_ = std::make_unique<StreamCall>(connection_->stubs().channel);
+    call_ = std::make_unique<RawCall>(connection_->stubs().channel, "StreamJobs");
     return absl::OkStatus();
   }
 
   std::string TakeOutbox() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     unsent_ = 0;
-    ++takings_;
+    ++outbox_generation_;
     return std::exchange(outbox_, {});
   }
 
   void Write(const std::string& message) ABSL_EXCLUSIVE_LOCKS_REQUIRED(write_mutex_) {
+    if (message.empty()) return;
+    const grpc::Slice slice(message);
     // If it fails, so does the reader, which recovers.
-    if (!message.empty()) call_->Write(message);
+    call_->Write(grpc::ByteBuffer(&slice, 1));
   }
 
   void KeepSending() {
@@ -116,13 +119,13 @@ class JobStream::Pipeline {
       {
         const absl::MutexLock lock(&mutex_, absl::Condition(this, &Pipeline::NeedsSender));
         if (unsent_ == 0) return;
-        const uint64_t before = takings_;
-        const auto is_settled = [&] {
+        const uint64_t before = outbox_generation_;
+        const auto is_sent_or_due = [&] {
           mutex_.AssertReaderHeld();
-          return takings_ != before || OutboxIsDue();
+          return outbox_generation_ != before || OutboxIsDue();
         };
-        mutex_.AwaitWithTimeout(absl::Condition(&is_settled), kMostHeld);
-        if (takings_ != before) continue;
+        mutex_.AwaitWithTimeout(absl::Condition(&is_sent_or_due), kMaxBatchingDelay);
+        if (outbox_generation_ != before) continue;
       }
       const absl::MutexLock write_lock(&write_mutex_);
       absl::ReleasableMutexLock lock(&mutex_);
@@ -153,16 +156,17 @@ class JobStream::Pipeline {
   // False if the call has ended.
   bool ReadAnswers(bool soon) {
     const wire::LocalMessage<v1::StreamJobsResponse> response;
-    if (!call_->Read(*response, soon)) return false;
+    grpc::ByteBuffer bytes;
+    if (!call_->Read(bytes, soon) || !wire::FromBytes(bytes, *response)) return false;
     for (v1::StreamedAnswer& answer : *response->mutable_answers()) {
       Pending* oldest = Oldest();
       if (oldest == nullptr) break;
       Outcome outcome = wire::Decode(std::move(*answer.mutable_result()));
       // A refusal of a repeat says nothing of the first attempt.
-      if (answer.refused() && oldest->sending.repeats > 0) {
+      if (answer.refused() && oldest->sent.repeats > 0) {
         outcome.status = OutcomeUnknown(outcome.status);
       }
-      connection_->request_ids().Answered(oldest->sending);
+      connection_->request_ids().Answered(oldest->sent);
       Answer(connection_->FetchOverflow(std::move(outcome)));
     }
     return true;
@@ -182,8 +186,8 @@ class JobStream::Pipeline {
       while (Oldest() != nullptr) Answer({.status = status});
     }
     while (Pending* oldest = Oldest()) {
-      if (!fate_of_the_rest_.ok()) {
-        Answer({.status = fate_of_the_rest_});
+      if (!status_of_later_jobs_.ok()) {
+        Answer({.status = status_of_later_jobs_});
         continue;
       }
       status = call_ != nullptr ? absl::OkStatus() : connection_->AwaitDaemon();
@@ -191,7 +195,7 @@ class JobStream::Pipeline {
         while (Oldest() != nullptr) Answer({.status = OutcomeUnknown(status)});
         return;
       }
-      status = connection_->request_ids().Repeat(oldest->sending);
+      status = connection_->request_ids().Repeat(oldest->sent);
       if (status.ok()) status = Open();
       if (!status.ok()) {
         Answer({.status = OutcomeUnknown(status)});
@@ -202,7 +206,7 @@ class JobStream::Pipeline {
     }
   }
 
-  // Why the call ended, when it had jobs to answer.
+  // Ends a call that still had jobs to answer, and says why it did not answer them.
   absl::Status Close() ABSL_EXCLUSIVE_LOCKS_REQUIRED(write_mutex_) {
     absl::Status status = call_->Finish();
     call_.reset();
@@ -210,7 +214,7 @@ class JobStream::Pipeline {
     return status;
   }
 
-  // For the reader, to whom it belongs until it is answered.
+  // For the reader, which alone uses the job until it is answered.
   Pending* Oldest() {
     const absl::MutexLock lock(&mutex_);
     return pending_.empty() ? nullptr : &pending_.front();
@@ -220,7 +224,7 @@ class JobStream::Pipeline {
     const bool stops = options_.stop_on_failure && !outcome.status.ok();
     if (stops) {
       const bool unknown = ErrorOf(outcome.status) == Error::kOutcomeUnknown;
-      fate_of_the_rest_.Update(unknown ? outcome.status : Skipped());
+      status_of_later_jobs_.Update(unknown ? outcome.status : Skipped());
     }
     absl::ReleasableMutexLock lock(&mutex_);
     stopped_ |= stops;
@@ -245,16 +249,17 @@ class JobStream::Pipeline {
   // Two locks, because a write can block until the reader has taken some answers.
   absl::Mutex write_mutex_ ABSL_ACQUIRED_BEFORE(mutex_);
   // Changed only under that lock, and while jobs are pending only by the reader.
-  std::unique_ptr<StreamCall> call_;
-  // The reader's. A new call would not know that the stream has stopped, so it is not asked.
-  absl::Status fate_of_the_rest_;
+  std::unique_ptr<RawCall> call_;
+  // Set once the stream has stopped on a failure, and used only by the reader. A new call would not
+  // know of the failure, so jobs that are still pending get this instead of being sent again.
+  absl::Status status_of_later_jobs_;
 
   absl::Mutex mutex_;
   std::deque<Pending> pending_ ABSL_GUARDED_BY(mutex_);
   // The requests of the last `unsent_` of them.
   std::string outbox_ ABSL_GUARDED_BY(mutex_);
   size_t unsent_ ABSL_GUARDED_BY(mutex_) = 0;
-  uint64_t takings_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t outbox_generation_ ABSL_GUARDED_BY(mutex_) = 0;
   bool has_reader_ ABSL_GUARDED_BY(mutex_) = false;
   bool stopped_ ABSL_GUARDED_BY(mutex_) = false;
   bool closing_ ABSL_GUARDED_BY(mutex_) = false;

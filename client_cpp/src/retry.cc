@@ -10,7 +10,7 @@ namespace blasd {
 namespace {
 
 constexpr int kMaxRepeats = 10;
-// They keep a message small enough for a tenant that is out of memory to send.
+// This many keep a message small enough for a tenant that is out of memory to send.
 constexpr int64_t kMaxSettledPerMessage = 256;
 
 }  // namespace
@@ -32,27 +32,27 @@ absl::Status OutcomeUnknown(const absl::Status& cause) {
 RequestIds::RequestIds(uint64_t lease_id, absl::Duration retry_window)
     : prefix_(absl::StrCat(absl::Hex(lease_id), "-")), retry_window_(retry_window) {}
 
-Sending RequestIds::Begin(const std::string& id) {
-  Sending sending{.id = id, .made_up = id.empty(), .first_sent = std::chrono::steady_clock::now()};
-  if (sending.made_up) {
+SentJob RequestIds::Begin(const std::string& id) {
+  SentJob sent{.id = id, .generated = id.empty(), .first_sent = std::chrono::steady_clock::now()};
+  if (sent.generated) {
     const absl::MutexLock lock(&mutex_);
-    sending.id = absl::StrCat(prefix_, ++count_);
+    sent.id = absl::StrCat(prefix_, ++count_);
   }
-  return sending;
+  return sent;
 }
 
-absl::Status RequestIds::Repeat(Sending& sending) const {
-  if (absl::FromChrono(std::chrono::steady_clock::now() - sending.first_sent) >= retry_window_) {
+absl::Status RequestIds::Repeat(SentJob& sent) const {
+  if (absl::FromChrono(std::chrono::steady_clock::now() - sent.first_sent) >= retry_window_) {
     return absl::DeadlineExceededError("the daemon may have forgotten its request id by now");
   }
-  if (++sending.repeats <= kMaxRepeats) return absl::OkStatus();
-  return absl::UnavailableError(absl::StrCat("the connection broke ", sending.repeats, " times"));
+  if (++sent.repeats <= kMaxRepeats) return absl::OkStatus();
+  return absl::UnavailableError(absl::StrCat("the connection broke ", sent.repeats, " times"));
 }
 
-void RequestIds::Answered(Sending& sending) {
-  if (!sending.made_up || sending.repeats > 0) return;
+void RequestIds::Answered(SentJob& sent) {
+  if (!sent.generated || sent.repeats > 0) return;
   const absl::MutexLock lock(&mutex_);
-  settled_.push_back(std::move(sending.id));
+  settled_.push_back(std::move(sent.id));
 }
 
 std::vector<std::string> RequestIds::TakeSettled() {

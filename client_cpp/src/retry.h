@@ -18,10 +18,10 @@ bool IsLost(const absl::Status& status);
 // OUTCOME_UNKNOWN, with `cause` in its message.
 absl::Status OutcomeUnknown(const absl::Status& cause);
 
-// One job on its way to the daemon.
-struct Sending {
+// The request id of one job, and how often it has been sent.
+struct SentJob {
   std::string id;
-  bool made_up = false;  // Nobody else knows the id, so nobody else will repeat it.
+  bool generated = false;  // The client chose the id, so no other client will repeat it.
   std::chrono::steady_clock::time_point first_sent;
   int repeats = 0;
 };
@@ -32,14 +32,14 @@ class RequestIds {
   // A lease's handle is random, so it makes a prefix that no other client has.
   RequestIds(uint64_t lease_id, absl::Duration retry_window);
 
-  // Call it before the first attempt. An empty `id` is made up.
-  Sending Begin(const std::string& id) ABSL_LOCKS_EXCLUDED(mutex_);
+  // Call it before the first attempt. An empty `id` is generated.
+  SentJob Begin(const std::string& id) ABSL_LOCKS_EXCLUDED(mutex_);
   // Counts a repeat. An error if the daemon may have forgotten the id, or the job was sent so often
   // that it may be what breaks the connection.
-  absl::Status Repeat(Sending& sending) const;
+  absl::Status Repeat(SentJob& sent) const;
   // Call it when the daemon has answered. An id that was sent twice is never settled, since the
   // other attempt may still be on its way.
-  void Answered(Sending& sending) ABSL_LOCKS_EXCLUDED(mutex_);
+  void Answered(SentJob& sent) ABSL_LOCKS_EXCLUDED(mutex_);
 
   // Some of the ids that the daemon can forget, for the next message to it.
   std::vector<std::string> TakeSettled() ABSL_LOCKS_EXCLUDED(mutex_);

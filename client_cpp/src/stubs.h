@@ -22,7 +22,7 @@ namespace blasd {
 using Stub = v1::BlasService::Stub;
 
 // For calls that a working daemon answers at once.
-constexpr absl::Duration kPromptly = absl::Seconds(10);
+constexpr absl::Duration kShortCallTimeout = absl::Seconds(10);
 
 template <typename Service, typename Request, typename Response>
 absl::StatusOr<Response> Call(
@@ -36,7 +36,7 @@ absl::StatusOr<Response> Call(
 }
 
 template <typename Request>
-Request Under(uint64_t lease_id) {
+Request NewRequest(uint64_t lease_id) {
   Request request;
   request.set_lease_id(lease_id);
   return request;
@@ -44,9 +44,9 @@ Request Under(uint64_t lease_id) {
 
 // The connections for transfers, so that a job's messages do not queue behind them. Each is opened
 // when first used. Thread-safe.
-class BulkChannels {
+class TransferChannels {
  public:
-  explicit BulkChannels(ChannelOpener open) : open_(std::move(open)) {}
+  explicit TransferChannels(ChannelOpener open) : open_(std::move(open)) {}
 
   std::shared_ptr<grpc::Channel> Get(int stream) {
     std::call_once(opened_[stream], [&] { channels_[stream] = open_(); });
@@ -61,11 +61,11 @@ class BulkChannels {
 
 struct Connection::Stubs {
   explicit Stubs(const ChannelOpener& open_channel)
-      : channel(open_channel()), calls(channel), bulk(open_channel) {}
+      : channel(open_channel()), calls(channel), transfers(open_channel) {}
 
   std::shared_ptr<grpc::Channel> channel;
   Stub calls;
-  BulkChannels bulk;
+  TransferChannels transfers;
 };
 
 // gRPC's own answer to an oversized request would read as a full queue, and would end a stream.
@@ -83,10 +83,10 @@ inline void AddSettled(const Connection& connection,
 
 // Fills any message that carries a job, but for its lease.
 template <typename Request>
-absl::Status SetJob(const Connection& connection, const JobRequest& job, const Sending& sending,
+absl::Status SetJob(const Connection& connection, const JobRequest& job, const SentJob& sent,
                     Request& request) {
-  if (!sending.made_up) BLASD_RETURN_IF_ERROR(wire::CheckName(sending.id));
-  request.mutable_request_ids()->set_id(sending.id);
+  if (!sent.generated) BLASD_RETURN_IF_ERROR(wire::CheckName(sent.id));
+  request.mutable_request_ids()->set_id(sent.id);
   v1::Job& message = *request.mutable_job();
   if (const auto* whole = std::get_if<GraphJob>(&job)) {
     BLASD_RETURN_IF_ERROR(

@@ -1,8 +1,5 @@
 #include "client_cpp/src/transfers.h"
 
-#include <grpcpp/impl/rpc_method.h>
-#include <grpcpp/support/sync_stream.h>
-
 #include <algorithm>
 #include <atomic>
 #include <cstring>
@@ -12,20 +9,21 @@
 
 #include "absl/synchronization/mutex.h"
 #include "blasd/limits.h"
+#include "client_cpp/src/raw_call.h"
 #include "client_cpp/src/stubs.h"
+#include "proto/wire/bytes.h"
 #include "proto/wire/chunk.h"
 #include "proto/wire/hand_over.h"
 
 namespace blasd {
 namespace {
 
-using grpc::internal::RpcMethod;
 using Pieces = std::span<const std::span<const std::byte>>;
 
 // With less than this each, more streams gain no more than their threads and connections cost.
 constexpr int64_t kMinBytesPerStream = 16 << 20;
 
-// One stream's share of a transfer.
+// One stream's part of a transfer.
 struct Part {
   const Connection& connection;
   Elements elements;
@@ -33,10 +31,12 @@ struct Part {
   int64_t first_byte = 0;  // In the whole transfer.
 
   int64_t bytes() const { return elements.length * SizeOf(elements.type); }
-  std::shared_ptr<grpc::Channel> channel() const { return connection.stubs().bulk.Get(stream); }
+  std::shared_ptr<grpc::Channel> channel() const {
+    return connection.stubs().transfers.Get(stream);
+  }
 
   v1::BufferRange range() const {
-    auto range = Under<v1::BufferRange>(connection.lease_id());
+    auto range = NewRequest<v1::BufferRange>(connection.lease_id());
     range.set_buffer_id(elements.buffer);
     range.set_offset(elements.offset);
     range.set_length(elements.length);
@@ -63,18 +63,21 @@ absl::Status InParts(const Part& whole, absl::FunctionRef<absl::Status(const Par
   return status;
 }
 
-// Lends the caller's memory to gRPC. The destructor waits until all of it is back.
-class Loans {
+// Lets gRPC send the caller's memory without a copy. The destructor waits until gRPC has released
+// every slice.
+class LentMemory {
  public:
-  ~Loans() { const absl::MutexLock lock(&mutex_, absl::Condition(this, &Loans::AllAreBack)); }
+  ~LentMemory() {
+    const absl::MutexLock lock(&mutex_, absl::Condition(this, &LentMemory::AllAreBack));
+  }
 
   grpc::Slice Lend(std::span<const std::byte> bytes) {
     Add(1);
-    wire::NoteSent(&out_);
+    wire::NoteSent(&slices_);
     const auto give_back = [](void* lender) {
-      auto* loans = static_cast<Loans*>(lender);
-      wire::NoteReceived(&loans->out_);
-      loans->Add(-1);
+      auto* lent = static_cast<LentMemory*>(lender);
+      wire::NoteReceived(&lent->slices_);
+      lent->Add(-1);
     };
     return {const_cast<std::byte*>(bytes.data()), bytes.size(), give_back, this};
   }
@@ -82,12 +85,12 @@ class Loans {
  private:
   void Add(int count) {
     const absl::MutexLock lock(&mutex_);
-    out_ += count;
+    slices_ += count;
   }
-  bool AllAreBack() const ABSL_SHARED_LOCKS_REQUIRED(mutex_) { return out_ == 0; }
+  bool AllAreBack() const ABSL_SHARED_LOCKS_REQUIRED(mutex_) { return slices_ == 0; }
 
   absl::Mutex mutex_;
-  int out_ ABSL_GUARDED_BY(mutex_) = 0;
+  int slices_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 // `chunk_at(offset, size)` makes each message.
@@ -95,54 +98,44 @@ absl::Status Send(const Part& part,
                   absl::FunctionRef<absl::StatusOr<grpc::ByteBuffer>(int64_t, int64_t)> chunk_at) {
   v1::UploadRequest request;
   *request.mutable_range() = part.range();
-  const grpc::Slice range(request.SerializeAsString());
-  grpc::ClientContext context;
-  v1::UploadResponse response;
-  // As the generated stub does it, but for messages that are already bytes.
-  const std::unique_ptr<grpc::ClientWriter<grpc::ByteBuffer>> writer(
-      grpc::internal::ClientWriterFactory<grpc::ByteBuffer>::Create(
-          part.channel().get(), {"/blasd.v1.BlasService/Upload", RpcMethod::CLIENT_STREAMING},
-          &context, &response));
+  RawCall call(part.channel(), "Upload");
 
   absl::Status status;
-  bool open = writer->Write(grpc::ByteBuffer(&range, 1));
-  for (int64_t sent = 0; open && sent < part.bytes(); sent += kChunkBytes) {
-    const auto chunk = chunk_at(sent, std::min(kChunkBytes, part.bytes() - sent));
+  bool open = call.Write(wire::ToBytes(request)) && call.Flush();
+  const int64_t chunk_bytes = ChunkBytesOf(part.elements.type);
+  for (int64_t sent = 0; open && sent < part.bytes(); sent += chunk_bytes) {
+    const auto chunk = chunk_at(sent, std::min(chunk_bytes, part.bytes() - sent));
     status = chunk.status();
-    open = chunk.ok() && writer->Write(*chunk);
+    open = chunk.ok() && call.Write(*chunk) && call.Flush();
   }
   // Ending short makes the daemon undo the upload, and Finish waits until it has.
-  writer->WritesDone();
-  status.Update(wire::FromGrpc(writer->Finish()));
+  status.Update(call.Finish());
   return status;
 }
 
 absl::Status SendMemory(const Part& part, std::span<const std::byte> bytes) {
-  Loans loans;
+  LentMemory lent;
   return Send(part, [&](int64_t offset, int64_t size) {
     return wire::MakeChunk(v1::UploadRequest::kDataFieldNumber,
-                           loans.Lend(bytes.subspan(part.first_byte + offset, size)));
+                           lent.Lend(bytes.subspan(part.first_byte + offset, size)));
   });
 }
 
 // Gives each message's data to `take`, with its size, and then the buffer's version.
 absl::StatusOr<std::string> Receive(const Part& part,
                                     absl::FunctionRef<absl::Status(Pieces, size_t)> take) {
-  grpc::ClientContext context;
   v1::DownloadRequest request;
   *request.mutable_range() = part.range();
-  const std::unique_ptr<grpc::ClientReader<grpc::ByteBuffer>> reader(
-      grpc::internal::ClientReaderFactory<grpc::ByteBuffer>::Create(
-          part.channel().get(), {"/blasd.v1.BlasService/Download", RpcMethod::SERVER_STREAMING},
-          &context, request));
+  RawCall call(part.channel(), "Download");
+  call.Write(wire::ToBytes(request));
+  call.CloseWrites();
 
   int64_t left = part.elements.length;
   wire::ChunkView view;
-  const auto take_message = [&](grpc::ByteBuffer& message) {
+  const auto take_message = [&](const grpc::ByteBuffer& message) {
     v1::DownloadResponse response;
     const bool plain = view.Open(v1::DownloadResponse::kDataFieldNumber, message);
-    if (!plain &&
-        !grpc::SerializationTraits<v1::DownloadResponse>::Deserialize(&message, &response).ok()) {
+    if (!plain && !wire::FromBytes(message, response)) {
       return absl::DataLossError("the daemon sent a message that cannot be parsed");
     }
     const std::span<const std::byte> parsed = std::as_bytes(std::span(response.data()));
@@ -156,16 +149,16 @@ absl::StatusOr<std::string> Receive(const Part& part,
     left -= *length;
     return size == 0 ? absl::OkStatus() : take(pieces, size);
   };
-  for (grpc::ByteBuffer message; reader->Read(&message);) {
+  for (grpc::ByteBuffer message; call.Read(message);) {
     if (absl::Status failure = take_message(message); !failure.ok()) {
-      context.TryCancel();
-      reader->Finish();
+      call.context().TryCancel();
+      call.Finish().IgnoreError();
       return failure;
     }
   }
-  BLASD_RETURN_IF_ERROR(wire::FromGrpc(reader->Finish()));
+  BLASD_RETURN_IF_ERROR(call.Finish());
   if (left != 0) return absl::DataLossError("the download ended early");
-  const auto& metadata = context.GetServerTrailingMetadata();
+  const auto& metadata = call.context().GetServerTrailingMetadata();
   const auto version = metadata.find(wire::kVersionKey);
   if (version == metadata.end()) return "";
   return std::string(version->second.begin(), version->second.end());
@@ -237,7 +230,8 @@ absl::Status Download(const Connection& connection, const Elements& elements,
     });
     const bool agree = !versions[0].empty() && std::ranges::count(versions, versions[0]) == parts;
     if (status.ok() ? agree : !ErrorOf(status)) return status;
-    // A write came between two parts, or a refusal speaks of a range that the caller never named.
+    // Try again in one part: either a write came between two parts, or the refusal of a part names
+    // a range that the caller never asked for.
   }
   return ReceiveMemory(whole, bytes).status();
 }

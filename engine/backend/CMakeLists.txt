@@ -1,6 +1,6 @@
 # The tests build these again, against a stand-in for HIP.
-set(hip_sources hip_backend.cc launcher.cc run_stream.cc runtime.cc table.cc transfers.cc
-  watcher.cc)
+set(hip_sources
+  completion_thread.cc hip_backend.cc launcher.cc run_stream.cc runtime.cc table.cc transfers.cc)
 list(TRANSFORM hip_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/hip/)
 set_property(GLOBAL PROPERTY BLASD_HIP_BACKEND_SOURCES ${hip_sources})
 

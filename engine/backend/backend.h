@@ -39,12 +39,14 @@ struct Run {
   std::vector<std::complex<double>> scalars;
 };
 
-// Runs that go to the device together, and end together. If there are several, their programs have
-// the same launches and allow for so many, and none touches what another writes.
-struct Convoy {
+// Runs that share their kernel launches, and so end together. If there are several, their programs
+// have the same launches, there are no more than any program's `runs_per_launch`, and none touches
+// what another writes.
+struct RunGroup {
   absl::InlinedVector<Run, 1> runs;
-  // The calling thread has nothing to do but wait, so Start may see the runs through itself.
-  bool attended = false;
+  // The caller of Start has nothing to do but wait for these runs. The back end may then finish
+  // short ones on that thread, which saves waking two others.
+  bool caller_waits = false;
 };
 
 struct RunResult {
@@ -54,10 +56,10 @@ struct RunResult {
   double device_seconds = 0;
 };
 
-using RunResults = absl::InlinedVector<RunResult, 1>;  // In the order of a convoy's runs.
+using RunResults = absl::InlinedVector<RunResult, 1>;  // In the order of a group's runs.
 
-// Thread-safe. A device fault is INTERNAL_ERROR, and after one nothing can be trusted. No run may
-// be in flight when it is destroyed.
+// Thread-safe. After an error for which IsDeviceFault holds, nothing on the device can be trusted.
+// Any other error concerns that call alone. No run may be in flight when it is destroyed.
 class Backend {
  public:
   using DoneCallback = std::function<void(absl::StatusOr<RunResults>)>;
@@ -71,7 +73,7 @@ class Backend {
 
   // These block until the bytes have moved. They are not ordered against runs.
   virtual absl::Status Write(std::byte* device, std::span<const std::byte> host) = 0;
-  // Write, of pieces that follow one another on the device.
+  // Writes the pieces one after another, from `device` on.
   virtual absl::Status Gather(std::byte* device, HostPieces host) {
     absl::Status status;
     for (size_t i = 0; i < host.size() && status.ok(); device += host[i++].size()) {
@@ -83,10 +85,10 @@ class Backend {
   virtual absl::Status Copy(const std::byte* from, std::byte* to, int64_t bytes) = 0;
   virtual absl::Status Clear(std::byte* device, int64_t bytes) = 0;
 
-  // Starts `convoy` on a stream below info().streams that has no other, without waiting for the
-  // device. `done` is called exactly once, on one of the back end's threads or, only for an
-  // attended convoy, from within Start. The stream is free by then, and `done` may call Start.
-  virtual void Start(int stream, Convoy convoy, DoneCallback done) = 0;
+  // Starts `group` on an idle stream, numbered below info().streams, without waiting for the
+  // device. `done` is called exactly once: on one of the back end's threads or, only with
+  // `caller_waits`, from within Start. The stream is idle by then, and `done` may call Start.
+  virtual void Start(int stream, RunGroup group, DoneCallback done) = 0;
 };
 
 }  // namespace blasd::engine

@@ -11,8 +11,8 @@ namespace {
 
 using kernels::kAlignment;
 
-// Small requests share slabs of this size, and a larger one gets a slab of its own. One small block
-// keeps a whole slab from going back, so a slab is also kept to a small share of the limit.
+// Small requests share slabs of this size, and a larger one gets a slab of its own. One small
+// allocation keeps a whole slab from being released, so a slab is also a small part of the limit.
 constexpr int64_t kMaxSharedSlabBytes = int64_t{64} << 20;
 constexpr int64_t kMinSlabsPerLimit = 16;
 
@@ -34,8 +34,8 @@ bool Pool::Fits(int64_t bytes, const Quota& quota) {
   return bytes <= AlignDown(quota.limit() - quota.used());
 }
 
-absl::StatusOr<Block> Pool::Allocate(int64_t bytes, Quota& quota) {
-  if (bytes == 0) return Block();
+absl::StatusOr<Allocation> Pool::Allocate(int64_t bytes, Quota& quota) {
+  if (bytes == 0) return Allocation();
   if (bytes > AlignDown(limit_)) {
     return Fail(Error::kMemoryError, bytes, " bytes are more than the whole device pool of ",
                 limit_);
@@ -51,7 +51,7 @@ absl::StatusOr<Block> Pool::Allocate(int64_t bytes, Quota& quota) {
   const int64_t rest = RemoveHole(address) - bytes;
   if (rest > 0) AddHole(address + bytes, rest);
   used_ += bytes;
-  return Block(address, {.pool = this, .charge = std::move(charge)});
+  return Allocation(address, {.pool = this, .charge = std::move(charge)});
 }
 
 int64_t Pool::used() const {
@@ -79,7 +79,7 @@ std::byte* Pool::FindHole(int64_t bytes) const {
   for (auto hole = holes_by_size_.lower_bound({bytes, nullptr}); hole != holes_by_size_.end();
        ++hole) {
     const auto [size, address] = *hole;
-    // An empty slab that is much too large is better given back than pinned by this block.
+    // An empty slab that is much too large is better given back than pinned by this allocation.
     const auto slab = slabs_.find(address);
     const bool empty_slab = slab != slabs_.end() && slab->second.bytes == size;
     if (!empty_slab || size <= std::max(slab_bytes_, bytes + bytes / 8)) return address;
@@ -124,7 +124,7 @@ int64_t Pool::RemoveHole(std::byte* address) {
   return bytes;
 }
 
-// It does not say how much is in use, which is other tenants' business.
+// It does not say how much is in use, since that would tell one account about the others.
 absl::Status Pool::Full(int64_t bytes) const {
   return Fail(Error::kMemoryError, "the device pool of ", limit_, " bytes is too full for ", bytes,
               " more in one piece");

@@ -22,11 +22,11 @@ struct ReturnToPool {
   void operator()(std::byte* address);
 
   Pool* pool = nullptr;
-  Charge charge;  // For the block's bytes.
+  Charge charge;  // For the allocation's bytes.
 };
 
 // Device memory, aligned to kernels::kAlignment. It must not outlive its pool.
-using Block = std::unique_ptr<std::byte, ReturnToPool>;
+using Allocation = std::unique_ptr<std::byte, ReturnToPool>;
 
 // Best fit, with coalescing, over slabs that are reserved as they are needed and that never add up
 // to more than the limit. Thread-safe. Calls block while a slab is being reserved.
@@ -35,8 +35,8 @@ class Pool {
   Pool(Backend& backend, int64_t limit);
 
   // Memory that holds whatever its last user left, or MEMORY_ERROR. For zero bytes it is null.
-  absl::StatusOr<Block> Allocate(int64_t bytes, Quota& quota) ABSL_LOCKS_EXCLUDED(mutex_);
-  // Whether `quota` has room for such a block now.
+  absl::StatusOr<Allocation> Allocate(int64_t bytes, Quota& quota) ABSL_LOCKS_EXCLUDED(mutex_);
+  // Whether `quota` has room for such an allocation now.
   static bool Fits(int64_t bytes, const Quota& quota);
 
   int64_t limit() const { return limit_; }
@@ -52,7 +52,8 @@ class Pool {
 
   void Free(std::byte* address, int64_t bytes) ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // Each gives the address of a hole of at least `bytes`. The first gives null if there is none.
+  // A hole is a free range of one slab. Each gives the address of a hole of at least `bytes`. The
+  // first gives null if there is none.
   std::byte* FindHole(int64_t bytes) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::StatusOr<std::byte*> Grow(int64_t bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 

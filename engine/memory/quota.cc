@@ -14,7 +14,7 @@ absl::StatusOr<Charge> Quota::Take(int64_t amount) {
   while (amount <= limit_ - used) {
     if (used_.compare_exchange_weak(used, used + amount)) return Charge(this, {.amount = amount});
   }
-  const std::string cause = absl::StrCat("no room for ", amount, " more: the tenant has ", used,
+  const std::string cause = absl::StrCat("no room for ", amount, " more: ", holder_, " has ", used,
                                          " ", unit_, ", and its limit is ", limit_);
   return kind_ == Kind::kMemory ? MakeError(Error::kMemoryError, cause)
                                 : absl::ResourceExhaustedError(cause);

@@ -1,4 +1,4 @@
-// Bounds how much of one thing a tenant holds.
+// Bounds how much of one thing an account holds.
 #pragma once
 
 #include <atomic>
@@ -23,11 +23,13 @@ using Charge = std::unique_ptr<Quota, Refund>;
 // Thread-safe, and never blocks.
 class Quota {
  public:
-  // Running out of memory is MEMORY_ERROR. Running out of places is gRPC's bare RESOURCE_EXHAUSTED.
-  enum class Kind : uint8_t { kMemory, kPlaces };
+  // Running out of a kMemory quota is MEMORY_ERROR. Running out of a kCount one, such as the places
+  // in a queue, is a plain RESOURCE_EXHAUSTED.
+  enum class Kind : uint8_t { kMemory, kCount };
 
-  // `unit` is for messages, and is a literal: "bytes of device memory".
-  Quota(Kind kind, const char* unit, int64_t limit) : kind_(kind), unit_(unit), limit_(limit) {}
+  // `unit` and `holder` are literals, for the refusal: "the account has 9 bytes of device memory".
+  Quota(Kind kind, const char* unit, int64_t limit, const char* holder = "the account")
+      : kind_(kind), unit_(unit), holder_(holder), limit_(limit) {}
 
   absl::StatusOr<Charge> Take(int64_t amount = 1);
 
@@ -39,6 +41,7 @@ class Quota {
 
   const Kind kind_;
   const char* const unit_;
+  const char* const holder_;
   const int64_t limit_;
   std::atomic<int64_t> used_ = 0;
 };

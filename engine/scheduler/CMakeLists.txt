@@ -1,2 +1,3 @@
-add_library(blasd_scheduler access_queue.cc lane.cc scheduler.cc)
-target_link_libraries(blasd_scheduler PUBLIC blasd_memory absl::flat_hash_set absl::function_ref absl::node_hash_map)
+add_library(blasd_scheduler access_queue.cc fair_queue.cc scheduler.cc)
+target_link_libraries(blasd_scheduler
+  PUBLIC blasd_memory absl::flat_hash_set absl::function_ref absl::node_hash_map)

@@ -4,7 +4,7 @@ namespace blasd::engine {
 
 void AccessQueue::Wait(Ticket ticket, bool writes) { waiting_.emplace(ticket, writes); }
 
-void AccessQueue::LeaveLine(Ticket ticket, absl::FunctionRef<void(Ticket)> grant) {
+void AccessQueue::LeaveAndGrant(Ticket ticket, absl::FunctionRef<void(Ticket)> grant) {
   if (waiting_.erase(ticket) == 0) --holders_;
   while (!waiting_.empty() && TryHold(waiting_.begin()->second)) {
     grant(waiting_.begin()->first);

@@ -9,36 +9,37 @@
 
 namespace blasd::engine {
 
-// Names accepted work. Later work has a larger one.
+// The sequence number of a job or a transfer. Later work has a larger one, and none is zero.
 using Ticket = uint64_t;
 
-// First come, first served; readers that are next to each other in line go together. Only the
+// First come, first served; readers that are next to each other in the queue go together. Only the
 // scheduler joins and leaves it, under its lock. A job may do so for 100,000 buffers, so the case
 // where nobody waits is inline.
 class AccessQueue {
  public:
-  // Joins the line. True if access is granted at once.
+  // True if access is granted at once.
   bool Join(Ticket ticket, bool writes) {
     if (waiting_.empty() && TryHold(writes)) return true;
     Wait(ticket, writes);
     return false;
   }
 
-  // Gives up access, or a place in line, and calls `grant` for all whose turn that makes it.
+  // Gives up access, or a place in the queue, and calls `grant` for all whose turn that makes it.
   void Leave(Ticket ticket, absl::FunctionRef<void(Ticket)> grant) {
     if (waiting_.empty()) {
       --holders_;
     } else {
-      LeaveLine(ticket, grant);
+      LeaveAndGrant(ticket, grant);
     }
   }
 
   // Goes up with each writer. Any holder may read it, without the lock.
   uint64_t version() const { return version_; }
 
-  // Whether the buffer outlasts its lease, so that writes to it must too. Thread-safe.
-  bool lasting() const { return lasting_; }
-  void set_lasting(bool lasting) { lasting_ = lasting; }
+  // Whether the buffer stays when the client that made it leaves, so that the client's queued
+  // writes to it must still run. Thread-safe.
+  bool outlives_owner() const { return outlives_owner_; }
+  void set_outlives_owner(bool outlives) { outlives_owner_ = outlives; }
 
  private:
   bool TryHold(bool writes) {
@@ -49,15 +50,16 @@ class AccessQueue {
     return true;
   }
   void Wait(Ticket ticket, bool writes);
-  void LeaveLine(Ticket ticket, absl::FunctionRef<void(Ticket)> grant);
+  void LeaveAndGrant(Ticket ticket, absl::FunctionRef<void(Ticket)> grant);
 
-  absl::btree_map<Ticket, bool> waiting_;  // To whether it writes.
+  absl::btree_map<Ticket, bool> waiting_;  // The value says whether it writes.
   uint64_t version_ = 0;
   int32_t holders_ = 0;
   bool holder_writes_ = false;
-  std::atomic<bool> lasting_ = false;
+  std::atomic<bool> outlives_owner_ = false;
 };
 
+// A request to read or write one buffer.
 struct Claim {
   AccessQueue* queue = nullptr;
   bool writes = false;

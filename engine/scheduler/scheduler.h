@@ -17,7 +17,7 @@
 #include "engine/memory/pool.h"
 #include "engine/memory/quota.h"
 #include "engine/scheduler/access_queue.h"
-#include "engine/scheduler/lane.h"
+#include "engine/scheduler/fair_queue.h"
 
 namespace blasd::engine {
 
@@ -25,27 +25,27 @@ namespace blasd::engine {
 // for the small ones.
 inline constexpr int kMaxLargeRuns = 2;
 
-// Tells a blocked call that its caller has gone. gRPC can only be asked, so a wait asks this often.
+// Says whether the client of a blocked call has gone. A wait asks it once in each period.
 using Abandoned = absl::FunctionRef<bool()>;
 inline constexpr absl::Duration kAbandonedPollPeriod = absl::Milliseconds(100);
 
-// A tenant, as the scheduler knows it. It must outlive its work.
-class Share {
+// What the scheduler keeps for one account. It must outlive the account's work.
+class AccountQueue {
  public:
   // Its scratch is charged to `memory`.
-  explicit Share(Quota& memory) : memory_(memory) {}
+  explicit AccountQueue(Quota& memory) : memory_(memory) {}
 
  private:
   friend class Scheduler;
   Quota& memory_;
-  std::array<Lane::Line, 2> lines_;
+  std::array<FairQueue::ReadyJobs, 2> ready_;  // Large jobs, and small ones.
   int scratch_holders_ = 0;
 };
 
 struct Work {
   using Done = std::function<void(absl::StatusOr<RunResult>)>;
 
-  Share* share = nullptr;
+  AccountQueue* account = nullptr;
   uint64_t owner = 0;             // For CancelAll.
   std::span<const Claim> claims;  // A queue that is written appears once.
   Run run;                        // Without its scratch.
@@ -56,7 +56,7 @@ struct Work {
 };
 
 // Work that shares a buffer goes in the order accepted, unless both only read it. Other work
-// overlaps, and tenants take turns. A tenant's small jobs that are next to each other in line share
+// overlaps, and accounts take turns. An account's small jobs that are ready one after another share
 // a launch if their kernels are the same. Thread-safe; callbacks are called with no lock held.
 class Scheduler {
  public:
@@ -70,9 +70,10 @@ class Scheduler {
   // any thread; after an error it never runs. A run whose scratch does not fit waits for the
   // scratch in use, and then fails with MEMORY_ERROR.
   absl::StatusOr<Ticket> Enqueue(Work work) ABSL_LOCKS_EXCLUDED(mutex_);
-  // Lets these start, which they cannot before. It does not wait for the device, except that with
-  // `attended` the back end may see some of them through on this thread.
-  void Dispatch(std::span<const Ticket> tickets, bool attended = false) ABSL_LOCKS_EXCLUDED(mutex_);
+  // No job starts until it is dispatched; jobs dispatched in one call can share a launch. It does
+  // not wait for the device, except that with `caller_waits` short jobs may finish on this thread.
+  void Dispatch(std::span<const Ticket> tickets, bool caller_waits = false)
+      ABSL_LOCKS_EXCLUDED(mutex_);
 
   // Blocks until it is the turn of `claim`, and calls `transfer` during that turn.
   absl::Status WithAccess(Claim claim, Abandoned abandoned,
@@ -89,8 +90,9 @@ class Scheduler {
 
   // Ends work that is still queued, with CANCELLED. Gives the stage that the work was in.
   Stage Cancel(Ticket ticket) ABSL_LOCKS_EXCLUDED(mutex_);
-  // The same for all the work of `owner`, but for that on which a lasting buffer's content depends.
-  void CancelAll(const Share& share, uint64_t owner) ABSL_LOCKS_EXCLUDED(mutex_);
+  // The same for all the work of `owner`, except what is needed to give a buffer that outlives its
+  // owner the right content.
+  void CancelAll(const AccountQueue& account, uint64_t owner) ABSL_LOCKS_EXCLUDED(mutex_);
 
   // Returns `status`, which came from the back end. If it is a device fault, then all work that has
   // not ended, and all later work, fails with it.
@@ -108,33 +110,35 @@ class Scheduler {
     int64_t claims_left = 0;  // Not yet granted.
     bool dispatched = false;
     bool running = false;
-    Block scratch;
+    Allocation scratch;
 
     bool is_transfer() const { return !work.done; }
     bool is_queued_job() const { return !running && !is_transfer(); }
-    size_t lane() const { return work.run.program->small ? 1 : 0; }
-    Lane::Line& line() const { return work.share->lines_[lane()]; }
+    size_t size_class() const { return work.run.program->small ? 1 : 0; }
+    FairQueue::ReadyJobs& ready_jobs() const { return work.account->ready_[size_class()]; }
   };
 
   // What was decided under the lock, to be carried out once it is released.
-  struct Steps;
+  struct Actions;
 
   Ticket Add(Work work) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void OfferIfReady(Ticket ticket, const Entry& entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void QueueIfReady(Ticket ticket, const Entry& entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   Work::Done Remove(Ticket ticket) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   std::vector<Ticket> QueuedJobs() const ABSL_SHARED_LOCKS_REQUIRED(mutex_);  // Newest first.
-  void EndQueued(const absl::Status& status, Steps& steps) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void NoteFault(const absl::Status& status, Steps& steps) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  bool MayTakeScratch(Ticket ticket) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
-  absl::Status Board(Ticket ticket, int stream, Convoy& convoy)
+  void EndQueued(const absl::Status& status, Actions& actions)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void TryToStart(Ticket ticket, Steps& steps) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void StartWhatIsDue(Steps& steps) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void NoteFault(const absl::Status& status, Actions& actions)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool MayTakeScratch(Ticket ticket) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
+  absl::Status AddToGroup(Ticket ticket, int stream, RunGroup& group)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void TryToStart(Ticket ticket, Actions& actions) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void StartWhatIsDue(Actions& actions) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   Stage StageOfLocked(Ticket ticket) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
   bool IsIdle() const ABSL_SHARED_LOCKS_REQUIRED(mutex_) { return unanswered_ == 0; }
 
   // Calls `change` under the lock, then starts and ends whatever that made due.
-  void Update(absl::FunctionRef<void(Steps&)> change) ABSL_LOCKS_EXCLUDED(mutex_);
+  void Update(absl::FunctionRef<void(Actions&)> change) ABSL_LOCKS_EXCLUDED(mutex_);
   void Complete(int stream, absl::StatusOr<RunResults> results) ABSL_LOCKS_EXCLUDED(mutex_);
 
   Backend& backend_;
@@ -143,7 +147,7 @@ class Scheduler {
 
   mutable absl::Mutex mutex_;
   absl::node_hash_map<Ticket, Entry> entries_ ABSL_GUARDED_BY(mutex_);
-  std::array<Lane, 2> lanes_ ABSL_GUARDED_BY(mutex_);  // For large runs, and for small ones.
+  std::array<FairQueue, 2> queues_ ABSL_GUARDED_BY(mutex_);  // For large runs, and for small ones.
   std::vector<int> free_streams_ ABSL_GUARDED_BY(mutex_);
   std::vector<std::vector<Ticket>> on_stream_ ABSL_GUARDED_BY(mutex_);
   Ticket last_ticket_ ABSL_GUARDED_BY(mutex_) = 0;

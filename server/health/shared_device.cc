@@ -4,9 +4,9 @@ namespace blasd::server {
 
 class SharedDevice::View final : public engine::Backend {
  public:
-  View(SharedDevice& shared, bool takes_turns)
-      : shared_(shared), device_(shared.device_), takes_turns_(takes_turns), info_(device_.info()) {
-    if (takes_turns) info_.streams = 1;
+  View(SharedDevice& shared, bool rotates)
+      : shared_(shared), device_(shared.device_), rotates_(rotates), info_(device_.info()) {
+    if (rotates) info_.streams = 1;
   }
 
   const engine::DeviceInfo& info() const override { return info_; }
@@ -27,42 +27,42 @@ class SharedDevice::View final : public engine::Backend {
     return device_.Clear(device, bytes);
   }
 
-  void Start(int stream, engine::Convoy convoy, DoneCallback done) override {
-    if (takes_turns_) stream = turn_ = (turn_ + 1) % device_.info().streams;
-    shared_.StartOrHold(stream, std::move(convoy), std::move(done));
+  void Start(int stream, engine::RunGroup group, DoneCallback done) override {
+    if (rotates_) stream = last_stream_ = (last_stream_ + 1) % device_.info().streams;
+    shared_.StartOrQueue(stream, std::move(group), std::move(done));
   }
 
  private:
   SharedDevice& shared_;
   engine::Backend& device_;
-  const bool takes_turns_;
+  const bool rotates_;
   engine::DeviceInfo info_;
-  int turn_ = 0;  // With one stream, calls to Start cannot overlap.
+  int last_stream_ = 0;  // With one stream, calls to Start cannot overlap.
 };
 
 SharedDevice::SharedDevice(engine::Backend& device)
     : device_(device),
       streams_(device.info().streams),
-      for_clients_(std::make_unique<View>(*this, /*takes_turns=*/false)),
-      for_checks_(std::make_unique<View>(*this, /*takes_turns=*/true)) {}
+      for_clients_(std::make_unique<View>(*this, /*rotates=*/false)),
+      for_checks_(std::make_unique<View>(*this, /*rotates=*/true)) {}
 
 SharedDevice::~SharedDevice() = default;
 
-void SharedDevice::StartOrHold(int stream, engine::Convoy convoy,
-                               engine::Backend::DoneCallback done) {
+void SharedDevice::StartOrQueue(int stream, engine::RunGroup group,
+                                engine::Backend::DoneCallback done) {
   {
     Stream& state = streams_[stream];
     const absl::MutexLock lock(&state.mutex);
     if (std::exchange(state.busy, true)) {
-      convoy.attended = false;  // Another thread will start it.
-      state.next.emplace(std::move(convoy), std::move(done));
+      group.caller_waits = false;  // Another thread will start it.
+      state.next.emplace(std::move(group), std::move(done));
       return;
     }
   }
-  Start(stream, std::move(convoy), std::move(done));
+  Start(stream, std::move(group), std::move(done));
 }
 
-void SharedDevice::Start(int stream, engine::Convoy convoy, engine::Backend::DoneCallback done) {
+void SharedDevice::Start(int stream, engine::RunGroup group, engine::Backend::DoneCallback done) {
   auto then = [this, stream, done = std::move(done)](absl::StatusOr<engine::RunResults> result) {
     decltype(Stream::next) next;
     {
@@ -74,7 +74,7 @@ void SharedDevice::Start(int stream, engine::Convoy convoy, engine::Backend::Don
     if (next) Start(stream, std::move(next->first), std::move(next->second));
     done(std::move(result));
   };
-  device_.Start(stream, std::move(convoy), std::move(then));
+  device_.Start(stream, std::move(group), std::move(then));
 }
 
 }  // namespace blasd::server

@@ -32,12 +32,12 @@ class SharedDevice {
   struct Stream {
     absl::Mutex mutex;
     bool busy ABSL_GUARDED_BY(mutex) = false;
-    std::optional<std::pair<engine::Convoy, engine::Backend::DoneCallback>> next
+    std::optional<std::pair<engine::RunGroup, engine::Backend::DoneCallback>> next
         ABSL_GUARDED_BY(mutex);
   };
 
-  void StartOrHold(int stream, engine::Convoy convoy, engine::Backend::DoneCallback done);
-  void Start(int stream, engine::Convoy convoy, engine::Backend::DoneCallback done);
+  void StartOrQueue(int stream, engine::RunGroup group, engine::Backend::DoneCallback done);
+  void Start(int stream, engine::RunGroup group, engine::Backend::DoneCallback done);
 
   engine::Backend& device_;
   std::vector<Stream> streams_;

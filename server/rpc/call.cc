@@ -8,6 +8,7 @@
 
 #include "blasd/error.h"
 #include "blasd/limits.h"
+#include "proto/wire/bytes.h"
 #include "proto/wire/graph.h"
 #include "proto/wire/result.h"
 #include "proto/wire/scan.h"
@@ -19,19 +20,14 @@ namespace {
 // some, and renew its leases.
 constexpr size_t kFreeRequestBytes = 16 << 10;
 
-grpc::Slice Flatten(const grpc::ByteBuffer& bytes) {
-  grpc::Slice slice;
-  if (!bytes.TrySingleSlice(&slice).ok()) bytes.DumpToSingleSlice(&slice);
-  return slice;
-}
-
 std::string_view View(const grpc::Slice& slice) {
   return {reinterpret_cast<const char*>(slice.begin()), slice.size()};
 }
 
 absl::StatusOr<engine::JobSource> DecodeJob(const v1::Job& job) {
   if (job.has_graph()) return Decode(job.graph());
-  if (!job.has_prepared()) return Fail(Error::kInvalidValue, "job is empty; set graph or prepared");
+  if (!job.has_prepared())
+    return FailAt(Error::kInvalidValue, "job", " is empty; set graph or prepared");
   BLASD_ASSIGN_OR_RETURN(Bindings bindings, wire::Decode(job.prepared()));
   return engine::PreparedRun{.graph_id = job.prepared().graph_id(),
                              .bindings = std::move(bindings)};
@@ -39,15 +35,19 @@ absl::StatusOr<engine::JobSource> DecodeJob(const v1::Job& job) {
 
 }  // namespace
 
-absl::StatusOr<engine::Charge> Parse(engine::Tenant& tenant, const grpc::ByteBuffer& bytes,
+absl::Status Call::Send(WriteStream& stream, const grpc::ByteBuffer& message) const {
+  if (queue.Write(stream, message) && queue.Flush()) return absl::OkStatus();
+  return absl::CancelledError("the client has gone");
+}
+
+absl::StatusOr<engine::Charge> Parse(Tenant& tenant, const grpc::ByteBuffer& bytes,
                                      google::protobuf::Message& request) {
-  if (!bytes.Valid()) return Fail(Error::kInvalidValue, "the call has no request");
-  const grpc::Slice slice = Flatten(bytes);
+  const grpc::Slice slice = wire::Flatten(bytes);
   engine::Charge charge;
   if (slice.size() > kFreeRequestBytes) {
     BLASD_ASSIGN_OR_RETURN(const int64_t memory,
                            wire::MemoryToServe(View(slice), *request.GetDescriptor()));
-    BLASD_ASSIGN_OR_RETURN(charge, tenant.TakeHostMemory(memory));
+    BLASD_ASSIGN_OR_RETURN(charge, tenant.account().TakeHostMemory(memory));
   }
   if (request.ParseFromArray(slice.begin(), static_cast<int>(slice.size()))) return charge;
   return wire::Unparsable(*request.GetDescriptor());
@@ -55,14 +55,14 @@ absl::StatusOr<engine::Charge> Parse(engine::Tenant& tenant, const grpc::ByteBuf
 
 void ParseOutline(const grpc::ByteBuffer& bytes, v1::StreamJobsRequest& request) {
   using Request = v1::StreamJobsRequest;
-  const grpc::Slice slice = Flatten(bytes);
+  const grpc::Slice slice = wire::Flatten(bytes);
   request.set_stop_on_failure(wire::HasFlag(View(slice), Request::kStopOnFailureFieldNumber));
   const int jobs = wire::CountEntries(View(slice), Request::kJobsFieldNumber);
   while (request.jobs_size() < std::min<int>(jobs, kMaxJobsPerMessage + 1)) request.add_jobs();
 }
 
-void Settle(engine::Tenant& tenant, const google::protobuf::RepeatedPtrField<std::string>& ids) {
-  for (const std::string& id : ids) tenant.requests().Settle(id);
+void Settle(Tenant& tenant, const google::protobuf::RepeatedPtrField<std::string>& ids) {
+  for (const std::string& id : ids) tenant.account().requests().Settle(id);
 }
 
 absl::StatusOr<engine::WholeGraph> Decode(const v1::Graph& graph) {
@@ -73,7 +73,7 @@ absl::StatusOr<engine::WholeGraph> Decode(const v1::Graph& graph) {
 }
 
 absl::StatusOr<Submitted> Accept(const Call& call,
-                                 const absl::StatusOr<std::shared_ptr<engine::Lease>>& lease,
+                                 const absl::StatusOr<std::shared_ptr<Lease>>& lease,
                                  const v1::Job& job, const v1::RequestIds& ids) {
   Settle(call.tenant, ids.settled());
   Submitted submitted;
@@ -82,24 +82,17 @@ absl::StatusOr<Submitted> Accept(const Call& call,
     submitted.lease = *lease;
     engine::JobRequest request{.request_id = ids.id()};
     BLASD_ASSIGN_OR_RETURN(request.source, DecodeJob(job));
-    BLASD_ASSIGN_OR_RETURN(submitted.job, call.engine.Accept(call.tenant, **lease, request));
+    BLASD_ASSIGN_OR_RETURN(submitted.job, call.service.engine.Accept((*lease)->owner(), request));
     return absl::OkStatus();
   }();
   if (refusal.ok()) return submitted;
-  call.engine.CountRefusal(refusal);
+  call.service.on_refusal(refusal);
   return refusal;
-}
-
-absl::StatusOr<Submitted> Submit(const Call& call, uint64_t lease_id, const v1::Job& job,
-                                 const v1::RequestIds& ids, bool attended) {
-  absl::StatusOr<Submitted> submitted = Accept(call, call.tenant.FindLease(lease_id), job, ids);
-  if (submitted.ok()) call.engine.Dispatch({&submitted->job->ticket, 1}, attended);
-  return submitted;
 }
 
 absl::Status AwaitResult(const Call& call, const Submitted& submitted, v1::JobResult& result) {
   const engine::AcceptedJob& job = *submitted.job;
-  BLASD_RETURN_IF_ERROR(job.Wait([&] { return call.context.IsCancelled(); }));
+  BLASD_RETURN_IF_ERROR(job.Wait([&] { return call.IsAbandoned(); }));
   const absl::StatusOr<std::vector<BufferId>> overflow = submitted.lease->AdoptOverflow(job);
   if (!overflow.ok()) {
     wire::Encode(Outcome{.status = overflow.status()}, result);

@@ -14,19 +14,19 @@ grpc::Status HealthService::Check(grpc::ServerContext* /*context*/, const Reques
 
 grpc::Status HealthService::Watch(grpc::ServerContext* context, const Request* request,
                                   grpc::ServerWriter<Response>* writer) {
-  const absl::StatusOr<engine::Charge> place = watchers_.Take();
-  if (!place.ok()) return {grpc::RESOURCE_EXHAUSTED, "health has too many watchers"};
+  const absl::StatusOr<engine::Charge> slot = watch_calls_.Take();
+  if (!slot.ok()) return {grpc::RESOURCE_EXHAUSTED, "health has too many watchers"};
   Response told;
   const auto changed = [&] {
     mutex_.AssertReaderHeld();
     return StatusOf(request->service()) != told.status();
   };
   while (!context->IsCancelled()) {
-    const bool news =
+    const bool has_changed =
         mutex_.LockWhenWithTimeout(absl::Condition(&changed), engine::kAbandonedPollPeriod);
     told.set_status(StatusOf(request->service()));
     mutex_.Unlock();
-    if (news && !writer->Write(told)) break;
+    if (has_changed && !writer->Write(told)) break;
   }
   return grpc::Status::CANCELLED;
 }

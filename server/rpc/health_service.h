@@ -13,8 +13,8 @@
 
 namespace blasd::server {
 
-// gRPC's own starts a thread for every second core, and they all take turns at watching the
-// sockets; see Poller. This one has a thread only for each watcher. Thread-safe.
+// gRPC's own starts a thread for every second core, and they all take turns at polling the sockets;
+// see Poller. This one has a thread only for each call of Watch. Thread-safe.
 class HealthService final : public grpc::health::v1::Health::Service,
                             public grpc::HealthCheckServiceInterface {
  public:
@@ -31,12 +31,12 @@ class HealthService final : public grpc::health::v1::Health::Service,
   void Shutdown() override;
 
  private:
-  static constexpr int kMaxWatchers = 4096;
+  static constexpr int kMaxWatchCalls = 4096;
 
   Response::ServingStatus StatusOf(const std::string& service) const
       ABSL_SHARED_LOCKS_REQUIRED(mutex_);
 
-  engine::Quota watchers_{engine::Quota::Kind::kPlaces, "watchers of health", kMaxWatchers};
+  engine::Quota watch_calls_{engine::Quota::Kind::kCount, "calls of Watch", kMaxWatchCalls};
   absl::Mutex mutex_;
   std::map<std::string, bool> serving_ ABSL_GUARDED_BY(mutex_) = {{"", true}};
   bool shut_down_ ABSL_GUARDED_BY(mutex_) = false;

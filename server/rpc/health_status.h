@@ -12,7 +12,7 @@ class HealthCheckServiceInterface;
 
 namespace blasd::server {
 
-// Starts as SERVING. Thread-safe. Watchers hear of each change.
+// Starts as SERVING. Thread-safe. Callers of Watch hear of each change.
 class HealthStatus {
  public:
   // `service` must live until End is called.

@@ -3,11 +3,10 @@
 
 #include "absl/status/status.h"
 #include "server/rpc/call.h"
-#include "server/rpc/job_stream_call.h"
 
 namespace blasd::server {
 
 // Blocks its thread until the call ends.
-absl::Status ServeJobStream(const Call& call, JobStreamCall& stream);
+absl::Status ServeJobStream(const Call& call, ReadWriteStream& stream);
 
 }  // namespace blasd::server

@@ -1,119 +1,119 @@
-// Hands gRPC's calls to plain functions.
+// Hands gRPC's calls to plain blocking functions, each call on a thread of its own.
 #pragma once
 
-#include <grpcpp/impl/rpc_service_method.h>
-#include <grpcpp/impl/service_type.h>
-#include <grpcpp/support/method_handler.h>
-#include <grpcpp/support/sync_stream.h>
+#include <grpcpp/generic/async_generic_service.h>
+#include <grpcpp/support/async_unary_call.h>
 
 #include <deque>
 #include <functional>
-#include <string>
+#include <memory>
 #include <utility>
 
+#include "absl/base/thread_annotations.h"
+#include "absl/synchronization/mutex.h"
 #include "blasd/error.h"
-#include "blasd/v1/service.grpc.pb.h"
+#include "proto/wire/bytes.h"
 #include "proto/wire/local_message.h"
-#include "proto/wire/result.h"
 #include "server/rpc/call.h"
-#include "server/rpc/caller.h"
-#include "server/rpc/job_stream_call.h"
+#include "server/rpc/poller.h"
+#include "server/rpc/raw_service.h"
+#include "server/rpc/thread_pool.h"
 
 namespace blasd::server {
 
-// It registers methods as the generated service does, but takes requests as bytes. That one would
-// parse them before the tenant is known, and so outside its quota. A handler's signature gives the
-// kind of its call. Each streaming call takes one of the tenant's places for calls that wait.
-class Router final : public grpc::Service {
+// Each streaming call counts against its tenant's `waiting_calls`. Use it in this order: Add each
+// method, register service(), build the server, Start; then shut the server down, and Join.
+class Router {
  public:
-  // Both must outlive it.
-  Router(engine::Engine& engine, Poller& poller) : engine_(engine), poller_(poller) {}
+  // How RawService asks gRPC for a method's next call, with or without its one request.
+  template <typename Stream>
+  using AskWithRequest = void (RawService::*)(grpc::ServerContext*, grpc::ByteBuffer*, Stream*,
+                                              grpc::CompletionQueue*, grpc::ServerCompletionQueue*,
+                                              void*);
+  template <typename Stream>
+  using Ask = void (RawService::*)(grpc::ServerContext*, Stream*, grpc::CompletionQueue*,
+                                   grpc::ServerCompletionQueue*, void*);
 
+  // `poller` must outlive it.
+  Router(ServiceContext context, Poller& poller);
+  ~Router();
+
+  // One request and one response.
   template <typename Request, typename Response>
-  void Add(const char* name, absl::Status (*handler)(const Call&, const Request&, Response&)) {
-    Register<grpc::internal::RpcMethodHandler<Router, grpc::ByteBuffer, Response>>(
-        name, Kind::NORMAL_RPC,
-        [handler](const Call& call, const grpc::ByteBuffer* bytes, Response* response) {
-          return WithRequest(call, *bytes, handler, *response);
-        });
+  void Add(AskWithRequest<UnaryStream> ask,
+           absl::Status (*handler)(const Call&, const Request&, Response&)) {
+    AddUnary(ask, [handler](const Call& call, const auto& request, grpc::ByteBuffer& reply) {
+      Response response;
+      BLASD_RETURN_IF_ERROR(ParseAndHandle(call, request, handler, response));
+      reply = wire::ToBytes(response);
+      return absl::OkStatus();
+    });
   }
 
-  template <typename Request, typename Response>
-  void Add(const char* name,
-           absl::Status (*handler)(const Call&, const Request&, grpc::ServerWriter<Response>&)) {
-    Register<grpc::internal::ServerStreamingHandler<Router, grpc::ByteBuffer, Response>>(
-        name, Kind::SERVER_STREAMING,
-        [handler](const Call& call, const grpc::ByteBuffer* bytes, auto* writer) {
-          return WithRequest(call, *bytes, handler, *writer);
-        });
-  }
-
+  // One request and a stream of responses.
   template <typename Request>
-  void Add(const char* name, absl::Status (*handler)(const Call&, grpc::ServerReader<Request>&)) {
-    Register<grpc::internal::ClientStreamingHandler<Router, Request, v1::UploadResponse>>(
-        name, Kind::CLIENT_STREAMING,
-        [handler](const Call& call, auto* reader, auto* /*response*/) {
-          return handler(call, *reader);
-        });
+  void Add(AskWithRequest<WriteStream> ask,
+           absl::Status (*handler)(const Call&, const Request&, WriteStream&)) {
+    AddWriting(ask, [handler](const Call& call, const auto& request, WriteStream& stream) {
+      return ParseAndHandle(call, request, handler, stream);
+    });
   }
 
-  void Add(const char* name, absl::Status (*handler)(const Call&, JobStreamCall&)) {
-    Register<JobStreamHandler>(
-        name, Kind::BIDI_STREAMING,
-        [handler](const Call& call, JobStreamCall* stream) { return handler(call, *stream); });
-  }
+  // A stream of requests and an empty response.
+  void Add(Ask<ReadStream> ask, absl::Status (*handler)(const Call&, ReadStream&));
+  // Streams both ways.
+  void Add(Ask<ReadWriteStream> ask, absl::Status (*handler)(const Call&, ReadWriteStream&));
+
+  grpc::Service* service() { return &service_; }
+
+  void Start() ABSL_LOCKS_EXCLUDED(mutex_);
+  // Waits until every call has ended.
+  void Join() ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
-  using Kind = grpc::internal::RpcMethod::RpcType;
+  struct CallState;
+  template <typename Reply>
+  using RawHandler = std::function<absl::Status(const Call&, const grpc::ByteBuffer&, Reply&)>;
 
-  // gRPC's handler of a stream, but for also giving the call that is behind it.
-  class JobStreamHandler final : public grpc::internal::MethodHandler {
-   public:
-    using Serve = std::function<grpc::Status(Router*, grpc::ServerContext*, JobStreamCall*)>;
-    JobStreamHandler(Serve serve, Router* router) : serve_(std::move(serve)), router_(router) {}
-
-    void RunHandler(const HandlerParameter& parameter) override {
-      const auto serve = [&](Router* router, grpc::ServerContext* context, auto* stream) {
-        JobStreamCall call(*stream, *parameter.call, router->poller_);
-        return serve_(router, context, &call);
-      };
-      grpc::internal::BidiStreamingHandler<Router, grpc::ByteBuffer, v1::StreamJobsResponse>(
-          serve, router_)
-          .RunHandler(parameter);
-    }
-
-   private:
-    const Serve serve_;
-    Router* const router_;
+  struct Method {
+    std::function<void(CallState&, void* tag)> ask;
+    std::function<absl::Status(const Call&, CallState&)> handle;
+    std::shared_ptr<CallState> next;  // gRPC fills it when a call comes.
+    Poller::Callback on_call;
   };
 
   template <typename Request, typename Reply>
-  static absl::Status WithRequest(const Call& call, const grpc::ByteBuffer& bytes,
-                                  absl::Status (*handler)(const Call&, const Request&, Reply&),
-                                  Reply& reply) {
+  static absl::Status ParseAndHandle(const Call& call, const grpc::ByteBuffer& bytes,
+                                     absl::Status (*handler)(const Call&, const Request&, Reply&),
+                                     Reply& reply) {
     const wire::LocalMessage<Request> request;
     BLASD_ASSIGN_OR_RETURN(const engine::Charge memory, Parse(call.tenant, bytes, *request));
     return handler(call, *request, reply);
   }
 
-  template <typename Handler, typename Serve>
-  void Register(const char* name, Kind kind, Serve serve) {
-    const auto on_call = [kind, serve](Router* router, grpc::ServerContext* context,
-                                       auto*... streams) {
-      const Call call{router->engine_, router->engine_.tenant(TenantOf(*context)), *context};
-      absl::StatusOr<engine::Charge> place = engine::Charge();
-      if (kind != Kind::NORMAL_RPC) place = call.tenant.quotas().waiting_calls.Take();
-      return wire::ToGrpc(place.ok() ? serve(call, streams...) : place.status());
-    };
-    paths_.push_back(absl::StrCat("/", v1::BlasService::service_full_name(), "/", name));
-    // gRPC owns both from here on.
-    AddMethod(new grpc::internal::RpcServiceMethod(paths_.back().c_str(), kind,
-                                                   new Handler(on_call, this)));
+  void AddUnary(AskWithRequest<UnaryStream> ask, RawHandler<grpc::ByteBuffer> handler);
+  void AddWriting(AskWithRequest<WriteStream> ask, RawHandler<WriteStream> handler);
+  template <typename Stream>
+  auto Asker(AskWithRequest<Stream> ask);
+  template <typename Stream>
+  auto Asker(Ask<Stream> ask);
+
+  static void AskForCall(Method& method);
+  void OnCall(Method& method, bool ok) ABSL_LOCKS_EXCLUDED(mutex_);
+  void Serve(const Method& method, CallState& state);
+  absl::Status Handle(const Method& method, CallState& state);
+  bool AllMethodsHaveStopped() const ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
+    return open_methods_ == 0;
   }
 
-  engine::Engine& engine_;
+  const ServiceContext context_;
   Poller& poller_;
-  std::deque<std::string> paths_;  // gRPC points to them.
+  RawService service_;
+  std::deque<Method> methods_;
+  ThreadPool threads_;
+
+  absl::Mutex mutex_;
+  size_t open_methods_ ABSL_GUARDED_BY(mutex_) = 0;  // Those that may still get a call.
 };
 
 }  // namespace blasd::server

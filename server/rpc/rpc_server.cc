@@ -20,6 +20,7 @@
 #include "proto/wire/runtime.h"
 #include "server/rpc/health_service.h"
 #include "server/rpc/poller.h"
+#include "server/rpc/router.h"
 #include "server/rpc/service.h"
 #include "server/telemetry/log.h"
 
@@ -33,11 +34,11 @@
 
 namespace blasd::server {
 
-// The server for probes has only the last.
+// The server for health probes has only `server`.
 struct RpcServer::Parts {
   std::unique_ptr<Poller> poller;
   std::unique_ptr<HealthService> health;
-  std::unique_ptr<grpc::Service> service;
+  std::unique_ptr<Router> router;
   std::unique_ptr<grpc::Server> server;
 };
 
@@ -48,9 +49,9 @@ constexpr std::chrono::milliseconds kShutdownGrace(500);
 
 // gRPC buffers some of each call before a handler, and so a tenant's limits, can see it. This is
 // twice what a tenant may keep waiting, so that those calls never hold up its others.
-constexpr int kMaxCallsPerConnection = 2 * engine::TenantLimits().waiting_calls;
+constexpr int kMaxCallsPerConnection = 2 * TenantLimits().waiting_calls;
 
-// What strangers can hold on the port for probes. Health itself needs no thread.
+// What callers with no certificate can hold on the port for probes. Health itself needs no thread.
 constexpr int kProbeThreads = 8;
 constexpr int kProbeMemoryBytes = 64 << 20;
 constexpr int kProbeMessageBytes = 4 << 10;
@@ -81,6 +82,7 @@ absl::StatusOr<std::unique_ptr<RpcServer>> Build(grpc::ServerBuilder& builder,
                                                  HealthStatus& health,
                                                  const std::vector<std::string>& ports) {
   parts->server = builder.BuildAndStart();
+  if (parts->server != nullptr && parts->router != nullptr) parts->router->Start();
   if (parts->poller != nullptr) parts->poller->Start();
   if (parts->server == nullptr) {
     return absl::UnavailableError("gRPC could not serve " + absl::StrJoin(ports, ", "));
@@ -92,24 +94,24 @@ absl::StatusOr<std::unique_ptr<RpcServer>> Build(grpc::ServerBuilder& builder,
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(engine::Engine& engine,
+absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const ServiceContext& context,
                                                             HealthStatus& health,
-                                                            const std::vector<std::string>& ports,
-                                                            const MutualTls* tls) {
+                                                            const std::vector<std::string>& ports) {
   PrepareGrpc();
-  // Threads are not capped: streams and waits each hold one, and would starve the other calls.
   grpc::ServerBuilder builder;
   builder.SetMaxReceiveMessageSize(wire::kMaxRequestBytes);
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxCallsPerConnection);
   auto parts = std::make_unique<Parts>();
   parts->poller = std::make_unique<Poller>(builder);
-  parts->service = MakeService(engine, *parts->poller);
+  parts->router = std::make_unique<Router>(context, *parts->poller);
+  AddHandlers(*parts->router);
   parts->health = std::make_unique<HealthService>();
   builder.SetOption(std::make_unique<grpc::HealthCheckServiceServerBuilderOption>(nullptr));
-  builder.RegisterService(parts->service.get()).RegisterService(parts->health.get());
+  builder.RegisterService(parts->router->service()).RegisterService(parts->health.get());
   if (!ports.empty()) {
     AddPorts(builder, ports,
-             tls != nullptr ? tls->Secure(builder) : grpc::InsecureServerCredentials());
+             context.tls != nullptr ? context.tls->MakeCredentials()
+                                    : grpc::InsecureServerCredentials());
   }
   return Build(builder, std::move(parts), health, ports);
 }
@@ -129,6 +131,7 @@ RpcServer::RpcServer(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
 RpcServer::~RpcServer() {
   parts_->server->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
+  if (parts_->router != nullptr) parts_->router->Join();
 }
 
 void RpcServer::Adopt(int connection) {

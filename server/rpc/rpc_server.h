@@ -6,9 +6,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "server/engine/engine.h"
 #include "server/rpc/health_status.h"
-#include "server/rpc/mutual_tls.h"
+#include "server/rpc/service_context.h"
 
 namespace grpc {
 class Channel;
@@ -16,14 +15,13 @@ class Channel;
 
 namespace blasd::server {
 
-// Thread-safe. The engine must outlive it, and the health must be ended before it goes.
+// Thread-safe. `health` must be ended before it is destroyed.
 class RpcServer {
  public:
-  // `ports` are HOST:PORT addresses. Without `tls`, anyone who reaches them is served.
-  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(engine::Engine& engine,
+  // `ports` are HOST:PORT addresses.
+  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(const ServiceContext& context,
                                                           HealthStatus& health,
-                                                          const std::vector<std::string>& ports,
-                                                          const MutualTls* tls);
+                                                          const std::vector<std::string>& ports);
   // For probes that have no certificate.
   static absl::StatusOr<std::unique_ptr<RpcServer>> StartHealthAlone(HealthStatus& health,
                                                                      const std::string& port);

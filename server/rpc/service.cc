@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "blasd/error.h"
+#include "proto/wire/bytes.h"
 #include "proto/wire/graph.h"
 #include "proto/wire/result.h"
 #include "server/rpc/job_stream.h"
@@ -26,8 +27,8 @@ absl::Status CreateLease(const Call& call, const v1::CreateLeaseRequest& /*reque
                          v1::CreateLeaseResponse& response) {
   BLASD_ASSIGN_OR_RETURN(const auto lease, call.tenant.CreateLease());
   response.set_lease_id(lease->id());
-  response.set_timeout_seconds(absl::ToDoubleSeconds(call.engine.lease_timeout()));
-  response.set_retry_seconds(absl::ToDoubleSeconds(call.engine.retry_window()));
+  response.set_timeout_seconds(absl::ToDoubleSeconds(call.service.tenants.lease_timeout()));
+  response.set_retry_seconds(absl::ToDoubleSeconds(call.service.tenants.retry_window()));
   return absl::OkStatus();
 }
 
@@ -47,11 +48,11 @@ absl::Status CreateBuffer(const Call& call, const v1::CreateBufferRequest& reque
                           v1::CreateBufferResponse& response) {
   BLASD_ASSIGN_OR_RETURN(const auto lease, call.tenant.FindLease(request.lease_id()));
   BLASD_ASSIGN_OR_RETURN(const DType type, wire::Decode(request.type(), "type"));
-  if (!request.has_length()) return Fail(Error::kInvalidValue, "length is missing");
+  if (!request.has_length()) return FailAt(Error::kInvalidValue, "length", " is missing");
   const engine::Content content =
-      request.await_upload() ? engine::Content::kAwaited : engine::Content::kZeros;
+      request.await_upload() ? engine::Content::kToBeUploaded : engine::Content::kZeros;
   BLASD_ASSIGN_OR_RETURN(auto buffer,
-                         call.tenant.buffers().Create({type, request.length()}, content));
+                         call.tenant.account().buffers().Create({type, request.length()}, content));
   BLASD_ASSIGN_OR_RETURN(const BufferId id, lease->Adopt(std::move(buffer)));
   response.set_buffer_id(id);
   return absl::OkStatus();
@@ -74,51 +75,53 @@ absl::Status NameBuffer(const Call& call, const v1::NameBufferRequest& request,
 
 absl::Status OpenBuffer(const Call& call, const v1::OpenBufferRequest& request,
                         v1::OpenBufferResponse& response) {
-  BLASD_ASSIGN_OR_RETURN(const NamedBuffer buffer, call.tenant.buffers().Open(request.name()));
+  BLASD_ASSIGN_OR_RETURN(const NamedBuffer buffer, call.tenant.names().Open(request.name()));
   wire::Encode(buffer, *response.mutable_buffer());
   return absl::OkStatus();
 }
 
 absl::Status ListBuffers(const Call& call, const v1::ListBuffersRequest& /*request*/,
-                         grpc::ServerWriter<v1::ListBuffersResponse>& writer) {
-  std::vector<NamedBuffer> page = call.tenant.buffers().ListAfter("", kNamesPerPage);
+                         WriteStream& stream) {
+  std::vector<NamedBuffer> page = call.tenant.names().ListAfter("", kNamesPerPage);
   while (!page.empty()) {
     v1::ListBuffersResponse response;
     for (const NamedBuffer& buffer : page) wire::Encode(buffer, *response.add_buffers());
-    if (!writer.Write(response)) return absl::CancelledError("the client has gone");
-    page = call.tenant.buffers().ListAfter(page.back().name, kNamesPerPage);
+    BLASD_RETURN_IF_ERROR(call.Send(stream, wire::ToBytes(response)));
+    page = call.tenant.names().ListAfter(page.back().name, kNamesPerPage);
   }
   return absl::OkStatus();
 }
 
 absl::Status RemoveBuffer(const Call& call, const v1::RemoveBufferRequest& request,
                           v1::RemoveBufferResponse& /*response*/) {
-  return call.tenant.buffers().Remove(request.name());
+  return call.tenant.names().Remove(request.name());
 }
 
 absl::Status RunJob(const Call& call, const v1::RunJobRequest& request,
                     v1::RunJobResponse& response) {
-  BLASD_ASSIGN_OR_RETURN(const engine::Charge place, call.tenant.quotas().waiting_calls.Take());
-  BLASD_ASSIGN_OR_RETURN(
-      const Submitted submitted,
-      Submit(call, request.lease_id(), request.job(), request.request_ids(), /*attended=*/true));
+  BLASD_ASSIGN_OR_RETURN(const engine::Charge slot, call.tenant.quotas().waiting_calls.Take());
+  BLASD_ASSIGN_OR_RETURN(const Submitted submitted,
+                         Accept(call, call.tenant.FindLease(request.lease_id()), request.job(),
+                                request.request_ids()));
+  call.service.engine.Dispatch({&submitted.job->ticket, 1}, /*caller_waits=*/true);
   return AwaitResult(call, submitted, *response.mutable_result());
 }
 
 absl::Status SubmitJob(const Call& call, const v1::SubmitJobRequest& request,
                        v1::SubmitJobResponse& response) {
   // Taken first: once the job is accepted, it is too late to refuse it.
-  BLASD_ASSIGN_OR_RETURN(engine::Charge place, call.tenant.quotas().kept_results.Take());
-  BLASD_ASSIGN_OR_RETURN(
-      const Submitted submitted,
-      Submit(call, request.lease_id(), request.job(), request.request_ids(), /*attended=*/false));
-  response.set_job_id(submitted.lease->KeepJob(submitted.job, std::move(place)));
+  BLASD_ASSIGN_OR_RETURN(engine::Charge slot, call.tenant.quotas().kept_results.Take());
+  BLASD_ASSIGN_OR_RETURN(const Submitted submitted,
+                         Accept(call, call.tenant.FindLease(request.lease_id()), request.job(),
+                                request.request_ids()));
+  call.service.engine.Dispatch({&submitted.job->ticket, 1}, /*caller_waits=*/false);
+  response.set_job_id(submitted.lease->KeepJob(submitted.job, std::move(slot)));
   return absl::OkStatus();
 }
 
 absl::Status WaitJob(const Call& call, const v1::WaitJobRequest& request,
                      v1::WaitJobResponse& response) {
-  BLASD_ASSIGN_OR_RETURN(const engine::Charge place, call.tenant.quotas().waiting_calls.Take());
+  BLASD_ASSIGN_OR_RETURN(const engine::Charge slot, call.tenant.quotas().waiting_calls.Take());
   BLASD_ASSIGN_OR_RETURN(const auto lease, call.tenant.FindLease(request.lease_id()));
   BLASD_ASSIGN_OR_RETURN(const auto job, lease->FindJob(request.job_id()));
   return AwaitResult(call, {lease, job}, *response.mutable_result());
@@ -128,7 +131,7 @@ absl::Status PollJob(const Call& call, const v1::PollJobRequest& request,
                      v1::PollJobResponse& response) {
   BLASD_ASSIGN_OR_RETURN(const auto lease, call.tenant.FindLease(request.lease_id()));
   BLASD_ASSIGN_OR_RETURN(const auto job, lease->FindJob(request.job_id()));
-  response.set_state(Encode(call.engine.StateOf(*job)));
+  response.set_state(Encode(call.service.engine.StateOf(*job)));
   return absl::OkStatus();
 }
 
@@ -136,7 +139,7 @@ absl::Status CancelJob(const Call& call, const v1::CancelJobRequest& request,
                        v1::CancelJobResponse& response) {
   BLASD_ASSIGN_OR_RETURN(const auto lease, call.tenant.FindLease(request.lease_id()));
   BLASD_ASSIGN_OR_RETURN(const auto job, lease->FindJob(request.job_id()));
-  response.set_cancelled(call.engine.Cancel(*job));
+  response.set_cancelled(call.service.engine.Cancel(*job));
   return absl::OkStatus();
 }
 
@@ -151,8 +154,7 @@ absl::Status PrepareGraph(const Call& call, const v1::PrepareGraphRequest& reque
                           v1::PrepareGraphResponse& response) {
   BLASD_ASSIGN_OR_RETURN(const auto lease, call.tenant.FindLease(request.lease_id()));
   BLASD_ASSIGN_OR_RETURN(const engine::WholeGraph graph, Decode(request.graph()));
-  BLASD_ASSIGN_OR_RETURN(auto prepared, call.engine.admission().Prepare(call.tenant, graph));
-  BLASD_ASSIGN_OR_RETURN(const uint64_t id, lease->KeepGraph(std::move(prepared)));
+  BLASD_ASSIGN_OR_RETURN(const uint64_t id, call.service.engine.Prepare(lease->owner(), graph));
   response.set_graph_id(id);
   return absl::OkStatus();
 }
@@ -160,7 +162,7 @@ absl::Status PrepareGraph(const Call& call, const v1::PrepareGraphRequest& reque
 absl::Status ReleaseGraph(const Call& call, const v1::ReleaseGraphRequest& request,
                           v1::ReleaseGraphResponse& /*response*/) {
   BLASD_ASSIGN_OR_RETURN(const auto lease, call.tenant.FindLease(request.lease_id()));
-  return lease->ReleaseGraph(request.graph_id());
+  return lease->owner().ReleaseGraph(request.graph_id());
 }
 
 absl::Status ExplainGraph(const Call& call, const v1::ExplainGraphRequest& request,
@@ -168,44 +170,42 @@ absl::Status ExplainGraph(const Call& call, const v1::ExplainGraphRequest& reque
   BLASD_ASSIGN_OR_RETURN(const auto lease, call.tenant.FindLease(request.lease_id()));
   BLASD_ASSIGN_OR_RETURN(const engine::WholeGraph graph, Decode(request.graph()));
   BLASD_ASSIGN_OR_RETURN(const Explanation explanation,
-                         call.engine.admission().Explain(call.tenant, graph));
+                         call.service.engine.Explain(call.tenant.account(), graph));
   wire::Encode(explanation, *response.mutable_explanation());
   return absl::OkStatus();
 }
 
 absl::Status GetInfo(const Call& call, const v1::GetInfoRequest& /*request*/,
                      v1::GetInfoResponse& response) {
-  wire::Encode(call.engine.Info(call.tenant), response);
+  wire::Encode(call.service.engine.Info(call.tenant.account()), response);
   return absl::OkStatus();
 }
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeService(engine::Engine& engine, Poller& poller) {
-  auto router = std::make_unique<Router>(engine, poller);
-  router->Add("CreateLease", CreateLease);
-  router->Add("RenewLease", RenewLease);
-  router->Add("CloseLease", CloseLease);
-  router->Add("CreateBuffer", CreateBuffer);
-  router->Add("FreeBuffer", FreeBuffer);
-  router->Add("NameBuffer", NameBuffer);
-  router->Add("OpenBuffer", OpenBuffer);
-  router->Add("RemoveBuffer", RemoveBuffer);
-  router->Add("RunJob", RunJob);
-  router->Add("SubmitJob", SubmitJob);
-  router->Add("WaitJob", WaitJob);
-  router->Add("PollJob", PollJob);
-  router->Add("CancelJob", CancelJob);
-  router->Add("ReleaseJob", ReleaseJob);
-  router->Add("PrepareGraph", PrepareGraph);
-  router->Add("ReleaseGraph", ReleaseGraph);
-  router->Add("ExplainGraph", ExplainGraph);
-  router->Add("GetInfo", GetInfo);
-  router->Add("ListBuffers", ListBuffers);
-  router->Add("Upload", ServeUpload);
-  router->Add("Download", ServeDownload);
-  router->Add("StreamJobs", ServeJobStream);
-  return router;
+void AddHandlers(Router& router) {
+  router.Add(&RawService::RequestCreateLease, CreateLease);
+  router.Add(&RawService::RequestRenewLease, RenewLease);
+  router.Add(&RawService::RequestCloseLease, CloseLease);
+  router.Add(&RawService::RequestCreateBuffer, CreateBuffer);
+  router.Add(&RawService::RequestFreeBuffer, FreeBuffer);
+  router.Add(&RawService::RequestNameBuffer, NameBuffer);
+  router.Add(&RawService::RequestOpenBuffer, OpenBuffer);
+  router.Add(&RawService::RequestRemoveBuffer, RemoveBuffer);
+  router.Add(&RawService::RequestRunJob, RunJob);
+  router.Add(&RawService::RequestSubmitJob, SubmitJob);
+  router.Add(&RawService::RequestWaitJob, WaitJob);
+  router.Add(&RawService::RequestPollJob, PollJob);
+  router.Add(&RawService::RequestCancelJob, CancelJob);
+  router.Add(&RawService::RequestReleaseJob, ReleaseJob);
+  router.Add(&RawService::RequestPrepareGraph, PrepareGraph);
+  router.Add(&RawService::RequestReleaseGraph, ReleaseGraph);
+  router.Add(&RawService::RequestExplainGraph, ExplainGraph);
+  router.Add(&RawService::RequestGetInfo, GetInfo);
+  router.Add(&RawService::RequestListBuffers, ListBuffers);
+  router.Add(&RawService::RequestUpload, ServeUpload);
+  router.Add(&RawService::RequestDownload, ServeDownload);
+  router.Add(&RawService::RequestStreamJobs, ServeJobStream);
 }
 
 }  // namespace blasd::server

@@ -1,15 +1,12 @@
-// blasd.v1.BlasService. It only translates: each handler parses, calls the engine and converts.
+// The handlers of blasd.v1.BlasService. They only translate: each parses, calls the engine or a
+// tenant, and converts.
 #pragma once
-
-#include <memory>
-
-#include "blasd/v1/service.grpc.pb.h"
-#include "server/engine/engine.h"
-#include "server/rpc/poller.h"
 
 namespace blasd::server {
 
-// Both must outlive it.
-std::unique_ptr<grpc::Service> MakeService(engine::Engine& engine, Poller& poller);
+class Router;
+
+// Adds every method of the service.
+void AddHandlers(Router& router);
 
 }  // namespace blasd::server

@@ -2,15 +2,13 @@
 // streams carry UploadRequests and DownloadResponses as bytes, which spares them a copy.
 #pragma once
 
-#include <grpcpp/support/sync_stream.h>
-
 #include "absl/status/status.h"
 #include "server/rpc/call.h"
 
 namespace blasd::server {
 
-absl::Status ServeUpload(const Call& call, grpc::ServerReader<grpc::ByteBuffer>& reader);
+absl::Status ServeUpload(const Call& call, ReadStream& stream);
 absl::Status ServeDownload(const Call& call, const v1::DownloadRequest& request,
-                           grpc::ServerWriter<grpc::ByteBuffer>& writer);
+                           WriteStream& stream);
 
 }  // namespace blasd::server

@@ -15,12 +15,11 @@ namespace {
 
 using Form = BlasCall::Form;
 
-bool HasRoutine(Op op) {
-  return IsWrite(op) || IsPaired(op) || op == Op::kNrm2 || op == Op::kAsum || op == Op::kIamax ||
-         op == Op::kIamin;
-}
+// The operations that rocBLAS has routines for.
+constexpr std::array kRoutines = {Op::kScal, Op::kAxpy, Op::kCopy,  Op::kDot,  Op::kDotc,
+                                  Op::kNrm2, Op::kAsum, Op::kIamax, Op::kIamin};
 
-bool TakesAlpha(Op op) { return op == Op::kScal || op == Op::kAxpy; }
+bool TakesAlpha(Op op) { return InfoOf(op).operands > 0; }
 
 bool IsOneVector(const Piece& piece) { return piece.count == 1 && !piece.stride; }
 
@@ -37,6 +36,8 @@ const std::complex<double>* ComplexAlpha(const BlasCall& call) {
   return call.alpha ? std::get_if<std::complex<double>>(&*call.alpha) : nullptr;
 }
 
+DType RealPartOf(DType complex) { return IsWide(complex) ? DType::kF64 : DType::kF32; }
+
 // The fewest digits that read back as the same number.
 std::string Digits(double number) {
   std::array<char, 32> text{};
@@ -48,11 +49,19 @@ const char* Suffix(Form form) {
   return form == Form::kBatched ? "_batched" : "_strided_batched";
 }
 
-// "invalid" is also rocBLAS's word for a type that it has no name for.
-const char* Precision(std::optional<DType> type) {
-  constexpr std::array kNames = {"f16_r", "bf16_r", "f32_r", "f64_r",
-                                 "f32_c", "f64_c",  "i32_r", "i64_r"};
-  return type ? kNames[static_cast<int>(*type)] : "invalid";
+// "f32_r", "f64_c" and so on. "invalid" is also rocBLAS's word for a type that it has no name for.
+std::string Precision(std::optional<DType> type) {
+  if (!type) return "invalid";
+  switch (InfoOf(*type).kind) {
+    case TypeKind::kReal:
+    case TypeKind::kInteger:
+      return absl::StrCat(Name(*type), "_r");
+    case TypeKind::kComplex:
+      return absl::StrCat(Name(RealPartOf(*type)), "_c");
+    case TypeKind::kPartial:
+      break;
+  }
+  return "invalid";
 }
 
 std::optional<DType> AlphaType(const BlasCall& call) {
@@ -63,30 +72,21 @@ std::optional<DType> AlphaType(const BlasCall& call) {
 
 // "sscal", "icamax", "dznrm2" and so on.
 std::string Routine(const BlasCall& call) {
-  if (!call.type || IsInteger(*call.type)) return Name(call.op);
-  constexpr std::array kLetters = {"h", "bf", "s", "d", "c", "z"};
-  const char* letter = kLetters[static_cast<int>(*call.type)];
+  const OpInfo& op = InfoOf(call.op);
+  if (!call.type || !IsFloating(*call.type)) return op.name;
+  const char* letter = InfoOf(*call.type).blas_letter;
   const bool complex = IsComplex(*call.type);
-  const char* real_letter = "";
-  if (complex) real_letter = IsWide(*call.type) ? "d" : "s";
+  // A routine that mixes a complex vector with a real number has a letter for each.
+  const char* real_letter = complex ? InfoOf(RealPartOf(*call.type)).blas_letter : "";
 
-  switch (call.op) {
-    case Op::kScal:
-      return absl::StrCat(letter, ComplexAlpha(call) == nullptr ? real_letter : "", "scal");
-    case Op::kNrm2:
-    case Op::kAsum:
-      return absl::StrCat(real_letter, letter, Name(call.op));
-    case Op::kIamax:
-      return absl::StrCat("i", letter, "amax");
-    case Op::kIamin:
-      return absl::StrCat("i", letter, "amin");
-    case Op::kDot:
-      return absl::StrCat(letter, complex ? "dotu" : "dot");
-    case Op::kDotc:
-      return absl::StrCat(letter, complex ? "dotc" : "dot");
-    default:
-      return absl::StrCat(letter, Name(call.op));
+  if (YieldsPosition(op.op)) return absl::StrCat("i", letter, op.name + 1);
+  if (op.yields == Yields::kReal) return absl::StrCat(real_letter, letter, op.name);
+  if (op.op == Op::kScal && ComplexAlpha(call) == nullptr) {
+    return absl::StrCat(letter, real_letter, op.name);
   }
+  if (op.op == Op::kDot && complex) return absl::StrCat(letter, "dotu");
+  if (op.op == Op::kDotc && !complex) return absl::StrCat(letter, "dot");
+  return absl::StrCat(letter, op.name);
 }
 
 std::string Function(const BlasCall& call) {
@@ -126,7 +126,7 @@ std::vector<Argument> Layout(const BlasCall& call) {
 void ForEachBlasCall(const GraphSpec& spec, TypeLookup type_of,
                      absl::FunctionRef<void(const BlasCall&)> visit) {
   for (const NodeSpec& node : spec.nodes) {
-    if (!HasRoutine(node.op)) continue;
+    if (std::ranges::count(kRoutines, node.op) == 0) continue;
     BlasCall call{.op = node.op};
     if (TakesAlpha(node.op) && !node.operands.empty()) {
       if (const auto* alpha = std::get_if<Constant>(node.operands.data()))

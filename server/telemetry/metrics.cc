@@ -68,7 +68,7 @@ void AddTotals(Registry& registry, const Readings& now) {
   Counters& hits = NewCounters(registry, "blasd_cache_hits_total", "Jobs that reused cached work");
   set(hits.Add({{"cache", "plan"}}), now.info.plan_cache_hits);
   set(hits.Add({{"cache", "graph"}}), now.info.graph_cache_hits);
-  set(NewCounters(registry, "blasd_passes_total", "Sweeps over buffers").Add({}), now.info.passes);
+  set(NewCounters(registry, "blasd_passes_total", "Passes over buffers").Add({}), now.info.passes);
 }
 
 }  // namespace

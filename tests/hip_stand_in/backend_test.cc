@@ -14,10 +14,10 @@
 #include "blasd/error.h"
 #include "engine/backend/hip/launcher.h"
 #include "engine/backend/open.h"
+#include "engine/known_answers.h"
 #include "kernels/hip/gpu_table.h"
 #include "kernels/run_table.h"
 #include "server/daemon.h"
-#include "server/engine/known_answers.h"
 #include "tests/hip_stand_in/device.h"
 
 namespace blasd::stand_in {
@@ -78,11 +78,11 @@ TEST_F(BackendTest, ASmallRunWhoseResultsNeverComeIsAFault) {
   Device::Get().Reset(Defect::kSkipsKernels);
   Open();
   const kernels::Program program = {.reply_bytes = 16, .small = true};
-  for (const bool attended : {false, true}) {
+  for (const bool caller_waits : {false, true}) {
     const auto status = std::make_shared<std::promise<absl::Status>>();
-    backend_->Start(0, {.runs = {{.program = &program}}, .attended = attended},
+    backend_->Start(0, {.runs = {{.program = &program}}, .caller_waits = caller_waits},
                     [status](auto outcome) { status->set_value(outcome.status()); });
-    EXPECT_EQ(ErrorOf(status->get_future().get()), Error::kInternalError);
+    EXPECT_TRUE(IsDeviceFault(status->get_future().get()));
   }
 }
 
@@ -111,9 +111,12 @@ TEST_F(BackendTest, PlainLaunchesGetRoundFaultyGraphs) {
   EXPECT_EQ(Device::Get().counts().instances, 0);
 }
 
-TEST_F(BackendTest, RefusesAGridPastAmdsLimit) {
+TEST_F(BackendTest, AGridPastAmdsLimitFailsItsRunAlone) {
   Open();
-  EXPECT_THAT(RunIdle(1 << 26).status().ToString(), HasSubstr("blocks is too large"));
+  const absl::Status status = RunIdle(1 << 26).status();
+  EXPECT_THAT(status.ToString(), HasSubstr("blocks is too large"));
+  EXPECT_FALSE(IsDeviceFault(status));
+  EXPECT_TRUE(RunIdle(1).ok());
 }
 
 TEST_F(BackendTest, BytesMoveWholeAcrossEachEdgeOfTheStagingMemory) {
@@ -187,6 +190,7 @@ void FailEachCall(bool plain_launches, hipError_t error, Error expected) {
       EXPECT_THAT(Device::Get().failed_call(), ContainsRegex("Destroy|Free")) << "was ignored";
     } else {
       EXPECT_EQ(ErrorOf(status), expected) << status;
+      EXPECT_EQ(IsDeviceFault(status), expected == Error::kInternalError) << status;
       EXPECT_THAT(status.ToString(), HasSubstr(hipGetErrorString(error)));
     }
     EXPECT_EQ(Device::Get().counts().handles, 0);

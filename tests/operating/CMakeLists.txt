@@ -1,4 +1,4 @@
-add_executable(breakable_daemon breakable_daemon.cc ../service/gated_backend.cc)
+add_executable(breakable_daemon breakable_daemon.cc ../engine/gated_backend.cc)
 target_link_libraries(breakable_daemon PRIVATE blasd_daemon absl::synchronization)
 if(NOT BLASD_GPU STREQUAL "none")
   blasd_add_gpu_library(blasd_wild_kernel wild_kernel.hip)

@@ -17,8 +17,8 @@
 
 #include "blasd/error.h"
 #include "server/process.h"
+#include "tests/engine/gated_backend.h"
 #include "tests/operating/wild_kernel.h"
-#include "tests/service/gated_backend.h"
 
 namespace blasd::server {
 namespace {

@@ -1,21 +1,19 @@
 find_package(gRPC CONFIG REQUIRED)
 
-# The parts, each alone, with no GPU.
+# The daemon's parts, each alone, with no GPU.
 add_executable(service_parts_test
   blas_call_test.cc
-  contract_test.cc
-  coverage_test.cc
-  cpu_sharing_test.cc
-  engine_test.cc
-  pool_test.cc
-  scheduler_test.cc
+  tenants_test.cc
+  thread_pool_test.cc
   wire_test.cc)
 target_link_libraries(service_parts_test PRIVATE
-  blasd_backend blasd_client blasd_engine blasd_wire request_fuzzer_code GTest::gmock_main)
+  blasd_backend blasd_builder blasd_rpc blasd_telemetry blasd_wire request_fuzzer_code
+  GTest::gmock_main)
 add_test(NAME service_parts COMMAND service_parts_test)
 
 # Whole daemons, through their sockets.
 add_executable(service_test
+  ../engine/gated_backend.cc
   blas_test.cc
   buffer_test.cc
   chunk_test.cc
@@ -23,7 +21,6 @@ add_executable(service_test
   daemon_test.cc
   exactly_once_test.cc
   flaky_link.cc
-  gated_backend.cc
   graph_test.cc
   job_test.cc
   limits_test.cc

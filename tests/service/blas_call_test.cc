@@ -21,6 +21,8 @@ constexpr BufferId kF32 = 12;
 constexpr BufferId kF64 = 13;
 constexpr BufferId kC64 = 14;
 constexpr BufferId kC128 = 15;
+constexpr BufferId kI32 = 16;
+constexpr BufferId kPartial = 18;
 constexpr BufferId kUnknown = 1;
 
 // The trace, bench and profile forms of each call.
@@ -111,8 +113,19 @@ TEST(BlasCall, ACallThatWillBeRefusedIsStillDescribed) {
   EXPECT_THAT(lines.at(1), StartsWith("./rocblas-bench -f dot_strided_batched -r invalid -n -92"));
 }
 
+TEST(BlasCall, ATypeThatBlasLacksHasNoLetter) {
+  EXPECT_THAT(Lines({.op = Op::kNrm2, .x = {{.buffer = kI32, .n = 3}}}),
+              ElementsAre("rocblas_nrm2,3,16,1", EndsWith("-r i32_r -n 3 --incx 1"), ::testing::_));
+  EXPECT_THAT(
+      Lines({.op = Op::kNrm2, .x = {{.buffer = kPartial, .n = 3}}}),
+      ElementsAre("rocblas_nrm2,3,18,1", EndsWith("-r invalid -n 3 --incx 1"), ::testing::_));
+}
+
 TEST(BlasCall, NodesWithNoRoutineAreLeftOut) {
   EXPECT_THAT(Lines({.op = Op::kCountNan, .x = {{.buffer = kF32, .n = 3}}}), IsEmpty());
+  EXPECT_THAT(
+      Lines({.op = Op::kMerge, .x = {{.buffer = kPartial, .n = 3}}, .partials_of = PartialsOf()}),
+      IsEmpty());
   EXPECT_THAT(Lines({.op = Op::kNrm2, .operands = {NodeRef{}}}), IsEmpty());
 }
 

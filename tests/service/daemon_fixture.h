@@ -12,8 +12,8 @@
 #include "blasd/client.h"
 #include "gmock/gmock.h"
 #include "server/daemon.h"
-#include "tests/service/gated_backend.h"
-#include "tests/service/status_matchers.h"
+#include "tests/engine/gated_backend.h"
+#include "tests/engine/status_matchers.h"
 
 namespace blasd {
 

@@ -1,6 +1,7 @@
 // Starting, finding and stopping a daemon.
 #include <sys/socket.h>
 
+#include <atomic>
 #include <fstream>
 #include <thread>
 
@@ -123,6 +124,24 @@ TEST_F(LifeTest, AFaultFailsTheJobsAndTurnsHealth) {
   EXPECT_THAT(CheckHealth(address()).ToString(), HasSubstr("NOT_SERVING"));
   EXPECT_TRUE(Is(client().Run(ScaleAndMeasure(x.All(), 2)).status, Error::kInternalError));
   EXPECT_TRUE(Is(x.Download<float>().status(), Error::kInternalError));
+}
+
+TEST_F(LifeTest, AnInternalErrorThatIsNoDeviceFaultFailsItsJobAlone) {
+  std::atomic<int> faults = 0;
+  server::DaemonOptions options = Options();
+  options.on_fault = [&](const absl::Status&) { ++faults; };
+  StartAndConnect(options);
+  const Buffer x = Floats({1});
+  gate_->FailRuns(Fail(Error::kInternalError, "a grid is too large"));
+  EXPECT_TRUE(Is(client().Run(ScaleAndMeasure(x.All(), 1)).status, Error::kInternalError, "grid"));
+  gate_->FailRuns(absl::OkStatus());
+  EXPECT_OK(client().Run(ScaleAndMeasure(x.All(), 1)).status);
+  EXPECT_OK(CheckHealth(address()));
+  EXPECT_EQ(faults, 0);
+
+  gate_->Break();
+  EXPECT_FALSE(client().Run(ScaleAndMeasure(x.All(), 1)).status.ok());
+  EXPECT_EQ(faults, 1);
 }
 
 TEST_F(LifeTest, StoppingLetsARunningJobFinishAndEndsTheRest) {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "blasd/limits.h"
-#include "server/engine/plan_cache.h"
+#include "engine/jobs/plan_cache.h"
 #include "tests/service/daemon_fixture.h"
 
 namespace blasd {

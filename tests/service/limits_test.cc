@@ -15,9 +15,10 @@ using ::testing::HasSubstr;
 
 class LimitsTest : public SandboxTest {
  protected:
-  void Begin(const engine::TenantLimits& limits) {
+  void Begin(const engine::AccountLimits& limits = {}) {
     server::DaemonOptions options = Options();
-    options.tenant_limits = limits;
+    static_cast<engine::AccountLimits&>(limits_) = limits;
+    options.tenant_limits = limits_;
     StartAndConnect(options);
   }
 
@@ -32,6 +33,8 @@ class LimitsTest : public SandboxTest {
     graph.Output("sum", graph.Asum(graph.Nrm2(Batch(pieces, x.All()))));
     return graph.spec();
   }
+
+  server::TenantLimits limits_;
 };
 
 TEST_F(LimitsTest, DeviceMemory) {
@@ -106,7 +109,8 @@ TEST_F(LimitsTest, WorkPerJob) {
 }
 
 TEST_F(LimitsTest, LeasesBuffersAndPreparedGraphs) {
-  Begin({.leases = 2, .buffers = 1, .prepared_graphs = 1});
+  limits_.leases = 2;
+  Begin({.buffers = 1, .prepared_graphs = 1});
   for (int round = 0; round < 2; ++round) {
     const Client second = Must(Client::Connect(address()));
     const Buffer x = Floats({1});
@@ -118,7 +122,8 @@ TEST_F(LimitsTest, LeasesBuffersAndPreparedGraphs) {
 }
 
 TEST_F(LimitsTest, QueuedJobsAndKeptResults) {
-  Begin({.queued_jobs = 2, .kept_results = 3});
+  limits_.kept_results = 3;
+  Begin({.queued_jobs = 2});
   const Buffer x = Floats({1});
   const GraphSpec twice = ScaleAndMeasure(x.All(), 2);
   gate_->Hold();
@@ -163,7 +168,8 @@ TEST_F(LimitsTest, RequestIdsAreAllSettledWhenAClientWithALongPipelineLeaves) {
 
 TEST_F(LimitsTest, WaitingCallsWhichHoldNoOtherCallUp) {
   constexpr int kStreams = 64;
-  Begin({.waiting_calls = kStreams});
+  limits_.waiting_calls = kStreams;
+  Begin();
   std::vector<JobStream> streams;
   for (int i = 0; i < kStreams; ++i)
     ASSERT_OK(streams.emplace_back(client().OpenStream()).Run({}).status);

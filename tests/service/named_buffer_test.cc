@@ -29,6 +29,32 @@ TEST_F(NamedBufferTest, StaysWithItsShapeAfterItsClientUntilItIsRemoved) {
   EXPECT_TRUE(Is(client().Remove("tablé/1"), Error::kInvalidPointer));
 }
 
+// A partial's size does not divide a chunk's, and these fill more than two chunks.
+TEST_F(NamedBufferTest, HoldsPartialsThatMoveInWholeElements) {
+  const int64_t count = 2 * kChunkBytes / SizeOf(DType::kPartial) + 7;
+  const Buffer x = Floats(std::vector<float>(count, 2));
+  const Buffer stored = Must(client().Zeros(DType::kPartial, count));
+  Graph store;
+  store.StorePartial("parts", store.Asum(x.Rows(1)), {.buffer = stored.id()});
+  ASSERT_OK(client().Run(store.spec()).status);
+
+  const std::vector<Partial> partials = Must(stored.Download<Partial>());
+  std::span<const std::byte> rest = std::as_bytes(std::span(partials));
+  const auto source = [&](std::span<std::byte> chunk) {
+    EXPECT_EQ(chunk.size() % sizeof(Partial), 0U);
+    std::copy_n(rest.data(), chunk.size(), chunk.data());
+    rest = rest.subspan(chunk.size());
+    return absl::OkStatus();
+  };
+  ASSERT_OK(Must(client().Upload(DType::kPartial, count, source)).Keep("parts"));
+
+  const Buffer named = Must(client().Open("parts"));
+  EXPECT_EQ(named.type(), DType::kPartial);
+  Graph merge;
+  merge.Output("sum", merge.Merge(named.All(), {.reduction = Op::kAsum}));
+  EXPECT_THAT(Must(client().Run(merge.spec()).Reals("sum")), ElementsAre(2 * count));
+}
+
 TEST_F(NamedBufferTest, IsReplacedWholeOrNotAtAll) {
   Buffer old = Floats({1});
   ASSERT_OK(old.Keep("x"));

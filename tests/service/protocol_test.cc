@@ -35,10 +35,10 @@ std::string WithEmptyJobs(int64_t count) {
 class ProtocolTest : public SandboxTest {
  protected:
   void Begin(absl::Duration lease_timeout = absl::Minutes(10),
-             const engine::TenantLimits& limits = {}) {
+             const engine::AccountLimits& limits = {}) {
     server::DaemonOptions options = Options();
     options.lease_timeout = lease_timeout;
-    options.tenant_limits = limits;
+    options.tenant_limits = {limits};
     StartAndConnect(options);
     channel_ = grpc::CreateChannel(address(), grpc::InsecureChannelCredentials());
     stub_ = v1::BlasService::NewStub(channel_);
@@ -204,6 +204,70 @@ TEST_F(ProtocolTest, EmptyAndUnparsableRequestsAreRefusedAndTheDaemonGoesOn) {
   EXPECT_OK(CheckHealth(address()));
 }
 
+TEST_F(ProtocolTest, EveryMethodOfTheServiceHasAHandler) {
+  Begin();
+  const auto& service = *v1::RunJobRequest::descriptor()->file()->service(0);
+  for (int i = 0; i < service.method_count(); ++i) {
+    const std::string path = absl::StrCat("/", service.full_name(), "/", service.method(i)->name());
+    EXPECT_TRUE(Is(Raw(path, {"\xff\xff"}).status(), Error::kInvalidValue, "parsed")) << path;
+  }
+  EXPECT_TRUE(absl::IsUnimplemented(Raw("/blasd.v1.BlasService/Other", {""}).status()));
+}
+
+TEST_F(ProtocolTest, ACallWithNoRequestFailsAndTheNextIsServed) {
+  Begin();
+  EXPECT_FALSE(Raw("/blasd.v1.BlasService/GetInfo", {}).ok());
+  EXPECT_OK(Call(&Stub::GetInfo).status());
+}
+
+TEST_F(ProtocolTest, RefusalsNameTheFieldAtFault) {
+  Begin();
+  const BufferId x = Create(2, /*await_upload=*/false);
+  v1::CreateBufferRequest negative;
+  negative.set_type(v1::DATA_TYPE_F32);
+  negative.set_length(-1);
+  v1::NameBufferRequest unnamed;
+  unnamed.set_buffer_id(x);
+  v1::NameBufferRequest misshapen = unnamed;
+  misshapen.set_name("x");
+  misshapen.mutable_shape()->add_extents(3);
+  auto long_id = WithJob<v1::RunJobRequest>({});
+  long_id.mutable_request_ids()->set_id(std::string(kMaxNameBytes + 1, 'a'));
+
+  EXPECT_EQ(FieldOf(Call(&Stub::CreateBuffer, negative).status()), "length");
+  EXPECT_EQ(FieldOf(Call(&Stub::FreeBuffer).status()), "buffer_id");
+  EXPECT_EQ(FieldOf(Call(&Stub::NameBuffer, unnamed).status()), "name");
+  EXPECT_EQ(FieldOf(Call(&Stub::NameBuffer, misshapen).status()), "shape");
+  EXPECT_EQ(FieldOf(Call(&Stub::OpenBuffer).status()), "name");
+  EXPECT_EQ(FieldOf(Call(&Stub::RunJob).status()), "job");
+  EXPECT_EQ(FieldOf(Call(&Stub::RunJob, long_id).status()), "request_ids.id");
+  EXPECT_EQ(FieldOf(Call(&Stub::WaitJob).status()), "job_id");
+  EXPECT_EQ(FieldOf(Call(&Stub::ReleaseGraph).status()), "graph_id");
+  EXPECT_EQ(FieldOf(Download(x + 1).status()), "range.buffer_id");
+  EXPECT_EQ(FieldOf(Upload(x, 3, 0, {})), "range.offset");
+  EXPECT_EQ(FieldOf(Upload(x, 0, 3, {})), "range.length");
+  EXPECT_EQ(FieldOf(Upload(x, 0, 2, {})), "data");
+  EXPECT_EQ(FieldOf(Raw("/blasd.v1.BlasService/StreamJobs", {""}).status()), "jobs");
+  ASSERT_OK(Call(&Stub::CloseLease).status());
+  EXPECT_EQ(FieldOf(Call(&Stub::RenewLease).status()), "lease_id");
+  EXPECT_EQ(FieldOf(Download(x).status()), "range.lease_id");
+}
+
+TEST_F(ProtocolTest, AWaitThatIsCancelledGivesBackItsThreadAndTheJobGoesOn) {
+  server::DaemonOptions options = Options();
+  options.tenant_limits.waiting_calls = 1;
+  StartAndConnect(options);
+  const Buffer x = Floats({1});
+  gate_->Hold();
+  Job job = Must(client().Submit(ScaleAndMeasure(x.All(), 2)));
+  // A wait is refused while the daemon still counts the one before it.
+  for (int waits = 0; waits < 3; ++waits) {
+    WaitUntil([&] { return absl::IsDeadlineExceeded(job.Wait(absl::Milliseconds(50)).status); });
+  }
+  gate_->Release();
+  WaitUntil([&] { return job.Wait().status.ok(); });
+}
+
 TEST_F(ProtocolTest, EachJobOfAMessageThatThereIsNoRoomForIsRefused) {
   Begin(absl::Minutes(10), {.host_memory = 1 << 20});
   v1::StreamJobsRequest request;
@@ -303,7 +367,7 @@ TEST_F(ProtocolTest, AStalledClientLosesItsLeaseAndAnIdleOneDoesNot) {
   EXPECT_THAT(Read(kept), ElementsAre(1));
 }
 
-TEST_F(ProtocolTest, WatchersOfHealthAreToldOfAStop) {
+TEST_F(ProtocolTest, CallersOfHealthWatchAreToldOfAStop) {
   namespace health = grpc::health::v1;
   Begin();
   health::HealthCheckRequest request;

@@ -11,7 +11,7 @@
 #include "proto/wire/graph.h"
 #include "proto/wire/result.h"
 #include "proto/wire/scan.h"
-#include "tests/service/status_matchers.h"
+#include "tests/engine/status_matchers.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);
 

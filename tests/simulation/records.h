@@ -7,10 +7,13 @@
 #include <string>
 #include <vector>
 
-#include "server/engine/tenant.h"
+#include "server/tenants/tenant.h"
 #include "tests/simulation/model.h"
 
 namespace blasd::engine {
+
+using server::Lease;
+using server::Tenant;
 
 inline constexpr size_t kLeasesPerTenant = 3;
 

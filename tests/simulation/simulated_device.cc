@@ -13,10 +13,10 @@ void SimulatedDevice::Finish(size_t index) {
   runs_.erase(runs_.begin() + static_cast<ptrdiff_t>(index));
   const auto results = std::make_shared<std::promise<absl::StatusOr<RunResults>>>();
   auto ended = results->get_future();
-  started.convoy.attended = true;
-  std::ranges::reverse(started.convoy.runs);
-  computed_ += std::ssize(started.convoy.runs);
-  cpu_->Start(started.stream, std::move(started.convoy),
+  started.group.caller_waits = true;
+  std::ranges::reverse(started.group.runs);
+  computed_ += std::ssize(started.group.runs);
+  cpu_->Start(started.stream, std::move(started.group),
               [results](auto end) { results->set_value(std::move(end)); });
   RunResults in_order = ended.get().value();
   std::ranges::reverse(in_order);
@@ -25,7 +25,7 @@ void SimulatedDevice::Finish(size_t index) {
 
 void SimulatedDevice::Break() {
   for (const Started& started : std::exchange(runs_, {})) {
-    started.done(Fail(Error::kInternalError, "the simulated device broke"));
+    started.done(DeviceFault("the simulated device broke"));
   }
 }
 
@@ -36,14 +36,14 @@ absl::StatusOr<Slab> SimulatedDevice::Reserve(int64_t bytes) {
   return slab;
 }
 
-void SimulatedDevice::Start(int stream, Convoy convoy, DoneCallback done) {
+void SimulatedDevice::Start(int stream, RunGroup group, DoneCallback done) {
   EXPECT_EQ(std::ranges::count(runs_, stream, &Started::stream), 0) << "the stream is busy";
-  for (const Run& run : convoy.runs) {
-    EXPECT_TRUE(run.program->launches == convoy.runs.front().program->launches);
-    EXPECT_LE(convoy.runs.size(), run.program->runs_per_launch);
+  for (const Run& run : group.runs) {
+    EXPECT_TRUE(run.program->launches == group.runs.front().program->launches);
+    EXPECT_LE(group.runs.size(), run.program->runs_per_launch);
   }
-  if (convoy.runs.size() > 1) ++shared_launches_;
-  runs_.push_back({stream, std::move(convoy), std::move(done)});
+  if (group.runs.size() > 1) ++shared_launches_;
+  runs_.push_back({stream, std::move(group), std::move(done)});
 }
 
 }  // namespace blasd::engine

@@ -11,7 +11,7 @@
 
 namespace blasd::engine {
 
-// It computes with the CPU back end, but only as a convoy ends, and last run first, so two runs
+// It computes with the CPU back end, but only as a group ends, and last run first, so two runs
 // that should not overlap can take effect in the wrong order. Its fresh memory is full of NaNs. Not
 // thread-safe.
 class SimulatedDevice final : public Backend {
@@ -20,7 +20,7 @@ class SimulatedDevice final : public Backend {
   int64_t computed() const { return computed_; }
   int64_t shared_launches() const { return shared_launches_; }
 
-  // Ends the convoy with this index among those running.
+  // Ends the group with this index among those running.
   void Finish(size_t index);
   // Ends every run with a device fault.
   void Break();
@@ -40,12 +40,12 @@ class SimulatedDevice final : public Backend {
   absl::Status Clear(std::byte* device, int64_t bytes) override {
     return cpu_->Clear(device, bytes);
   }
-  void Start(int stream, Convoy convoy, DoneCallback done) override;
+  void Start(int stream, RunGroup group, DoneCallback done) override;
 
  private:
   struct Started {
     int stream;
-    Convoy convoy;
+    RunGroup group;
     DoneCallback done;
   };
 

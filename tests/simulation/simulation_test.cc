@@ -12,8 +12,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "gmock/gmock.h"
-#include "server/engine/engine.h"
-#include "tests/service/status_matchers.h"
+#include "server/tenants/tenants.h"
+#include "tests/engine/status_matchers.h"
 #include "tests/simulation/model.h"
 #include "tests/simulation/records.h"
 #include "tests/simulation/simulated_device.h"
@@ -33,17 +33,16 @@ constexpr absl::Duration kLeaseTimeout = absl::Minutes(1);
 bool Never() { return false; }
 
 // One daemon, from its start to its stop or a device fault.
-class Life {
+class Life final : private Observer {
  public:
-  Life(uint64_t seed, Events& events)
-      : random_(seed), events_(events), engine_(device_, log_, Options()) {
+  Life(uint64_t seed, Events& events) : random_(seed), events_(events) {
     for (int i = 0; i < kTenants; ++i) {
-      users_[i].tenant = &engine_.tenant(absl::StrCat(i));
+      users_[i].tenant = &tenants_.Get(absl::StrCat(i));
       for (auto& lease : users_[i].leases) lease = Must(users_[i].tenant->CreateLease());
     }
   }
   // Lets the engine stop even after a failed assertion.
-  ~Life() {
+  ~Life() override {
     while (device_.running() > 0) device_.Finish(0);
   }
 
@@ -68,18 +67,15 @@ class Life {
  private:
   size_t Below(size_t bound) { return random_() % bound; }
 
-  EngineOptions Options() {
-    // Some daemons have so little memory that buffers and scratch compete for it.
-    const int64_t memory = Below(3) == 0 ? 6 << 10 : 4 << 20;
-    return {
-        .memory_limit = memory,
-        .lease_timeout = kLeaseTimeout,
-        .tenant_limits = {.device_memory = memory / 2, .host_memory = 256 << 10, .queued_jobs = 24},
-        .keeps_time = false,
-        .on_job_end = [this](const Outcome&, absl::Duration) { ++answers_; }};
+  server::TenantsOptions Options() const {
+    return {.limits = {{.device_memory = memory_ / 2, .host_memory = 256 << 10, .queued_jobs = 24}},
+            .lease_timeout = kLeaseTimeout,
+            .keeps_time = false};
   }
 
-  void Dispatch() { engine_.Dispatch(std::exchange(undispatched_, {}), /*attended=*/false); }
+  void OnJobEnd(const Outcome& /*outcome*/, absl::Duration /*latency*/) override { ++answers_; }
+
+  void Dispatch() { engine_.Dispatch(std::exchange(undispatched_, {}), /*caller_waits=*/false); }
 
   void Act(int tenant) {
     User& user = users_[tenant];
@@ -108,8 +104,8 @@ class Life {
     auto bytes = std::as_bytes(std::span(elements).first(broken ? kModelLength / 2 : kModelLength));
     HostPieces chunk(&bytes, 1);
     const absl::Status status = engine_.transfers().Upload(
-        user.tenant->buffers(), {.buffer = buffer.id}, [&] { return std::exchange(chunk, {}); },
-        Never);
+        user.tenant->account().buffers(), {.buffer = buffer.id},
+        [&] { return std::exchange(chunk, {}); }, Never);
     if (ErrorOf(status) == Error::kMemoryError) return;
     EXPECT_EQ(status.ok(), !broken) << status;
     if (status.ok()) buffer.elements = elements;
@@ -123,7 +119,7 @@ class Life {
       return fill(std::as_writable_bytes(std::span(bytes).last(size)));
     };
     EXPECT_OK(engine_.transfers()
-                  .Download(user.tenant->buffers(), {.buffer = id}, append, Never)
+                  .Download(user.tenant->account().buffers(), {.buffer = id}, append, Never)
                   .status());
     const auto* first = reinterpret_cast<const double*>(bytes.data());
     return {first, first + bytes.size() / sizeof(double)};
@@ -131,8 +127,8 @@ class Life {
 
   void Create(User& user, Lease& lease) {
     const bool zeros = Below(4) == 0;
-    auto created = user.tenant->buffers().Create({DType::kF64, kModelLength},
-                                                 zeros ? Content::kZeros : Content::kAwaited);
+    auto created = user.tenant->account().buffers().Create(
+        {DType::kF64, kModelLength}, zeros ? Content::kZeros : Content::kToBeUploaded);
     auto buffer =
         std::make_shared<ModelBuffer>(ModelBuffer{.lease = lease.id(), .alive = created.ok()});
     user.buffers.push_back(buffer);
@@ -157,7 +153,7 @@ class Life {
     const auto buffer = AnyBuffer(user);
     if (!buffer->alive) return;
     if (buffer->lease == 0) {
-      EXPECT_OK(user.tenant->buffers().Remove(buffer->name));
+      EXPECT_OK(user.tenant->names().Remove(buffer->name));
       buffer->alive = false;
       return;
     }
@@ -190,24 +186,24 @@ class Life {
     JobSource source = WholeGraph{.spec = model.Spec()};
     uint64_t graph_id = 0;
     if (Below(8) == 0) {
-      if (auto prepared = engine_.admission().Prepare(*user.tenant, std::get<WholeGraph>(source));
+      if (auto prepared = engine_.Prepare(lease.owner(), std::get<WholeGraph>(source));
           prepared.ok()) {
-        graph_id = Must(lease.KeepGraph(*std::move(prepared)));
+        graph_id = *prepared;
         source = PreparedRun{.graph_id = graph_id};
       }
     }
-    // A prepared graph runs twice, the second time from its remembered operands. Half of them are
+    // A prepared graph runs twice, the second time from its cached operands. Half of them are
     // left for the lease's end.
     for (int run = 0; run < (graph_id != 0 ? 2 : 1); ++run) Send(tenant, lease, model, source);
     if (graph_id != 0 && Below(2) == 0) {
-      EXPECT_OK(lease.ReleaseGraph(graph_id));
+      EXPECT_OK(lease.owner().ReleaseGraph(graph_id));
     }
   }
 
-  void Send(int tenant, const Lease& lease, const ModelJob& model, const JobSource& source) {
+  void Send(int tenant, Lease& lease, const ModelJob& model, const JobSource& source) {
     User& user = users_[tenant];
     const std::string id = absl::StrCat(++user.ids);
-    const auto job = engine_.Accept(*user.tenant, lease, {.source = source, .request_id = id});
+    const auto job = engine_.Accept(lease.owner(), {.source = source, .request_id = id});
     const bool valid = model.x->alive && model.y->alive;
     if (!job.ok()) {
       const bool full = absl::IsResourceExhausted(job.status());
@@ -224,24 +220,24 @@ class Life {
     accepted_.push_back({.model = model, .tenant = tenant, .job = *job});
     user.requests.push_back({.id = id, .source = source, .ticket = (*job)->ticket, .sent = now_});
     if (user.requests.size() > kRepeatableRequests) {
-      if (Below(2) == 0) user.tenant->requests().Settle(user.requests.front().id);
+      if (Below(2) == 0) user.tenant->account().requests().Settle(user.requests.front().id);
       user.requests.pop_front();
     }
   }
 
   // As after a lost answer, from any of the tenant's leases.
-  void Repeat(User& user, const Lease& lease) {
+  void Repeat(User& user, Lease& lease) {
     if (user.requests.empty()) return;
     const Request& request = user.requests[Below(user.requests.size())];
-    if (now_ - request.sent >= engine_.retry_window()) return;
+    if (now_ - request.sent >= tenants_.retry_window()) return;
     if (Below(4) == 0) {
       const auto other =
-          engine_.Submit(*user.tenant, lease, {.source = WholeGraph(), .request_id = request.id});
+          engine_.Submit(lease.owner(), {.source = WholeGraph(), .request_id = request.id});
       EXPECT_TRUE(Is(other.status(), Error::kInvalidValue, "another job"));
       return;
     }
     const auto job =
-        engine_.Submit(*user.tenant, lease, {.source = request.source, .request_id = request.id});
+        engine_.Submit(lease.owner(), {.source = request.source, .request_id = request.id});
     EXPECT_TRUE(job.ok() ? (*job)->ticket == request.ticket
                          : Is(job.status(), Error::kOutcomeUnknown))
         << job.status();
@@ -258,11 +254,11 @@ class Life {
     victim.must_be_cancelled |= cancelled;
   }
 
-  void Trespass(User& user, const Lease& lease, User& other) {
+  void Trespass(User& user, Lease& lease, User& other) {
     EXPECT_TRUE(Is(user.tenant->FindLease(other.leases[0]->id()).status(), Error::kInvalidHandle));
     if (other.buffers.empty()) return;
     const auto job =
-        engine_.Submit(*user.tenant, lease, {.source = WholeGraph{.spec = AnyJob(other).Spec()}});
+        engine_.Submit(lease.owner(), {.source = WholeGraph{.spec = AnyJob(other).Spec()}});
     EXPECT_TRUE(absl::IsResourceExhausted(job.status()) ||
                 Is(job.status(), Error::kInvalidPointer));
   }
@@ -276,7 +272,7 @@ class Life {
       const ModelBuffer& y = *later->model.y;
       const bool writes_named = later->model.writes() && y.alive && y.lease == 0;
       named_writes_ahead |= writes_named;
-      if (later->job->lease_id != lease->id()) continue;
+      if (later->job->owner_id != lease->id()) continue;
       later->may_be_cancelled |= !writes_named;
       later->must_be_cancelled |= !named_writes_ahead || !later->model.writes();
       if (writes_named) ++events_["jobs that outlived their lease"];
@@ -288,7 +284,7 @@ class Life {
     }
     for (const auto& buffer : user.buffers) buffer->alive &= buffer->lease != lease->id();
     // A job that was on its way in as the lease ended.
-    const auto late = engine_.Submit(*user.tenant, *lease, {.source = WholeGraph()});
+    const auto late = engine_.Submit(lease->owner(), {.source = WholeGraph()});
     EXPECT_TRUE(absl::IsResourceExhausted(late.status()) ||
                 Is(late.status(), Error::kInvalidHandle));
     EXPECT_TRUE(Is(user.tenant->FindLease(lease->id()).status(), Error::kInvalidHandle));
@@ -304,7 +300,7 @@ class Life {
           }
         }
       }
-      engine_.Age(kLeaseTimeout);
+      tenants_.Age(kLeaseTimeout);
       now_ += kLeaseTimeout;
     }
     ++events_["lapsed leases"];
@@ -331,7 +327,8 @@ class Life {
   std::vector<double> PeaksOf(const AcceptedJob& job) {
     if (job.overflow.empty()) return Must(job.outcome.Reals("peaks"));
     std::vector<double> peaks(job.overflow[0]->shape.length);
-    EXPECT_OK(device_.Read(job.overflow[0]->block.get(), std::as_writable_bytes(std::span(peaks))));
+    EXPECT_OK(
+        device_.Read(job.overflow[0]->memory.get(), std::as_writable_bytes(std::span(peaks))));
     ++events_["large outputs"];
     return peaks;
   }
@@ -357,20 +354,20 @@ class Life {
           EXPECT_EQ(Download(user, buffer->id), buffer->elements);
         }
         if (buffer->lease == 0) {
-          EXPECT_OK(user.tenant->buffers().Remove(buffer->name));
+          EXPECT_OK(user.tenant->names().Remove(buffer->name));
         }
       }
       for (const auto& lease : user.leases) EXPECT_OK(user.tenant->CloseLease(lease->id()));
     }
     EXPECT_EQ(engine_.Info().memory_used, 0);
 
-    for (int step = 0; step < 2; ++step) engine_.Age(2 * engine_.retry_window());
+    for (int step = 0; step < 2; ++step) tenants_.Age(2 * tenants_.retry_window());
     for (User& user : users_) {
-      user.tenant->plans().Clear();
-      const Quotas& left = user.tenant->quotas();
-      for (const Quota* quota :
-           {&left.device_memory, &left.host_memory, &left.buffers, &left.prepared_graphs,
-            &left.leases, &left.queued_jobs, &left.request_ids}) {
+      user.tenant->account().plans().Clear();
+      const Quotas& left = user.tenant->account().quotas();
+      EXPECT_EQ(user.tenant->quotas().leases.used(), 0);
+      for (const Quota* quota : {&left.device_memory, &left.host_memory, &left.buffers,
+                                 &left.prepared_graphs, &left.queued_jobs, &left.request_ids}) {
         EXPECT_EQ(quota->used(), 0) << "of " << quota->limit();
       }
     }
@@ -379,8 +376,10 @@ class Life {
   std::mt19937_64 random_;
   Events& events_;
   SimulatedDevice device_;
-  server::CallLog log_;
-  Engine engine_;
+  // Some daemons have so little memory that buffers and scratch compete for it.
+  const int64_t memory_ = Below(3) == 0 ? 6 << 10 : 4 << 20;
+  Engine engine_{device_, {.memory_limit = memory_, .observer = this}};
+  server::Tenants tenants_{engine_, Options()};
   std::array<User, kTenants> users_;
   std::deque<Accepted> accepted_;
   std::vector<Ticket> undispatched_;

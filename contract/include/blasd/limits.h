@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "blasd/dtype.h"
+
 namespace blasd {
 
 inline constexpr int64_t kMaxNodes = 1024;
@@ -29,5 +31,7 @@ inline constexpr int64_t kMaxReplyBytes = int64_t{1} << 20;
 
 // Transfers go in messages of this size, well under gRPC's default limit of 4 MiB.
 inline constexpr int64_t kChunkBytes = int64_t{1} << 20;
+// The same, rounded down to whole elements.
+constexpr int64_t ChunkBytesOf(DType type) { return kChunkBytes / SizeOf(type) * SizeOf(type); }
 
 }  // namespace blasd

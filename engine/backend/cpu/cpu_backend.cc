@@ -18,7 +18,7 @@ namespace {
 
 constexpr int kStreams = 4;
 // A unit is usually 32 KiB or more, and waking a thread costs about as much as reading a few.
-constexpr int64_t kMinUnitsPerShare = 8;
+constexpr int64_t kMinUnitsPerRange = 8;
 
 int CountCores() {
   cpu_set_t allowed;
@@ -31,7 +31,7 @@ class CpuBackend final : public Backend {
       : cores_(CountCores()),
         info_{.backend = "cpu",
               .name = absl::StrCat(kernels::cpu::SimdTarget(), ", ", cores_, " threads"),
-              // The host's memory is not ours alone.
+              // Half is left for other programs.
               .free_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2,
               .streams = kStreams},
         workers_(cores_ - 1 + kStreams) {}
@@ -63,16 +63,16 @@ class CpuBackend final : public Backend {
     return absl::OkStatus();
   }
 
-  void Start(int /*stream*/, Convoy convoy, DoneCallback done) override {
-    if (convoy.attended && convoy.runs.front().program->small) return done(Execute(convoy));
+  void Start(int /*stream*/, RunGroup group, DoneCallback done) override {
+    if (group.caller_waits && group.runs.front().program->small) return done(Execute(group));
     workers_.Post(
-        [this, convoy = std::move(convoy), done = std::move(done)] { done(Execute(convoy)); });
+        [this, group = std::move(group), done = std::move(done)] { done(Execute(group)); });
   }
 
  private:
-  RunResults Execute(const Convoy& convoy) {
+  RunResults Execute(const RunGroup& group) {
     RunResults results;
-    for (const Run& run : convoy.runs) results.push_back(Execute(run));
+    for (const Run& run : group.runs) results.push_back(Execute(run));
     return results;
   }
 
@@ -91,7 +91,7 @@ class CpuBackend final : public Backend {
     for (int index = 0; index < std::ssize(program.launches); ++index) {
       const DType type = program.launches[index].type;
       const int64_t units = kernels::cpu::BeginLaunch(table, index);
-      workers_.ShareOut(units, kMinUnitsPerShare, cores_ - 1, [&](int64_t begin, int64_t end) {
+      workers_.ParallelFor(units, kMinUnitsPerRange, cores_ - 1, [&](int64_t begin, int64_t end) {
         kernels::cpu::RunUnits(table, index, type, begin, end);
       });
       if (units > 0) kernels::cpu::EndLaunch(table, index, type);

@@ -15,7 +15,7 @@ Workers::Workers(int threads) {
 Workers::~Workers() {
   const std::lock_guard lock(mutex_);
   stopping_ = true;
-  news_.notify_all();
+  wake_.notify_all();
 }
 
 void Workers::Post(std::function<void()> task, int times) {
@@ -23,30 +23,31 @@ void Workers::Post(std::function<void()> task, int times) {
   tasks_.insert(tasks_.end(), times - 1, task);
   tasks_.push_back(std::move(task));
   lock.unlock();
-  // One call wakes many sooner than one each does.
-  times > 1 ? news_.notify_all() : news_.notify_one();
+  // One notify_all is faster than several notify_one.
+  times > 1 ? wake_.notify_all() : wake_.notify_one();
 }
 
-void Workers::ShareOut(int64_t count, int64_t least, int helpers,
-                       absl::FunctionRef<void(int64_t, int64_t)> body) {
+void Workers::ParallelFor(int64_t count, int64_t least, int helpers,
+                          absl::FunctionRef<void(int64_t, int64_t)> body) {
   if (count == 0) return;
   helpers = static_cast<int>(std::min<int64_t>(helpers, (count - 1) / least));
   if (helpers <= 0) return body(0, count);
-  // A thread takes half of what it is due, in case it is held up.
+  // Each range is half of one thread's part of what is left, so a slow thread delays the end
+  // little.
   std::vector<int64_t> cuts = {0};
   for (int64_t left = count; left > 0; left = count - cuts.back()) {
     cuts.push_back(cuts.back() + std::min(left, std::max(least, left / 2 / (helpers + 1))));
   }
   struct Loop {
-    explicit Loop(std::vector<int64_t> at) : cuts(std::move(at)), finished(shares()) {}
-    int64_t shares() const { return std::ssize(cuts) - 1; }
+    explicit Loop(std::vector<int64_t> at) : cuts(std::move(at)), finished(ranges()) {}
+    int64_t ranges() const { return std::ssize(cuts) - 1; }
     std::vector<int64_t> cuts;
     std::atomic<int64_t> next = 0;
     std::latch finished;
   };
-  // A helper that comes late finds no share left, and never touches `body`.
+  // A helper that comes late finds no range left, and never touches `body`.
   const auto help = [loop = std::make_shared<Loop>(std::move(cuts)), body](bool wait) {
-    for (int64_t i = loop->next++; i < loop->shares(); i = loop->next++) {
+    for (int64_t i = loop->next++; i < loop->ranges(); i = loop->next++) {
       body(loop->cuts[i], loop->cuts[i + 1]);
       loop->finished.count_down();
     }
@@ -61,7 +62,7 @@ void Workers::Serve() {
     std::function<void()> task;
     {
       std::unique_lock lock(mutex_);
-      news_.wait(lock, [this] { return stopping_ || !tasks_.empty(); });
+      wake_.wait(lock, [this] { return stopping_ || !tasks_.empty(); });
       if (tasks_.empty()) return;
       task = std::move(tasks_.front());
       tasks_.pop_front();

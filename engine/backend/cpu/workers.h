@@ -1,4 +1,4 @@
-// Threads that share out the iterations of a loop.
+// A thread pool, with a parallel loop.
 #pragma once
 
 #include <condition_variable>
@@ -22,18 +22,18 @@ class Workers {
   // Has `task` run `times` times.
   void Post(std::function<void()> task, int times = 1);
 
-  // Calls `body(begin, end)` for shares that make up [0, count), on this thread and on up to
-  // `helpers` of the workers as they come free. Returns when all calls have. Shares start long,
-  // which memory streams best, and shrink to `least`, so that the threads end together.
-  void ShareOut(int64_t count, int64_t least, int helpers,
-                absl::FunctionRef<void(int64_t, int64_t)> body);
+  // Calls `body(begin, end)` for ranges that make up [0, count), on this thread and on up to
+  // `helpers` of the workers as they come free. Returns when all calls have. Ranges start long,
+  // which suits the prefetcher, and shrink to `least`, so that the threads end together.
+  void ParallelFor(int64_t count, int64_t least, int helpers,
+                   absl::FunctionRef<void(int64_t, int64_t)> body);
 
  private:
   void Serve();
 
   // Not Abseil's mutex, whose waiters wake each other one by one.
   std::mutex mutex_;
-  std::condition_variable news_;
+  std::condition_variable wake_;
   std::deque<std::function<void()>> tasks_;
   bool stopping_ = false;
   std::vector<std::jthread> threads_;

@@ -5,18 +5,18 @@
 
 #include "blasd/error.h"
 #include "engine/backend/gpu_backend.h"
+#include "engine/backend/hip/completion_thread.h"
 #include "engine/backend/hip/run_stream.h"
 #include "engine/backend/hip/runtime.h"
 #include "engine/backend/hip/transfers.h"
-#include "engine/backend/hip/watcher.h"
 
 namespace blasd::engine {
 namespace hip {
 namespace {
 
 constexpr int kStreams = 8;
-// Past this, handing the run to the watcher adds only a few percent to its time.
-constexpr std::chrono::milliseconds kAttendFor(1);
+// For a longer run, handing over to the completion thread adds only a few percent to its time.
+constexpr std::chrono::milliseconds kCallerPollsFor(1);
 
 // With no card, counting is the only call whose error says so.
 absl::Status FindDevice() {
@@ -25,7 +25,7 @@ absl::Status FindDevice() {
   if (error == hipErrorNoDevice || (error == hipSuccess && count == 0)) {
     return absl::NotFoundError("the driver sees no device");
   }
-  // A driver that is too old for this program is a fault to report. None at all is not.
+  // This error means either a driver that is too old, which is reported, or no driver at all.
   int version = 0;
   if (error == hipErrorInsufficientDriver && hipDriverGetVersion(&version) == hipSuccess &&
       version == 0) {
@@ -79,22 +79,22 @@ class HipBackend final : public Backend {
     return transfers_->Clear(device, bytes);
   }
 
-  void Start(int stream, Convoy convoy, DoneCallback done) override {
-    streams_[stream]->Begin(convoy.runs);
-    if (convoy.attended) {
-      const auto deadline = std::chrono::steady_clock::now() + kAttendFor;
+  void Start(int stream, RunGroup group, DoneCallback done) override {
+    streams_[stream]->Begin(group.runs);
+    if (group.caller_waits) {
+      const auto deadline = std::chrono::steady_clock::now() + kCallerPollsFor;
       do {
         if (auto result = streams_[stream]->Poll()) return done(*std::move(result));
       } while (std::chrono::steady_clock::now() < deadline);
     }
-    watcher_.Watch(stream, *streams_[stream], std::move(done));
+    completions_.Add(stream, *streams_[stream], std::move(done));
   }
 
  private:
   DeviceInfo info_;
   std::unique_ptr<Transfers> transfers_;
   std::vector<std::unique_ptr<RunStream>> streams_;
-  Watcher watcher_{kStreams};  // Stops before the streams go.
+  CompletionThread completions_{kStreams};  // Last, so that it stops before the streams go.
 };
 
 }  // namespace

@@ -17,7 +17,8 @@ ABSL_CONST_INIT absl::Mutex build_mutex(absl::kConstInit);
 // Room on the card that a large launch leaves, so that a small one need not wait for its end.
 constexpr int kSpareBlocks = 2;
 
-// Blocks draw their own work, so those that had to wait for room would only delay the end.
+// Blocks take their work from a shared counter, so a grid needs no more of them than fit on the
+// card at once.
 absl::StatusOr<uint32_t> GridFor(const kernels::Launch& launch, int processors) {
   // AMD's limit, kept on NVIDIA too so that it cannot be broken unseen.
   if (uint64_t{launch.blocks} * kernels::kBlockThreads > UINT32_MAX) {
@@ -34,8 +35,8 @@ absl::StatusOr<uint32_t> GridFor(const kernels::Launch& launch, int processors) 
 }  // namespace
 
 Launcher::Launcher(OwnedStream stream, LaunchOptions options, kernels::GpuTable* table,
-                   Bookends bookends)
-    : options_(options), table_(table), bookends_(bookends), stream_(std::move(stream)) {}
+                   OuterNodes outer)
+    : options_(options), table_(table), outer_(outer), stream_(std::move(stream)) {}
 
 absl::Status Launcher::ForEachNode(
     const Shape& shape, absl::FunctionRef<absl::Status(const hipKernelNodeParams&)> launch,
@@ -52,15 +53,15 @@ absl::Status Launcher::ForEachNode(
     kernel.kernelParams = arguments.data();
     return launch(kernel);
   };
-  const Events* events = std::get_if<Events>(&bookends_);
+  const auto* events = std::get_if<TimingEvents>(&outer_);
   BLASD_RETURN_IF_ERROR(
       events != nullptr ? record(events->started)
-                        : describe(kernels::CopyInKernel(), std::get<Couriers>(bookends_).on_host));
+                        : describe(kernels::CopyInKernel(), std::get<CopyKernels>(outer_).on_host));
   for (int index = 0; index < std::ssize(shape.launches); ++index) {
-    const kernels::Launch& sweep = shape.launches[index];
-    BLASD_ASSIGN_OR_RETURN(const uint32_t blocks, GridFor(sweep, options_.processors));
-    BLASD_RETURN_IF_ERROR(
-        describe(kernels::KernelFor(sweep), table_, index, blocks, kernels::SharedBytesFor(sweep)));
+    const kernels::Launch& kernel_launch = shape.launches[index];
+    BLASD_ASSIGN_OR_RETURN(const uint32_t blocks, GridFor(kernel_launch, options_.processors));
+    BLASD_RETURN_IF_ERROR(describe(kernels::KernelFor(kernel_launch), table_, index, blocks,
+                                   kernels::SharedBytesFor(kernel_launch)));
   }
   return events != nullptr ? record(events->ended) : describe(kernels::CopyOutKernel(), table_);
 }

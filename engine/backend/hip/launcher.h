@@ -25,8 +25,8 @@ struct LaunchOptions {
   int processors = 0;  // The device's multiprocessors, or compute units.
 };
 
-// It owns its stream, since nothing orders two launches of one graph on different ones. A graph is
-// never updated: its kernels all read `table`, which is filled for each launch. Not thread-safe.
+// It owns its stream, since two launches of one graph on different streams could overlap. A graph
+// is never updated: its kernels all read `table`, which is filled for each launch. Not thread-safe.
 class Launcher {
  public:
   // All that a graph depends on. Each row of its grids serves one table.
@@ -48,18 +48,19 @@ class Launcher {
     bool cache_hit = false;
   };
 
-  // What comes before and after a program's kernels: the two of kernels/hip/table_copy.h, or two
-  // events. Those are in the graph too, or they would also time the host as it launches it.
-  struct Couriers {
+  // A program's kernels come between two other nodes of the graph. For small runs those are kernels
+  // that copy the table in and the results out. For large runs they record events; outside the
+  // graph, these would also time the host as it launches it.
+  struct CopyKernels {
     kernels::GpuTable* on_host;
   };
-  struct Events {
+  struct TimingEvents {
     hipEvent_t started;
     hipEvent_t ended;
   };
-  using Bookends = std::variant<Couriers, Events>;
+  using OuterNodes = std::variant<CopyKernels, TimingEvents>;
 
-  Launcher(OwnedStream stream, LaunchOptions options, kernels::GpuTable* table, Bookends bookends);
+  Launcher(OwnedStream stream, LaunchOptions options, kernels::GpuTable* table, OuterNodes outer);
 
   hipStream_t stream() const { return stream_.get(); }
 
@@ -80,10 +81,10 @@ class Launcher {
 
   LaunchOptions options_;
   kernels::GpuTable* table_;
-  Bookends bookends_;
+  OuterNodes outer_;
   absl::flat_hash_map<Shape, Entry> graphs_;
   uint64_t uses_ = 0;
-  OwnedStream stream_;  // Goes first, since a graph that has delivered may still be ending.
+  OwnedStream stream_;  // Destroyed first: a graph may still be ending after its results are in.
 };
 
 }  // namespace blasd::engine::hip

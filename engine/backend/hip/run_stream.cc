@@ -7,9 +7,9 @@
 namespace blasd::engine::hip {
 namespace {
 
-// A fault never delivers, so the driver is asked too. That would hold up the threads that are
-// launching, so a small run first gets this long.
-constexpr std::chrono::microseconds kSmallRunsDue(100);
+// A small run ends by setting a flag in host memory. After a fault the flag is never set, so the
+// driver is asked too; but asking slows the threads that are launching, so that waits this long.
+constexpr std::chrono::microseconds kAskDriverAfter(100);
 
 }  // namespace
 
@@ -18,9 +18,9 @@ RunStream::RunStream(Parts parts, LaunchOptions options)
       started_(std::move(parts.started)),
       ended_(std::move(parts.ended)),
       for_large_(std::move(parts.for_large), options, table_.on_device(),
-                 Launcher::Events{started_.get(), ended_.get()}),
+                 Launcher::TimingEvents{started_.get(), ended_.get()}),
       for_small_(std::move(parts.for_small), options, table_.on_device(),
-                 Launcher::Couriers{table_.on_host()}) {}
+                 Launcher::CopyKernels{table_.on_host()}) {}
 
 absl::StatusOr<std::unique_ptr<RunStream>> RunStream::Create(LaunchOptions options) {
   BLASD_ASSIGN_OR_RETURN(Table table, Table::Create());
@@ -67,16 +67,17 @@ absl::StatusOr<RunResults> RunStream::Collect() const {
 std::optional<absl::StatusOr<RunResults>> RunStream::Poll() {
   if (small_ && status_.ok()) {
     if (table_.IsDelivered()) return Collect();
-    if (Clock::now() - launched_ < kSmallRunsDue) return std::nullopt;
+    if (Clock::now() - launched_ < kAskDriverAfter) return std::nullopt;
   }
   // Even after an error, what was queued before it must drain.
   const hipError_t state = hipStreamQuery(launcher().stream());
   if (state == hipErrorNotReady) return std::nullopt;
   if (state != hipSuccess) static_cast<void>(hipStreamSynchronize(launcher().stream()));
-  status_.Update(Check(state, "running a job"));
+  // An error in queuing that fails only these runs must not hide a fault of the device.
+  if (state != hipSuccess && !IsDeviceFault(status_)) status_ = Check(state, "running a job");
   if (!status_.ok()) return status_;
   if (small_ && !table_.IsDelivered()) {
-    return Fail(Error::kInternalError, "the GPU ended a job without running its kernels");
+    return DeviceFault("the GPU ended a job without running its kernels");
   }
   return Collect();
 }

@@ -1,4 +1,4 @@
-// Carries one convoy at a time to the device and back.
+// Runs one RunGroup at a time on the GPU, and collects its results.
 #pragma once
 
 #include <chrono>

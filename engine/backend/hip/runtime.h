@@ -12,7 +12,7 @@
 
 namespace blasd::engine::hip {
 
-// MEMORY_ERROR if memory ran out, else INTERNAL_ERROR. `doing` reads as in "launching a graph".
+// MEMORY_ERROR if memory ran out, else a device fault. `doing` reads as in "launching a graph".
 absl::Status Check(hipError_t error, const char* doing);
 
 // Nothing can be done about a handle that fails to close.

@@ -145,7 +145,7 @@ absl::Status Table::CopyOut(hipStream_t stream) const {
                "fetching a job's results");
 }
 
-// Of the empty rows too, or a late flag of theirs could be taken for the next run's.
+// The padding rows count too: a flag of theirs that was set late could be taken for the next run's.
 bool Table::IsDelivered() const {
   for (size_t row = 0; row < copies_.size(); ++row) {
     auto* table = reinterpret_cast<GpuTable*>(host_.get() + row * kernels::kTableStride);

@@ -32,7 +32,7 @@ class Table {
 
   // Writes the host's copy.
   absl::Status Fill(std::span<const Run> runs);
-  // The tables that were filled. Empty ones bring them to a power of two, to spare HIP graphs.
+  // The number of tables. Empty ones pad it to a power of two, so that few HIP graphs are needed.
   uint32_t rows() const { return copies_.size(); }
 
   // These queue a copy, of a single run's table.

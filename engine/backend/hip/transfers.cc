@@ -9,7 +9,7 @@ namespace blasd::engine::hip {
 namespace {
 
 constexpr int kChannels = 8;
-// A chunk on the wire fits in one go.
+// Holds one chunk of an upload or a download, which is kChunkBytes at most.
 constexpr size_t kStagingBytes = 2 << 20;
 // The bus moves this much in about twice the time that it takes to queue a copy.
 constexpr size_t kSliceBytes = 256 << 10;

@@ -32,7 +32,7 @@ class Transfers {
     std::byte* staging;
     OwnedStream stream;
 
-    // Waits for the work that `enqueued` is the result of queuing, and for all before it.
+    // Waits for the stream. `enqueued` is the result of the last call that queued work on it.
     absl::Status Finish(hipError_t enqueued, const char* doing) const;
 
     // The host copies one slice of the staging memory while the device copies another.

@@ -1,0 +1,117 @@
+#include "engine/buffers/buffer_store.h"
+
+#include <limits>
+#include <utility>
+
+#include "blasd/error.h"
+#include "engine/buffers/handle.h"
+
+namespace blasd::engine {
+namespace {
+
+absl::Status UnknownBuffer(BufferId id) {
+  return Fail(
+      Error::kInvalidPointer, "buffer ", id,
+      " does not exist; it may have been freed, removed or replaced, or its client may have left");
+}
+
+}  // namespace
+
+absl::Status ReadOnly(BufferId id) {
+  return Fail(Error::kInvalidValue, "buffer ", id, " holds a job's output, and can only be read");
+}
+
+DeviceBuffer::DeviceBuffer(BufferShape shape, Allocation memory, Content content)
+    : shape(shape),
+      memory(std::move(memory)),
+      read_only(content == Content::kOutput),
+      coverage(content == Content::kToBeUploaded ? shape.length : 0) {}
+
+absl::StatusOr<Allocation> BufferStore::Allocate(int64_t bytes) {
+  absl::StatusOr<Allocation> memory = pool_.Allocate(bytes, quotas_.device_memory);
+  BLASD_RETURN_IF_ERROR(scheduler_.Observe(memory.status()));
+  return memory;
+}
+
+absl::StatusOr<Allocation> BufferStore::CopyToDevice(std::span<const std::byte> bytes) {
+  BLASD_ASSIGN_OR_RETURN(Allocation memory, Allocate(std::ssize(bytes)));
+  BLASD_RETURN_IF_ERROR(scheduler_.Observe(backend_.Write(memory.get(), bytes)));
+  return memory;
+}
+
+absl::StatusOr<std::shared_ptr<DeviceBuffer>> BufferStore::Create(BufferShape shape,
+                                                                  Content content) {
+  const int64_t max_length = std::numeric_limits<int64_t>::max() / SizeOf(shape.type);
+  if (shape.length < 0 || shape.length > max_length) {
+    return FailAt(Error::kInvalidSize, "length", " is ", shape.length, "; it must be from 0 to ",
+                  max_length);
+  }
+  const int64_t bytes = shape.length * SizeOf(shape.type);
+  BLASD_ASSIGN_OR_RETURN(Allocation memory, Allocate(bytes));
+  if (content != Content::kToBeUploaded && bytes > 0) {
+    BLASD_RETURN_IF_ERROR(scheduler_.Observe(backend_.Clear(memory.get(), bytes)));
+  }
+  return std::make_shared<DeviceBuffer>(shape, std::move(memory), content);
+}
+
+absl::StatusOr<BufferId> BufferStore::Publish(std::shared_ptr<DeviceBuffer> buffer) {
+  BLASD_ASSIGN_OR_RETURN(Charge slot, quotas_.buffers.Take());
+  const BufferId id = NewHandle();
+  const absl::MutexLock lock(&mutex_);
+  buffers_[id] = {.buffer = std::move(buffer), .slot = std::move(slot)};
+  return id;
+}
+
+void BufferStore::Withdraw(BufferId id) {
+  const absl::MutexLock lock(&mutex_);
+  const auto withdrawn = buffers_.extract(id);
+  withdrawn.mapped().buffer->access.set_outlives_owner(false);
+  // Finding just the operands that hold it would cost more than looking the others up again.
+  if (withdrawn.mapped().cached) operands_.clear();
+}
+
+absl::StatusOr<std::shared_ptr<DeviceBuffer>> BufferStore::Find(BufferId id) const {
+  BLASD_ASSIGN_OR_RETURN(std::shared_ptr<DeviceBuffer> buffer, FindAny(id));
+  if (!buffer->coverage.complete()) {
+    return Fail(Error::kInvalidPointer, "buffer ", id,
+                " is unfinished: ", buffer->coverage.missing(), " of its ", buffer->shape.length,
+                " elements have not been uploaded");
+  }
+  return buffer;
+}
+
+absl::StatusOr<std::shared_ptr<DeviceBuffer>> BufferStore::FindWritable(BufferId id) const {
+  BLASD_ASSIGN_OR_RETURN(std::shared_ptr<DeviceBuffer> buffer, FindAny(id));
+  if (buffer->read_only) return ReadOnly(id);
+  return buffer;
+}
+
+void BufferStore::CacheOperands(const void* key, std::shared_ptr<const Operands> operands) {
+  const absl::MutexLock lock(&mutex_);
+  for (const BufferId id : operands->ids) {
+    const auto published = buffers_.find(id);
+    if (published == buffers_.end()) return;
+    published->second.cached = true;
+  }
+  operands_[key] = std::move(operands);
+}
+
+std::shared_ptr<const Operands> BufferStore::FindOperands(const void* key) const {
+  const absl::ReaderMutexLock lock(&mutex_);
+  const auto found = operands_.find(key);
+  return found != operands_.end() ? found->second : nullptr;
+}
+
+void BufferStore::DropOperands(const void* key) {
+  const absl::MutexLock lock(&mutex_);
+  operands_.erase(key);
+}
+
+absl::StatusOr<std::shared_ptr<DeviceBuffer>> BufferStore::FindAny(BufferId id) const {
+  const absl::ReaderMutexLock lock(&mutex_);
+  const auto published = buffers_.find(id);
+  if (published == buffers_.end()) return UnknownBuffer(id);
+  return published->second.buffer;
+}
+
+}  // namespace blasd::engine

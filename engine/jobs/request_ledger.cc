@@ -1,0 +1,106 @@
+#include "engine/jobs/request_ledger.h"
+
+#include <utility>
+
+#include "blasd/error.h"
+#include "blasd/text.h"
+#include "contract/spin.h"
+
+namespace blasd::engine {
+
+RequestLedger::JobOr RequestLedger::Find(std::string_view id, uint64_t fingerprint) const {
+  const SpinningLock lock(&mutex_);
+  return FindLocked(id, fingerprint);
+}
+
+RequestLedger::JobOr RequestLedger::FindOrAccept(std::string_view id, uint64_t fingerprint,
+                                                 absl::FunctionRef<JobOr()> accept) {
+  const SpinningLock lock(&mutex_);
+  BLASD_ASSIGN_OR_RETURN(std::shared_ptr<AcceptedJob> job, FindLocked(id, fingerprint));
+  if (job != nullptr) return job;
+  BLASD_ASSIGN_OR_RETURN(Charge slot, quotas_.request_ids.Take());
+  BLASD_ASSIGN_OR_RETURN(job, accept());
+  const auto entry = entries_.insert(entries_.end(), {.id = std::string(id),
+                                                      .fingerprint = fingerprint,
+                                                      .accepted = age_,
+                                                      .slot = std::move(slot),
+                                                      .kept = job,
+                                                      .job = job});
+  index_.emplace(entry->id, entry);
+  Keep(entry);
+  return job;
+}
+
+void RequestLedger::Settle(std::string_view id) {
+  std::shared_ptr<AcceptedJob> job;  // It is destroyed once the lock is released.
+  const SpinningLock lock(&mutex_);
+  const auto found = index_.find(id);
+  if (found == index_.end()) return;
+  job = found->second->kept;
+  Erase(found->second);
+}
+
+void RequestLedger::DropLargeResults(uint64_t owner_id) {
+  const absl::MutexLock lock(&mutex_);
+  for (Entry* entry : std::vector(large_)) {
+    if (entry->kept->owner_id == owner_id) DropResult(*entry);
+  }
+}
+
+void RequestLedger::Age(absl::Duration step, absl::Duration lifetime) {
+  const absl::MutexLock lock(&mutex_);
+  // An entry may have come at the very end of its step, so the latest step does not count yet.
+  for (auto entry = entries_.begin();
+       entry != entries_.end() && age_ - entry->accepted >= lifetime;) {
+    const std::shared_ptr<AcceptedJob> job = entry->job.lock();
+    entry = job == nullptr || job->done.HasBeenNotified() ? Erase(entry) : std::next(entry);
+  }
+  age_ += step;
+}
+
+RequestLedger::JobOr RequestLedger::FindLocked(std::string_view id, uint64_t fingerprint) const {
+  const auto found = index_.find(id);
+  if (found == index_.end()) return nullptr;
+  if (found->second->fingerprint != fingerprint) {
+    return FailAt(Error::kInvalidValue, "request_ids.id", " is \"", Printable(id),
+                  "\", which was used for another job; a repeat must be the same in every field");
+  }
+  if (std::shared_ptr<AcceptedJob> job = found->second->job.lock()) return job;
+  return Fail(Error::kOutcomeUnknown, "the job with request id \"", Printable(id),
+              "\" has ended, and its result is no longer kept; it was not run again");
+}
+
+// The newest result stays, however large it is.
+void RequestLedger::Keep(Entries::iterator newest) {
+  host_bytes_ += newest->kept->host_bytes();
+  device_bytes_ += newest->kept->overflow_bytes;
+  if (newest->kept->overflow_bytes > 0) large_.push_back(&*newest);
+  if (oldest_kept_ == entries_.end()) oldest_kept_ = newest;
+
+  while (host_bytes_ > quotas_.host_memory.limit() / kRememberedMemoryDivisor &&
+         oldest_kept_ != newest) {
+    DropResult(*oldest_kept_++);
+  }
+  while (device_bytes_ > quotas_.device_memory.limit() / kRememberedMemoryDivisor &&
+         large_.size() > 1) {
+    DropResult(*large_.front());
+  }
+}
+
+void RequestLedger::DropResult(Entry& entry) {
+  const std::shared_ptr<AcceptedJob> job = std::move(entry.kept);
+  if (job == nullptr) return;
+  host_bytes_ -= job->host_bytes();
+  device_bytes_ -= job->overflow_bytes;
+  if (job->overflow_bytes > 0) std::erase(large_, &entry);
+  if (job->done.HasBeenNotified()) entry.job.reset();  // Even a weak pointer keeps the job's bytes.
+}
+
+RequestLedger::Entries::iterator RequestLedger::Erase(Entries::iterator entry) {
+  DropResult(*entry);
+  if (oldest_kept_ == entry) ++oldest_kept_;
+  index_.erase(entry->id);
+  return entries_.erase(entry);
+}
+
+}  // namespace blasd::engine

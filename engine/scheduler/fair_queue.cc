@@ -1,0 +1,36 @@
+#include "engine/scheduler/fair_queue.h"
+
+namespace blasd::engine {
+
+void FairQueue::Add(ReadyJobs& jobs, Ticket ticket) {
+  if (jobs.tickets_.empty()) waiting_.push_back(&jobs);
+  jobs.tickets_.insert(ticket);
+}
+
+void FairQueue::Remove(ReadyJobs& jobs, Ticket ticket) {
+  if (jobs.tickets_.erase(ticket) != 0 && jobs.tickets_.empty()) std::erase(waiting_, &jobs);
+}
+
+Ticket FairQueue::Next(absl::FunctionRef<bool(Ticket)> eligible) const {
+  if (streams_in_use_ >= max_streams_) return 0;
+  const ReadyJobs* next = nullptr;
+  for (const ReadyJobs* jobs : waiting_) {
+    const bool sooner = next == nullptr || jobs->streams_in_use_ < next->streams_in_use_;
+    if (sooner && eligible(jobs->oldest())) next = jobs;
+  }
+  return next != nullptr ? next->oldest() : 0;
+}
+
+void FairQueue::TakeStream(ReadyJobs& jobs) {
+  ++streams_in_use_;
+  ++jobs.streams_in_use_;
+  std::erase(waiting_, &jobs);
+  if (!jobs.tickets_.empty()) waiting_.push_back(&jobs);
+}
+
+void FairQueue::ReturnStream(ReadyJobs& jobs) {
+  --streams_in_use_;
+  --jobs.streams_in_use_;
+}
+
+}  // namespace blasd::engine

@@ -1,0 +1,289 @@
+// Pins the passes that graphs become, as Explain shows them.
+#include "engine/plan/plan.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <cstdint>
+#include <vector>
+
+#include "blasd/graph.h"
+#include "blasd/limits.h"
+#include "blasd/recipes.h"
+#include "kernels/run_table.h"
+#include "kernels/step.h"
+#include "tests/engine/fake_buffers.h"
+
+namespace blasd {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::Pair;
+
+class Planning : public ::testing::Test {
+ protected:
+  engine::Plan PlanOf(const Graph& graph, CheckMode check = CheckMode::kReport) const {
+    return engine::MakePlan(engine::Validate(graph.spec(), check, buffers_).value().graph);
+  }
+
+  engine::Plan MakePlan(CheckMode check = CheckMode::kReport) const {
+    return PlanOf(graph_, check);
+  }
+
+  Explanation Explain(CheckMode check = CheckMode::kReport) const {
+    return MakePlan(check).explanation;
+  }
+
+  // For each pass over buffers, its reads and writes, in whole multiples of `unit` bytes.
+  std::vector<std::pair<int64_t, int64_t>> Traffic(int64_t unit,
+                                                   CheckMode check = CheckMode::kReport) const {
+    std::vector<std::pair<int64_t, int64_t>> traffic;
+    for (const PassSummary& pass : Explain(check).passes) {
+      if (pass.reads > 0) traffic.emplace_back(pass.reads / unit, pass.writes / unit);
+    }
+    return traffic;
+  }
+
+  static int64_t BytesOf(const Piece& piece, DType type = DType::kF32) {
+    return piece.n * piece.count * SizeOf(type);
+  }
+
+  engine::FakeBuffers buffers_;
+  Graph graph_;
+};
+
+TEST_F(Planning, TheMainJobIsOneLaunch) {
+  const Piece x = buffers_.Add(128, 1000);
+  graph_.Scal(x, 2);
+  graph_.Output("norms", graph_.Nrm2(x));
+  graph_.Output("peaks", graph_.Iamax(x));
+  const Explanation plan = Explain();
+  ASSERT_EQ(plan.passes.size(), 1);
+  EXPECT_THAT(plan.passes[0].steps, ElementsAre("check x", "scal #0", "store x", "check x",
+                                                "nrm2 #1", "iamax #2", "output #1", "output #2"));
+  EXPECT_EQ(plan.passes[0].launches, 1);
+  EXPECT_EQ(plan.reads, BytesOf(x));
+  EXPECT_EQ(plan.writes, BytesOf(x));
+  EXPECT_EQ(plan.scratch, 0);
+}
+
+TEST_F(Planning, AChainOnOneHugeVectorIsOneTrip) {
+  const Piece x = buffers_.Add(int64_t{1} << 32);
+  const Piece y = buffers_.Add(x.n);
+  graph_.Output("before", graph_.Nrm2(x));
+  graph_.Scal(x, 2);
+  graph_.Axpy(3, x, y);
+  graph_.Scal(x, 5);
+  graph_.Output("after", graph_.Dot(x, y));
+  EXPECT_THAT(Traffic(BytesOf(x)), ElementsAre(Pair(2, 2)));
+}
+
+class NormalizeOnChip : public Planning, public ::testing::WithParamInterface<DType> {};
+
+TEST_P(NormalizeOnChip, IsOneReadAndOneWriteWithTheGlobalNormAndPeaks) {
+  const Piece x = buffers_.Add((64 << 10) / SizeOf(GetParam()), 100, GetParam());
+  const Normalized normalized = Normalize(graph_, {x});
+  graph_.Output("left_alone", normalized.left_alone);
+  graph_.Output("global", graph_.Nrm2(normalized.norms));
+  graph_.Output("peaks", graph_.Iamax(x));
+  graph_.Output("largest", graph_.Amax(x));
+  EXPECT_THAT(Traffic(BytesOf(x, GetParam())), ElementsAre(Pair(1, 1)));
+  EXPECT_TRUE(Explain().passes[0].on_chip);
+}
+
+INSTANTIATE_TEST_SUITE_P(EveryType, NormalizeOnChip, ::testing::ValuesIn(kElementTypes));
+
+TEST_F(Planning, ARowTooLongForTheChipIsReadTwice) {
+  const Piece x = buffers_.Add(16385, 100);
+  Normalize(graph_, {x});
+  EXPECT_THAT(Traffic(BytesOf(x)), ElementsAre(Pair(1, 0), Pair(1, 1)));
+}
+
+TEST_F(Planning, ClipIsTwoReadsAndAWriteThatCanStayIdle) {
+  const Piece x = buffers_.Add(1000, 10);
+  graph_.Output("norm", Clip(graph_, {x}, 1).value().global_norm);
+  for (const CheckMode check : {CheckMode::kOff, CheckMode::kReport}) {
+    EXPECT_THAT(Traffic(BytesOf(x), check), ElementsAre(Pair(1, 0), Pair(1, 1)));
+    EXPECT_TRUE(Explain(check).passes.back().conditional);
+  }
+}
+
+TEST_F(Planning, TenThousandTensorsTakeOneLaunchForEachTypeAndStage) {
+  Batch tensors;
+  int64_t bytes = 0;
+  for (int64_t i = 0; i < 10'000; ++i) {
+    const DType type = kElementTypes[i % 3];
+    tensors.push_back(buffers_.Add(1 + i * i % 5000, 1, type));
+    bytes += BytesOf(tensors.back(), type);
+  }
+  graph_.Output("norm", Clip(graph_, tensors, 1).value().global_norm);
+  EXPECT_THAT(Traffic(bytes), ElementsAre(Pair(1, 0), Pair(1, 1)));
+  EXPECT_LE(MakePlan().program.launches.size(), 9);
+}
+
+TEST_F(Planning, AListOfTinyTensorsCosts128BytesAPiece) {
+  constexpr int64_t kPieces = 10'000;
+  Batch tensors;
+  for (int64_t i = 0; i < kPieces; ++i) tensors.push_back(buffers_.Add(1 + i % 300));
+  graph_.Output("norm", Clip(graph_, tensors, 1).value().global_norm);
+  EXPECT_LE(std::ssize(MakePlan().program.image), 128 * kPieces + 4096);
+}
+
+TEST_F(Planning, OnlyAPassThatJustReadsShortItemsTakesTheirKernel) {
+  using enum kernels::KernelKind;
+  const auto kind_for = [&](const Batch& x, bool scales = false) {
+    Graph graph;
+    if (scales) graph.Scal(x, 2);
+    graph.Output("norms", graph.Nrm2(x));
+    return PlanOf(graph).program.launches.at(0).kind;
+  };
+  const auto columns = [&](int64_t n) {
+    return Piece{
+        .buffer = buffers_.Add(n, 100).buffer, .n = n, .inc = 100, .stride = 1, .count = 100};
+  };
+  EXPECT_EQ(kind_for({buffers_.Add(3, 100), buffers_.Add(500, 100)}), kShort);
+  EXPECT_EQ(kind_for({buffers_.Add(3, 100), buffers_.Add(512, 100)}), kRead);
+  EXPECT_EQ(kind_for({buffers_.Add(3, 100)}, /*scales=*/true), kWrite);
+  EXPECT_EQ(kind_for({columns(32)}), kShort);
+  EXPECT_EQ(kind_for({columns(33)}), kRead);
+}
+
+TEST_F(Planning, AProgramIsSmallOnlyIfItsWorkAndItsReplyAre) {
+  const auto is_small = [&](const Piece& x) {
+    Graph graph;
+    graph.Output("peaks", graph.Iamax(x));
+    return PlanOf(graph).program.small;
+  };
+  EXPECT_TRUE(is_small(buffers_.Add(1024)));
+  EXPECT_TRUE(is_small(buffers_.Add(1024, 4096)));
+  EXPECT_FALSE(is_small(buffers_.Add(1 << 26)));
+  EXPECT_FALSE(
+      is_small({.buffer = buffers_.Add(1024).buffer, .n = 1024, .stride = 0, .count = 1 << 20}));
+  EXPECT_FALSE(is_small(buffers_.Add(1, 10'000)));
+}
+
+TEST_F(Planning, RunsThatShareALaunchAreSmallTogether) {
+  const auto runs_per_launch = [&](const Piece& x, int outputs = 1) {
+    Graph graph;
+    const Value peaks = graph.Iamax(x);
+    for (int i = 0; i < outputs; ++i) graph.Output(std::to_string(i), peaks);
+    return PlanOf(graph).program.runs_per_launch;
+  };
+  EXPECT_EQ(runs_per_launch(buffers_.Add(1024)), kernels::kMaxRunsPerLaunch);
+  EXPECT_EQ(runs_per_launch(buffers_.Add(1024), kernels::kMaxSharingNodes), 1);
+  EXPECT_EQ(runs_per_launch(buffers_.Add(1, 4000)), 1) << "its reply is too long";
+  EXPECT_EQ(runs_per_launch(buffers_.Add(1 << 26)), 1);
+  EXPECT_LT(runs_per_launch(buffers_.Add(1024, 512)), kernels::kMaxRunsPerLaunch);
+}
+
+TEST_F(Planning, CosinesReadTheRowsOnce) {
+  const Piece rows = buffers_.Add(1024, 5000);
+  const Piece query = buffers_.Add(1024);
+  const Value norms = graph_.Nrm2(rows);
+  const Value dots =
+      graph_.Dot(rows, Piece{.buffer = query.buffer, .n = 1024, .stride = 0, .count = rows.count});
+  graph_.Output("best", graph_.Iamax(dots / (norms * graph_.Nrm2(query)) + 2));
+  EXPECT_THAT(Traffic(BytesOf(query)), ElementsAre(Pair(1, 0), Pair(rows.count + 1, 0)));
+}
+
+TEST_F(Planning, ARepeatedVectorIsAQueryOnEitherSideOfADot) {
+  const Piece rows = buffers_.Add(1024, 5000);
+  const Piece query = {.buffer = buffers_.Add(1024).buffer, .n = 1024, .stride = 0, .count = 5000};
+  graph_.Output("dots", graph_.Dot(query, rows));
+  const engine::Plan plan = MakePlan();
+  ASSERT_EQ(plan.program.launches.size(), 1);
+  EXPECT_EQ(plan.program.launches[0].kind, kernels::KernelKind::kRead);
+}
+
+TEST_F(Planning, AnAlphaFromABufferDoesNotSplitAPass) {
+  const Piece x = buffers_.Add(1 << 20, 3);
+  graph_.Output("before", graph_.Nrm2(x));
+  graph_.Scal(x, graph_.Load(buffers_.Add(3)));
+  EXPECT_THAT(Traffic(BytesOf(x)), ElementsAre(Pair(1, 1)));
+}
+
+TEST_F(Planning, AnotherViewOfWrittenDataWaitsForTheWrite) {
+  const Piece rows = buffers_.Add(8, 8);
+  graph_.Scal(rows, 2);
+  graph_.Output("columns", graph_.Nrm2(Piece{
+                               .buffer = rows.buffer, .n = 8, .inc = 8, .stride = 1, .count = 8}));
+  const Explanation plan = Explain();
+  ASSERT_EQ(plan.passes.size(), 2);
+  EXPECT_THAT(plan.passes[1].nodes, ElementsAre(1));
+  EXPECT_THAT(plan.passes[1].after, ElementsAre(0));
+}
+
+TEST_F(Planning, CopyDoesNotReadItsDestination) {
+  const Piece x = buffers_.Add(100);
+  const Piece y = buffers_.Add(100);
+  graph_.Copy(x, y);
+  graph_.Output("norm", graph_.Nrm2(y));
+  EXPECT_THAT(Traffic(BytesOf(x)), ElementsAre(Pair(1, 1)));
+}
+
+TEST_F(Planning, WhatNothingUsesIsDropped) {
+  const Piece x = buffers_.Add(100);
+  graph_.Sqrt(graph_.Asum(buffers_.Add(1000)));
+  graph_.Output("norm", graph_.Nrm2(x));
+  EXPECT_THAT(Explain().dropped, ElementsAre(0, 1));
+  EXPECT_EQ(Explain().reads, BytesOf(x));
+}
+
+TEST_F(Planning, AReductionIsRepeatedOnlyAfterAWrite) {
+  const Piece x = buffers_.Add(100);
+  graph_.Output("first", graph_.Nrm2(x));
+  graph_.Output("again", graph_.Nrm2(x));
+  graph_.Scal(x, 2);
+  graph_.Output("scaled", graph_.Nrm2(x));
+  EXPECT_THAT(Explain().dropped, ElementsAre(1));
+  EXPECT_THAT(Traffic(BytesOf(x)), ElementsAre(Pair(1, 1)));
+}
+
+TEST_F(Planning, FailModeChecksFirstAndWritesOneNodeAPass) {
+  const Piece x = buffers_.Add(100);
+  graph_.Scal(x, 2);
+  graph_.Scal(x, 3);
+  EXPECT_THAT(Traffic(BytesOf(x)), ElementsAre(Pair(1, 1)));
+  EXPECT_THAT(Traffic(BytesOf(x), CheckMode::kFail),
+              ElementsAre(Pair(1, 0), Pair(1, 1), Pair(1, 1)));
+}
+
+TEST_F(Planning, TheLongestChainIsCutIntoPassesThatFitABlock) {
+  const Piece x = buffers_.Add(100, 1, DType::kF64);
+  for (int i = 0; i < kMaxNodes / 2; ++i) {
+    graph_.Scal(x, 2);
+    graph_.Output(std::to_string(i), graph_.Nrm2(x));
+  }
+  const engine::Plan plan = MakePlan();
+  const kernels::RunTable table{.image = plan.program.image.data()};
+  for (int i = 0; i < std::ssize(plan.program.launches); ++i) {
+    EXPECT_LE(table.params(i).steps, kernels::kMaxSteps);
+    EXPECT_LE(plan.program.launches[i].shared_bytes, kernels::kMaxWordBytes);
+  }
+  EXPECT_LE(plan.explanation.passes.size(), kMaxNodes / 10);
+}
+
+TEST(Scratch, StaysWithinFourPercentOfTheOperands) {
+  for (const int64_t n : {1 << 10, 1 << 14, 1 << 18, 1 << 22, 1 << 26}) {
+    for (const int64_t count : {1, 3, 100, 1 << 12}) {
+      for (const bool columns : {false, true}) {
+        engine::FakeBuffers buffers;
+        Piece x = buffers.Add(n, count, DType::kF64);
+        if (columns) x = {.buffer = x.buffer, .n = n, .inc = count, .stride = 1, .count = count};
+        Graph graph;
+        const Census census = graph.Check(x);
+        for (const Value value : {graph.Nrm2(x), graph.Asum(x), graph.Iamax(x), graph.Iamin(x),
+                                  census.nan, census.inf, census.zero, census.first_nonfinite}) {
+          graph.Output(std::to_string(value.node()), value);
+        }
+        const Explanation plan =
+            engine::MakePlan(engine::Validate(graph.spec(), CheckMode::kReport, buffers)->graph)
+                .explanation;
+        EXPECT_LE(plan.scratch, n * count * 8 / 25) << n << " x " << count;
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace blasd

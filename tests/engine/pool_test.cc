@@ -1,0 +1,133 @@
+#include "engine/memory/pool.h"
+
+#include <limits>
+#include <map>
+#include <random>
+#include <vector>
+
+#include "tests/engine/fake_backend.h"
+#include "tests/engine/status_matchers.h"
+
+namespace blasd::engine {
+namespace {
+
+constexpr int64_t kLimit = 1 << 20;
+constexpr int64_t kSlab = kLimit / 16;
+
+class PoolTest : public ::testing::Test {
+ protected:
+  absl::StatusOr<Allocation> Allocate(int64_t bytes) { return pool_.Allocate(bytes, quota_); }
+
+  FakeBackend backend_;
+  Quota quota_{Quota::Kind::kMemory, "bytes", 2 * kLimit};
+  Pool pool_{backend_, kLimit};
+};
+
+TEST_F(PoolTest, ReservesNothingUntilAsked) {
+  EXPECT_EQ(Must(Allocate(0)), nullptr);
+  EXPECT_EQ(backend_.reserved(), 0);
+}
+
+TEST_F(PoolTest, AnAllocationIsChargedToItsQuotaForAsLongAsItLives) {
+  Quota small(Quota::Kind::kMemory, "bytes", 1000);
+  Allocation allocation = Must(pool_.Allocate(700, small));
+  EXPECT_EQ(small.used(), 768);
+  EXPECT_TRUE(Is(pool_.Allocate(1, small).status(), Error::kMemoryError, "its limit is 1000"));
+  allocation.reset();
+  EXPECT_EQ(small.used(), 0);
+
+  const Allocation all = Must(Allocate(kLimit));
+  EXPECT_TRUE(Is(pool_.Allocate(1, small).status(), Error::kMemoryError, "too full"));
+  EXPECT_TRUE(Is(Allocate(kLimit + 1).status(), Error::kMemoryError, "the whole device pool"));
+  EXPECT_EQ(small.used(), 0);
+}
+
+TEST_F(PoolTest, SmallAllocationsShareASlab) {
+  const Allocation a = Must(Allocate(1));
+  const Allocation b = Must(Allocate(257));
+  EXPECT_EQ(backend_.reservations(), 1);
+  EXPECT_EQ(pool_.used(), 3 * kernels::kAlignment);
+}
+
+TEST_F(PoolTest, FreedNeighboursJoinOnBothSides) {
+  std::vector<Allocation> quarters;
+  for (int i = 0; i < 4; ++i) quarters.push_back(Must(Allocate(kSlab / 4)));
+  const std::byte* first = quarters[0].get();
+  for (const int i : {0, 2, 1}) quarters[i].reset();
+  EXPECT_EQ(Must(Allocate(kSlab / 4 * 3)).get(), first);
+  EXPECT_EQ(backend_.reservations(), 1);
+}
+
+TEST_F(PoolTest, NeighbouringSlabsDoNotJoin) {
+  for (const bool low_first : {true, false}) {
+    Allocation low = Must(Allocate(kSlab));
+    Allocation high = Must(Allocate(kSlab));
+    ASSERT_EQ(low.get() + kSlab, high.get());
+    (low_first ? low : high).reset();
+    (low_first ? high : low).reset();
+    const int before = backend_.reservations();
+    EXPECT_OK(Allocate(2 * kSlab).status());
+    EXPECT_EQ(backend_.reservations(), before + 1);
+  }
+}
+
+TEST_F(PoolTest, RefusesWhatPassesTheLimit) {
+  EXPECT_TRUE(Is(Allocate(kLimit + 1).status(), Error::kMemoryError));
+  EXPECT_TRUE(Is(Allocate(std::numeric_limits<int64_t>::max()).status(), Error::kMemoryError));
+  const Allocation all = Must(Allocate(kLimit));
+  EXPECT_TRUE(Is(Allocate(1).status(), Error::kMemoryError, "1048576"));
+}
+
+TEST_F(PoolTest, GivesEmptySlabsBackForALargeAllocation) {
+  std::vector<Allocation> allocations;
+  for (int i = 0; i < 16; ++i) allocations.push_back(Must(Allocate(kSlab)));
+  allocations.clear();
+  EXPECT_OK(Allocate(kLimit).status());
+}
+
+TEST_F(PoolTest, ASmallAllocationDoesNotPinALargeEmptySlab) {
+  Must(Allocate(kLimit / 2)).reset();
+  const Allocation small = Must(Allocate(1));
+  EXPECT_OK(Allocate(kLimit - kSlab).status());
+}
+
+TEST_F(PoolTest, ARepeatedLargeAllocationReusesItsSlab) {
+  for (int i = 0; i < 3; ++i) Must(Allocate(kLimit / 2)).reset();
+  EXPECT_EQ(backend_.reservations(), 1);
+}
+
+TEST_F(PoolTest, SurvivesADeviceThatIsFull) {
+  backend_.FailReservations(Fail(Error::kMemoryError, "the card is full"));
+  EXPECT_TRUE(Is(Allocate(1).status(), Error::kMemoryError, "the card is full"));
+  EXPECT_EQ(pool_.used(), 0);
+  backend_.FailReservations(absl::OkStatus());
+  EXPECT_OK(Allocate(kLimit).status());
+}
+
+TEST_F(PoolTest, RandomAllocationsAreAlignedDisjointAndWithinTheLimit) {
+  std::mt19937 random(1);
+  std::map<std::byte*, std::pair<int64_t, Allocation>> live;
+  for (int step = 0; step < 20'000; ++step) {
+    if (!live.empty() && random() % 2 == 0) {
+      live.erase(std::next(live.begin(), static_cast<int>(random() % live.size())));
+      continue;
+    }
+    const auto bytes = static_cast<int64_t>(1 + random() % (size_t{1} << random() % 19));
+    absl::StatusOr<Allocation> allocation = Allocate(bytes);
+    if (!allocation.ok()) continue;
+    std::byte* const address = allocation->get();
+    ASSERT_EQ(reinterpret_cast<uintptr_t>(address) % kernels::kAlignment, 0U);
+    const auto next = live.lower_bound(address);
+    ASSERT_TRUE(next == live.end() || address + bytes <= next->first);
+    ASSERT_TRUE(next == live.begin() ||
+                std::prev(next)->first + std::prev(next)->second.first <= address);
+    ASSERT_LE(backend_.reserved(), kLimit);
+    live[address] = {bytes, *std::move(allocation)};
+  }
+  live.clear();
+  EXPECT_EQ(pool_.used(), 0);
+  EXPECT_OK(Allocate(kLimit).status());
+}
+
+}  // namespace
+}  // namespace blasd::engine
