@@ -28,6 +28,7 @@ if(NOT BLASD_CLIENT_ONLY)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin CACHE PATH "Where programs are left")
   include(CTest)
   include(cmake/Gpu.cmake)
+  file(WRITE ${PROJECT_BINARY_DIR}/gpu_toolkit ${BLASD_GPU})  # For ./dev.
 
   add_subdirectory(kernels)
   add_subdirectory(engine)

@@ -21,4 +21,6 @@ add_subdirectory(sanitizers)
 if(NOT BLASD_CHECK_BUILD)
   add_subdirectory(hip_stand_in)
   add_subdirectory(packages)
+  add_test(NAME tools
+    COMMAND ${BLASD_PYTHON} -B -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/tools)
 endif()

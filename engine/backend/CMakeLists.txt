@@ -13,6 +13,11 @@ else()
 endif()
 target_link_libraries(blasd_gpu_backend PUBLIC blasd_contract)
 
+# Shows that the back end and the kernels link with a vendor's runtime, without building a program.
+add_library(gpu_link_check MODULE EXCLUDE_FROM_ALL $<TARGET_OBJECTS:blasd_gpu_backend>)
+target_link_libraries(gpu_link_check PRIVATE blasd_gpu_backend)
+target_link_options(gpu_link_check PRIVATE LINKER:--no-undefined)
+
 add_library(blasd_backend open.cc cpu/cpu_backend.cc cpu/workers.cc)
 target_link_libraries(blasd_backend
   PUBLIC blasd_contract
