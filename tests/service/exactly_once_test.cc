@@ -211,18 +211,18 @@ TEST_F(ExactlyOnceTest, AStoppedStreamStaysStoppedAcrossACut) {
 
 TEST(RequestIds, AreNotRepeatedOnceTheDaemonMayHaveForgottenThem) {
   RequestIds ids(/*lease_id=*/1, absl::Minutes(5));
-  Sending sending = ids.Begin("");
-  EXPECT_OK(ids.Repeat(sending));
-  sending.first_sent -= std::chrono::minutes(5);
-  EXPECT_FALSE(ids.Repeat(sending).ok());
+  SentJob sent = ids.Begin("");
+  EXPECT_OK(ids.Repeat(sent));
+  sent.first_sent -= std::chrono::minutes(5);
+  EXPECT_FALSE(ids.Repeat(sent).ok());
 }
 
 TEST(RequestIds, AreSettledOnlyIfMadeUpAndSentOnce) {
   RequestIds ids(/*lease_id=*/1, absl::Minutes(5));
-  std::vector<Sending> jobs = {ids.Begin(""), ids.Begin(""), ids.Begin("mine")};
+  std::vector<SentJob> jobs = {ids.Begin(""), ids.Begin(""), ids.Begin("mine")};
   const std::string first = jobs[0].id;
   ASSERT_OK(ids.Repeat(jobs[1]));
-  for (Sending& job : jobs) ids.Answered(job);
+  for (SentJob& job : jobs) ids.Answered(job);
   EXPECT_THAT(ids.TakeSettled(), ElementsAre(first));
 }
 

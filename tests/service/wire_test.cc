@@ -104,7 +104,7 @@ TEST(Wire, AnUnknownEnumeratorIsNotImplemented) {
   constexpr Error kError = Error::kNotImplemented;
   EXPECT_TRUE(Is(Refusal("nodes { op: 257 }"), kError, "nodes[0].op is 257"));
   EXPECT_TRUE(Is(Refusal("nodes { op: -1 }"), kError, "nodes[0].op is -1"));
-  EXPECT_TRUE(Is(Refusal("outputs { node: 0 type: 9 }"), kError, "outputs[0].type is 9"));
+  EXPECT_TRUE(Is(Refusal("outputs { node: 0 type: 99 }"), kError, "outputs[0].type is 99"));
   EXPECT_TRUE(Is(Decode(static_cast<v1::CheckMode>(4)).status(), kError, "check is 4"));
 }
 
