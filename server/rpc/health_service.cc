@@ -15,7 +15,7 @@ grpc::Status HealthService::Check(grpc::ServerContext* /*context*/, const Reques
 grpc::Status HealthService::Watch(grpc::ServerContext* context, const Request* request,
                                   grpc::ServerWriter<Response>* writer) {
   const absl::StatusOr<engine::Charge> slot = watch_calls_.Take();
-  if (!slot.ok()) return {grpc::RESOURCE_EXHAUSTED, "health has too many watchers"};
+  if (!slot.ok()) return {grpc::RESOURCE_EXHAUSTED, "health has too many calls of Watch"};
   Response told;
   const auto changed = [&] {
     mutex_.AssertReaderHeld();

@@ -103,11 +103,11 @@ void Listener::Accept(const std::function<void(int)>& adopt) {
 }
 
 absl::Status CheckPortIsFree(const std::string& address) {
-  BLASD_ASSIGN_OR_RETURN(const HostPort place, SplitHostPort(address));
+  BLASD_ASSIGN_OR_RETURN(const HostPort parts, SplitHostPort(address));
   const addrinfo hints = {.ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
   if (const int error =
-          getaddrinfo(place.host.c_str(), std::to_string(place.port).c_str(), &hints, &found)) {
+          getaddrinfo(parts.host.c_str(), std::to_string(parts.port).c_str(), &hints, &found)) {
     return Fail(Error::kInvalidValue, "cannot listen at ", address, ": ", gai_strerror(error));
   }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);

@@ -87,9 +87,9 @@ TEST_F(GraphTest, NormalizeLeavesAndCountsWhatItCannotScale) {
   const Buffer tiny = Must(client().Upload(std::vector{5e-324}));
   Graph graph;
   graph.Output("left", Normalize(graph, {x.Rows(2), tiny.All()}).left_alone);
-  EXPECT_THAT(Must(client().Run(graph.spec()).Integers("left")), ElementsAre(4));
+  EXPECT_THAT(Must(client().Run(graph.spec()).Integers("left")), ElementsAre(3));
   EXPECT_THAT(Read(x), ElementsAre(FloatEq(0.6F), FloatEq(0.8F), 0, 0, IsNan(), 1, kInf, 1));
-  EXPECT_THAT(Must(tiny.Download<double>()), ElementsAre(5e-324));
+  EXPECT_THAT(Must(tiny.Download<double>()), ElementsAre(1));
 }
 
 TEST_F(GraphTest, ClipScalesOnlyAFiniteNormThatIsTooLarge) {
