@@ -16,22 +16,23 @@ file(READ torch_peer.py script)
 file(CONFIGURE OUTPUT torch_peer.py.inc CONTENT "R\"python(@script@)python\"\n" @ONLY)
 
 add_executable(blasd_bench
+  bare_cpu.cc
   baseline.cc
   cpu_rows.cc
-  cpu_yardstick.cc
+  harness.cc
+  host_data.cc
   jobs.cc
   kernel_rows.cc
   main.cc
   memory_rows.cc
   openblas_peer.cc
   process.cc
-  reference.cc
   report.cc
-  rig.cc
   service_rows.cc
   small_jobs.cc
   timing.cc
-  torch_peer.cc)
+  torch_peer.cc
+  verify.cc)
 target_include_directories(blasd_bench PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 # It spends its time in the library and the peers, so it gets the cheapest useful optimisation.
 target_compile_options(blasd_bench PRIVATE $<$<CONFIG:Release>:-O1>)
@@ -51,7 +52,7 @@ if(BLASD_GPU STREQUAL "none")
 endif()
 
 blasd_add_gpu_library(blasd_read_kernel read_kernel.hip)
-target_sources(blasd_bench PRIVATE gpu_yardstick.cc stopwatch.cc)
+target_sources(blasd_bench PRIVATE bare_gpu.cc gpu_timer.cc)
 target_link_libraries(blasd_bench PRIVATE blasd_gpu_backend blasd_read_kernel)
 
 if(BLASD_GPU STREQUAL "hip")

@@ -1,11 +1,11 @@
-// The jobs of the speed table. Each is timed, and then its results are checked.
+// The jobs of the K rows. Each is timed, and then its results are checked.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 
 #include "absl/status/statusor.h"
-#include "bench/rig.h"
+#include "bench/harness.h"
 
 namespace blasd::bench {
 
@@ -16,22 +16,24 @@ struct Measurement {
   std::optional<Peer> vendor;
 };
 
-// Each takes the rig's operand as rows of `n`, or as one vector if that is 0.
-using JobFunction = absl::StatusOr<Measurement> (*)(Rig& rig, int64_t n);
+// Each takes the harness's operand as rows of `n`, or as one vector if that is 0.
+using JobFunction = absl::StatusOr<Measurement> (*)(Harness& harness, int64_t n);
 
-absl::StatusOr<Measurement> Norm(Rig& rig, int64_t n);
-absl::StatusOr<Measurement> NormAndPeak(Rig& rig, int64_t n);
-absl::StatusOr<Measurement> NormAndPeakOfColumns(Rig& rig, int64_t n);
-absl::StatusOr<Measurement> ScaleNormAndPeak(Rig& rig, int64_t n);
-absl::StatusOr<Measurement> NormalizeRows(Rig& rig, int64_t n);
-absl::StatusOr<Measurement> NearestRow(Rig& rig, int64_t n);
+// One reduction whose result is real or an integer.
+absl::StatusOr<Measurement> ReduceRows(Op op, Harness& harness, int64_t n);
+template <Op kOp>
+absl::StatusOr<Measurement> ReduceRows(Harness& harness, int64_t n) {
+  return ReduceRows(kOp, harness, n);
+}
+
+absl::StatusOr<Measurement> NormAndIamax(Harness& harness, int64_t n);
+absl::StatusOr<Measurement> NormAndIamaxOfColumns(Harness& harness, int64_t n);
+absl::StatusOr<Measurement> ScaleNormAndIamax(Harness& harness, int64_t n);
+absl::StatusOr<Measurement> NormalizeRows(Harness& harness, int64_t n);
+absl::StatusOr<Measurement> NearestRow(Harness& harness, int64_t n);
 
 // Over tensors with the sizes of GPT-2's, or as much smaller as the operand is than 1 GiB. It
 // ignores `n`.
-absl::StatusOr<Measurement> ClipModel(Rig& rig, int64_t n);
-
-// Whether `got` is the first `count` elements of `x` after a clip to norm 1 that found `norm`.
-absl::Status ExpectClipped(const HostArray& x, int64_t count, const HostArray& got,
-                           const HostArray& norm);
+absl::StatusOr<Measurement> ClipModel(Harness& harness, int64_t n);
 
 }  // namespace blasd::bench

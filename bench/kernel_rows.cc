@@ -12,13 +12,16 @@ namespace {
 struct Job {
   const char* title;
   JobFunction run;
-  const char* in_torch;
+  const char* in_torch;  // Its function in torch_peer.py.
 };
 
-constexpr Job kNorm = {"nrm2", Norm, "norm"};
-constexpr Job kNormAndPeak = {"nrm2 + iamax", NormAndPeak, "norm_and_peak"};
-constexpr Job kColumns = {"nrm2 + iamax down the columns", NormAndPeakOfColumns, "columns"};
-constexpr Job kScale = {"scal + nrm2 + iamax", ScaleNormAndPeak, "scale_norm_and_peak"};
+constexpr Job kNorm = {"nrm2", ReduceRows<Op::kNrm2>, "norm"};
+constexpr Job kSum = {"sum", ReduceRows<Op::kSum>, "total"};
+constexpr Job kMaxValue = {"max_value", ReduceRows<Op::kMaxValue>, "max_value"};
+constexpr Job kArgmaxValue = {"argmax_value", ReduceRows<Op::kArgmaxValue>, "argmax_value"};
+constexpr Job kNormAndIamax = {"nrm2 + iamax", NormAndIamax, "norm_and_iamax"};
+constexpr Job kColumns = {"nrm2 + iamax down the columns", NormAndIamaxOfColumns, "columns"};
+constexpr Job kScale = {"scal + nrm2 + iamax", ScaleNormAndIamax, "scale_norm_and_iamax"};
 constexpr Job kNormalize = {"normalize", NormalizeRows, "normalize"};
 constexpr Job kClip = {"clip GPT-2's 148 tensors", ClipModel, "clip_model"};
 constexpr Job kNearest = {"cosines and the best", NearestRow, "nearest_row"};
@@ -36,21 +39,24 @@ struct Row {
 constexpr auto kTable = std::to_array<Row>({
     {"K1", &kNorm, 0, 1.08, DType::kF64},
     {"K1", &kNorm, 0, 1.08, DType::kC64},
-    {"K7", &kNormAndPeak, 1024, 1.15, DType::kF16},
-    {"K7", &kNormAndPeak, 1024, std::nullopt, DType::kF16, true},
-    {"K7", &kNormAndPeak, 1024, 1.15, DType::kBf16},
-    {"K7", &kNormAndPeak, 1024, std::nullopt, DType::kBf16, true},
-    {"K2", &kNormAndPeak, 1024, std::nullopt, DType::kF32, true},
+    {"K7", &kNormAndIamax, 1024, 1.15, DType::kF16},
+    {"K7", &kNormAndIamax, 1024, std::nullopt, DType::kF16, true},
+    {"K7", &kNormAndIamax, 1024, 1.15, DType::kBf16},
+    {"K12", &kSum, 1024, std::nullopt, DType::kBf16},
+    {"K12", &kMaxValue, 1024, std::nullopt, DType::kBf16},
+    {"K12", &kArgmaxValue, 1024, std::nullopt, DType::kBf16},
+    {"K7", &kNormAndIamax, 1024, std::nullopt, DType::kBf16, true},
+    {"K2", &kNormAndIamax, 1024, std::nullopt, DType::kF32, true},
     {"K1", &kNorm, 0, 1.08},
-    {"K2", &kNormAndPeak, 1024, 1.08},
+    {"K2", &kNormAndIamax, 1024, 1.08},
     {"K3", &kScale, 0, 1.10},
     {"K3", &kScale, 1024, 1.10},
-    {"K4", &kNormAndPeak, 16, 1.20},
-    {"K4", &kNormAndPeak, 128, 1.20},
-    {"K5", &kNormAndPeak, 77, 1.35},
-    {"K5", &kNormAndPeak, 301, 1.35},
-    {"K5", &kNormAndPeak, 1001, 1.35},
-    {"K5", &kNormAndPeak, 3, 2.0},
+    {"K4", &kNormAndIamax, 16, 1.20},
+    {"K4", &kNormAndIamax, 128, 1.20},
+    {"K5", &kNormAndIamax, 77, 1.35},
+    {"K5", &kNormAndIamax, 301, 1.35},
+    {"K5", &kNormAndIamax, 1001, 1.35},
+    {"K5", &kNormAndIamax, 3, 2.0},
     {"K6", &kColumns, 1024, 1.20},
     {"K8", &kNormalize, 128, 1.10},
     {"K8", &kNormalize, 1024, 1.10},
@@ -59,6 +65,12 @@ constexpr auto kTable = std::to_array<Row>({
     {"K9", &kNormalize, 0, 1.08},
     {"K10", &kClip, 0, 1.20},
     {"K11", &kNearest, 1024, 1.15},
+    {"K12", &kSum, 0},
+    {"K12", &kSum, 1024},
+    {"K12", &kMaxValue, 0},
+    {"K12", &kMaxValue, 1024},
+    {"K12", &kArgmaxValue, 0},
+    {"K12", &kArgmaxValue, 1024},
 });
 
 constexpr std::string_view kSweep = "sweep";
@@ -82,43 +94,43 @@ std::vector<Row> WantedRows(const Settings& settings, const Report& report) {
   std::vector<Row> rows(kTable.begin(), kTable.end());
   for (int64_t power = 8; power <= settings.operand_bytes() / SizeOf(DType::kF32); power *= 2) {
     for (const int64_t n : {power - 1, power, power + 1}) {
-      rows.push_back({kSweep, &kNormAndPeak, n, kSweepTarget});
+      rows.push_back({kSweep, &kNormAndIamax, n, kSweepTarget});
     }
   }
   std::erase_if(rows, [&](const Row& row) { return !report.Wants(NameOf(row)); });
   return rows;
 }
 
-absl::StatusOr<Ceilings> MeasureCeilings(Rig& rig, Report& report) {
-  BLASD_ASSIGN_OR_RETURN(const Ceilings ceilings, rig.yardstick().MeasureCeilings());
-  const int64_t bytes = rig.settings().operand_bytes();
-  report.Note("ceilings",
-              absl::StrFormat("%d MiB is read in %.0f us and copied in %.0f us", bytes / kMiB,
-                              ceilings.Floor(bytes, 0) * 1e6, ceilings.Floor(bytes, bytes) * 1e6));
-  return ceilings;
+absl::StatusOr<ByteTimes> MeasureByteTimes(Harness& harness, Report& report) {
+  BLASD_ASSIGN_OR_RETURN(const ByteTimes byte_times, harness.bare_device().MeasureByteTimes());
+  const int64_t bytes = harness.settings().operand_bytes();
+  report.Note("memory", absl::StrFormat("%d MiB is read in %.0f us and copied in %.0f us",
+                                        bytes / kMiB, byte_times.Floor(bytes, 0) * 1e6,
+                                        byte_times.Floor(bytes, bytes) * 1e6));
+  return byte_times;
 }
 
 }  // namespace
 
-void OrderKernelPeers(const Settings& settings, const Report& report, TorchPeer& torch) {
-  for (const Row& row : WantedRows(settings, report)) torch.Order(InTorch(row));
+void RequestKernelPeers(const Settings& settings, const Report& report, TorchPeer& torch) {
+  for (const Row& row : WantedRows(settings, report)) torch.Request(InTorch(row));
 }
 
 void RunKernelRows(const Settings& settings, const TorchPeer& torch, Report& report) {
   const std::vector<Row> rows = WantedRows(settings, report);
   if (rows.empty()) return;
-  absl::StatusOr<Rig> rig = Rig::Create(settings);
-  std::optional<Ceilings> ceilings;
+  absl::StatusOr<Harness> harness = Harness::Create(settings);
+  std::optional<ByteTimes> byte_times;
   for (const Row& row : rows) {
     report.Add(NameOf(row), [&]() -> absl::StatusOr<Figure> {
-      BLASD_RETURN_IF_ERROR(rig.status());
-      BLASD_RETURN_IF_ERROR(rig->Use(row.type, row.half_zeros));
-      if (!ceilings) {
-        BLASD_ASSIGN_OR_RETURN(ceilings, MeasureCeilings(*rig, report));
+      BLASD_RETURN_IF_ERROR(harness.status());
+      BLASD_RETURN_IF_ERROR(harness->Use(row.type, row.half_zeros));
+      if (!byte_times) {
+        BLASD_ASSIGN_OR_RETURN(byte_times, MeasureByteTimes(*harness, report));
       }
-      BLASD_ASSIGN_OR_RETURN(const Measurement measured, row.job->run(*rig, row.n));
+      BLASD_ASSIGN_OR_RETURN(const Measurement measured, row.job->run(*harness, row.n));
       Figure figure{.value = measured.seconds,
-                    .floor = ceilings->Floor(measured.reads, measured.writes),
+                    .floor = byte_times->Floor(measured.reads, measured.writes),
                     .peers = torch.Times(InTorch(row))};
       if (measured.vendor) figure.peers.insert(figure.peers.begin(), *measured.vendor);
       if (row.target && settings.gpu) figure.target = Target::AtMost(*row.target);

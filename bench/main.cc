@@ -1,4 +1,4 @@
-// Measures every speed and memory target, beside the machine's own ceilings and other libraries.
+// Measures every speed and memory target, beside the device's own memory and other libraries.
 #include <CLI/CLI.hpp>
 #include <cstdlib>
 #include <fstream>
@@ -21,7 +21,7 @@ namespace {
 
 constexpr const char* kDescription = R"(Measures blasd against its targets.
 
-  K1 to K11   kernels, against the time that the memory alone needs
+  K1 to K12   kernels, against the time that the memory alone needs
   sweep       K2 on row lengths at and beside each power of two
   S1 to S6    through a socket, against an empty gRPC service or a peer
   C1, C2      the CPU back end, against OpenBLAS
@@ -44,7 +44,7 @@ absl::Status Usage(const std::string& message) { return absl::InvalidArgumentErr
 
 std::vector<std::string> KnownRows() {
   std::vector<std::string> known = {"sweep"};
-  for (const auto& [group, count] : {std::pair{"K", 11}, {"S", 6}, {"C", 2}, {"M", 4}}) {
+  for (const auto& [group, count] : {std::pair{"K", 12}, {"S", 6}, {"C", 2}, {"M", 4}}) {
     known.emplace_back(group);
     for (int i = 1; i <= count; ++i) known.push_back(absl::StrCat(group, i));
   }
@@ -98,8 +98,8 @@ absl::StatusOr<int> Run(Options options) {
   report.Note("host", absl::StrCat(Cores(), " cores"));
   if (settings.shrink > 1) report.Note("sizes", absl::StrCat("divided by ", settings.shrink));
   TorchPeer torch(settings);
-  OrderKernelPeers(settings, report, torch);
-  OrderServicePeers(report, torch);
+  RequestKernelPeers(settings, report, torch);
+  RequestServicePeers(report, torch);
   torch.Run(report);
   RunKernelRows(settings, torch, report);
   RunServiceRows(settings, torch, report);

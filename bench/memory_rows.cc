@@ -12,6 +12,7 @@
 #include "bench/process.h"
 #include "bench/suites.h"
 #include "bench/timing.h"
+#include "bench/verify.h"
 #include "blasd/limits.h"
 
 namespace blasd::bench {
@@ -37,7 +38,7 @@ Figure Within(int64_t bytes, int64_t allowance) {
           .target = Target::AtMost(1)};
 }
 
-// Tensors of `n` to `n` + 6 elements, which no rule of rows describes.
+// Tensors of `n` to `n` + 6 elements, so irregular that each needs a piece of its own.
 Batch Ragged(const Buffer& x, int64_t pieces, int64_t n) {
   Batch batch;
   for (int64_t i = 0; i < pieces; ++i) {
@@ -46,7 +47,8 @@ Batch Ragged(const Buffer& x, int64_t pieces, int64_t n) {
   return batch;
 }
 
-// Runs the graph, which keeps `values` numbers from one pass to another.
+// Runs the graph, and gives its scratch beside what it is allowed. `values` is how many numbers it
+// has to keep from one pass to the next.
 absl::StatusOr<Figure> Scratch(const Client& client, const Graph& graph, const Batch& operand,
                                int64_t values) {
   BLASD_RETURN_IF_ERROR(client.Run(graph.spec(), kReportMode).status);
@@ -88,7 +90,7 @@ int64_t PeakBytes(const Process& process, absl::FunctionRef<bool()> done) {
   return peak;
 }
 
-// One random chunk over and over goes up, has its norm taken, and the last tenth comes back.
+// Uploads one random chunk over and over, takes the norm, and downloads the last tenth.
 absl::Status MoveHugeBuffer(const Context& context) {
   const Client& client = context.daemon.client;
   const HostArray chunk = RandomArray(DType::kF32, kChunkBytes / kF32Bytes);
@@ -110,9 +112,10 @@ absl::Status MoveHugeBuffer(const Context& context) {
 
   Graph graph;
   graph.Output("norm", graph.Nrm2(x.All()));
-  BLASD_ASSIGN_OR_RETURN(const HostArray norm, OutputOf(client.Run(graph.spec()), 0));
-  const double want = MeasureVector(chunk, chunk.length()).norm() * std::sqrt(chunks);
-  BLASD_RETURN_IF_ERROR(Expect("the norm", DType::kF32, norm.Get(0), want, {.ulps = 1}));
+  BLASD_ASSIGN_OR_RETURN(const auto outputs, OutputsOf(client.Run(graph.spec()), 1));
+  const long double want =
+      ReduceVector(Op::kNrm2, chunk, chunk.length()).exact.real() * std::sqrt(chunks);
+  BLASD_RETURN_IF_ERROR(Expect("the norm", outputs[0], WithinUlps(1, DType::kF32, want)));
 
   const int64_t tail = chunks / 10 * chunk.length();
   return x.Read(x.length() - tail, tail, [&](std::span<const std::byte> bytes) {
@@ -135,7 +138,7 @@ absl::StatusOr<Figure> DaemonGrowth(const Context& context) {
   return Within(peak - before, kHostAllowance);
 }
 
-// All that the program ever holds, so no less than its growth.
+// All the memory that `blasd scal` holds at once, which is no less than its growth.
 absl::StatusOr<Figure> ProgramGrowth(const Context& context) {
   const std::filesystem::path path = context.settings.scratch / "x.npy";
   const int64_t size = kFileBytes / context.settings.shrink;
@@ -144,7 +147,7 @@ absl::StatusOr<Figure> ProgramGrowth(const Context& context) {
       absl::StrCat("{'descr': '<f4', 'fortran_order': False, 'shape': (", size / kF32Bytes, ",)}");
   std::ofstream(path) << absl::StrFormat("\x93NUMPY%c%c%c%c%-117s\n", 1, 0, kHeaderBytes - 10, 0,
                                          shape);
-  // Zeros that take no room, and then a 3.
+  // A sparse file of zeros, and then a 3.
   std::filesystem::resize_file(path, kHeaderBytes + size - kF32Bytes);
   float last = 3;
   std::ofstream(path, std::ios::app).write(reinterpret_cast<char*>(&last), sizeof(last));
@@ -157,7 +160,7 @@ absl::StatusOr<Figure> ProgramGrowth(const Context& context) {
       .seekg(-kF32Bytes, std::ios::end)
       .read(reinterpret_cast<char*>(&last), sizeof(last));
   std::filesystem::remove(path);
-  BLASD_RETURN_IF_ERROR(Expect("the last element", DType::kF32, last, 6));
+  if (last != 6) return absl::DataLossError(absl::StrCat("the last element is ", last, ", not 6"));
   return Within(peak, kHostAllowance);
 }
 
@@ -222,7 +225,7 @@ void RunMemoryRows(const Settings& settings, Report& report) {
 
   const absl::StatusOr<RemoteDaemon> daemon = RemoteDaemon::Start(settings);
   const absl::StatusOr<DaemonInfo> info = daemon.ok() ? daemon->client.Info() : daemon.status();
-  // Where that is the host's own memory, less of it is taken.
+  // Three quarters of a GPU's pool, or half of one in the host's own memory.
   const int64_t room = info.ok() ? info->memory_limit / 4 * (settings.gpu ? 3 : 2) : 0;
   const int64_t huge_mebibytes = std::min(kHugeBytes, room) / settings.shrink / kMiB;
   report.Note("the huge buffer", absl::StrCat(huge_mebibytes, " MiB"));

@@ -1,8 +1,8 @@
-#include "bench/yardstick.h"
+#include "bench/bare_device.h"
 
 namespace blasd::bench {
 
-absl::StatusOr<std::unique_ptr<Yardstick>> OpenGpuYardstick(int /*runs*/) {
+absl::StatusOr<std::unique_ptr<BareDevice>> OpenBareGpu(int /*runs*/) {
   return absl::UnimplementedError("this build has no GPU toolkit");
 }
 

@@ -2,7 +2,7 @@
 
 namespace blasd::bench {
 
-std::optional<Peer> TimeVendorBlas(const Stopwatch& /*watch*/, int /*runs*/,
+std::optional<Peer> TimeVendorBlas(const GpuTimer& /*timer*/, int /*runs*/,
                                    const VendorJob& /*job*/) {
   return Peer{"vendor BLAS", absl::UnavailableError("this build found none")};
 }

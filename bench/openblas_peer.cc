@@ -9,7 +9,7 @@
 #include <string_view>
 #include <system_error>
 
-#include "bench/rig.h"
+#include "bench/harness.h"
 #include "bench/timing.h"
 
 namespace blasd::bench {
@@ -37,7 +37,8 @@ void Call(Op op, int n, std::byte* x_bytes, std::byte* y_bytes) {
   }
 }
 
-auto* RoutinesOf(DType type) {
+// Null where BLAS has no such type.
+auto RoutinesOf(DType type) -> void (*)(Op, int, std::byte*, std::byte*) {
   switch (type) {
     case DType::kF32:
       return Call<float, cblas_sscal, cblas_snrm2, cblas_sasum, cblas_isamax, cblas_isamin,
@@ -48,10 +49,18 @@ auto* RoutinesOf(DType type) {
     case DType::kC64:
       return Call<float, cblas_csscal, cblas_scnrm2, cblas_scasum, cblas_icamax, cblas_icamin,
                   cblas_cdotu, cblas_caxpy, cblas_ccopy>;
-    default:
+    case DType::kC128:
       return Call<double, cblas_zdscal, cblas_dznrm2, cblas_dzasum, cblas_izamax, cblas_izamin,
                   cblas_zdotu, cblas_zaxpy, cblas_zcopy>;
+    case DType::kF16:
+    case DType::kBf16:
+    case DType::kI32:
+    case DType::kI64:
+    case DType::kPartial:
+    case DType::kEnd:
+      break;
   }
+  return nullptr;
 }
 
 void Copy(const HostArray& from, const HostMemory& to) {

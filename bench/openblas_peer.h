@@ -6,13 +6,13 @@
 #include <functional>
 #include <string>
 
-#include "bench/reference.h"
+#include "bench/host_data.h"
 #include "blasd/operation.h"
 
 namespace blasd::bench {
 
-// OpenBLAS takes a processor that is newer than itself for a Pentium 4. If it has, this starts the
-// program again with better kernels named, since the library chooses them as it loads.
+// On a processor that it does not know, OpenBLAS falls back to kernels for the Pentium 4. It
+// chooses as it loads, so in that case this starts the program again with better kernels named.
 void RestartForOpenBlas(char** argv);
 
 // Its version, and the processor that it took this one for.

@@ -1,4 +1,4 @@
-// The plainest kernel that reads memory: the ceiling for a reduction.
+// The plainest kernel that reads memory: no reduction can be faster.
 #pragma once
 
 #include <cstddef>

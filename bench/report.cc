@@ -28,7 +28,7 @@ std::string Verdict(const absl::StatusOr<Figure>& figure) {
   return (target.is_minimum ? *ratio >= target.bound : *ratio <= target.bound) ? "met" : "missed";
 }
 
-std::string Standing(const Figure& figure, const Peer& peer) {
+std::string CompareWith(const Figure& figure, const Peer& peer) {
   if (!peer.seconds.ok()) return absl::IsUnavailable(peer.seconds.status()) ? "absent" : "failed";
   if (*peer.seconds > figure.value * kTie) return "win";
   return figure.value > *peer.seconds * kTie ? "lose" : "tie";
@@ -41,13 +41,13 @@ std::string Show(std::optional<double> value, double scale = 1) {
 }
 
 std::string ShowPeer(const Figure& figure, const Peer& peer) {
-  const std::string standing = Standing(figure, peer);
-  if (standing == "absent") return peer.name + " absent";
+  const std::string comparison = CompareWith(figure, peer);
+  if (comparison == "absent") return peer.name + " absent";
   if (!peer.seconds.ok()) {
     return absl::StrFormat("%s failed (%.200s)", peer.name, peer.seconds.status().message());
   }
   return absl::StrFormat("%s %s%s", peer.name, Show(*peer.seconds, figure.unit.scale),
-                         standing == "win" ? "" : " (we " + standing + ")");
+                         comparison == "win" ? "" : " (we " + comparison + ")");
 }
 
 void PrintCells(const RowName& row, const std::vector<std::string>& cells) {
@@ -87,7 +87,7 @@ Json ToJson(const RowName& row, const absl::StatusOr<Figure>& figure) {
   if (figure->row_length) json["row_length"] = *figure->row_length;
   json["peers"] = Json::object();
   for (const Peer& peer : figure->peers) {
-    json["peers"][peer.name] = {{"we", Standing(*figure, peer)}};
+    json["peers"][peer.name] = {{"we", CompareWith(*figure, peer)}};
     if (peer.seconds.ok()) json["peers"][peer.name]["value"] = *peer.seconds * scale;
   }
   return json;

@@ -49,9 +49,9 @@ inline constexpr Unit kPercent = {"%", 100};
 struct Figure {
   double value = 0;
   Unit unit = kMicroseconds;
-  std::optional<double> floor;  // Or the baseline or allowance that stands in its place.
+  std::optional<double> floor;  // Or a baseline or an allowance: whatever the value is divided by.
   std::vector<Peer> peers;
-  // What the target is about: value over floor or, with no floor, the best peer's time over value.
+  // What the target bounds: value over floor or, with no floor, the best peer's time over value.
   std::optional<double> ratio() const;
   std::optional<Target> target;
   std::optional<int64_t> row_length;  // Its place in the sweep's plot.

@@ -8,6 +8,7 @@
 #include "bench/small_jobs.h"
 #include "bench/suites.h"
 #include "bench/timing.h"
+#include "bench/verify.h"
 #include "client_cpp/src/transfers.h"
 
 namespace blasd::bench {
@@ -28,7 +29,7 @@ class Pattern {
 
   std::span<std::byte> bytes() const { return memory_.bytes(); }
 
-  void Spoil() const {
+  void Invert() const {
     ForEachWord([](uint64_t& word, uint64_t want) { word = ~want; });
   }
 
@@ -66,7 +67,7 @@ absl::StatusOr<Figure> Transfer(Direction direction, const Servers& servers) {
     });
   };
   const auto download = [&] {
-    data.Spoil();
+    data.Invert();
     return Time([&] { return buffer->Read(0, data.bytes()); });
   };
   const bool up = direction == Direction::kUp;
@@ -111,7 +112,7 @@ absl::StatusOr<Figure> ManyVectors(const Servers& servers) {
   Graph graph;
   graph.Scal(rows, kAlpha);
   graph.Output("norms", graph.Nrm2(rows));
-  graph.Output("peaks", graph.Iamax(rows));
+  graph.Output("iamax", graph.Iamax(rows));
   Outcome outcome;
   const auto run = [&](JobStream& stream) { return stream.Run(graph.spec(), kReportMode); };
   Figure figure{.target = Target::AtLeast(200)};
@@ -119,18 +120,16 @@ absl::StatusOr<Figure> ManyVectors(const Servers& servers) {
                          TimeOnStream(client, servers.settings.runs, restore, run, outcome));
 
   BLASD_ASSIGN_OR_RETURN(const HostArray scaled, Download(x));
-  BLASD_RETURN_IF_ERROR(
-      Expect("x", scaled, host.length(), [&](int64_t i) { return host.Get(i).real() * kAlpha; }));
-  BLASD_ASSIGN_OR_RETURN(const HostArray norms, OutputOf(outcome, 0));
-  BLASD_ASSIGN_OR_RETURN(const HostArray peaks, OutputOf(outcome, 1));
-  BLASD_RETURN_IF_ERROR(ExpectNormsAndPeaks(scaled, rows, norms, &peaks));
+  BLASD_RETURN_IF_ERROR(ExpectScaled(host, host.length(), kAlpha, scaled));
+  BLASD_ASSIGN_OR_RETURN(const auto outputs, OutputsOf(outcome, 2));
+  BLASD_RETURN_IF_ERROR(ExpectReductions({Op::kNrm2, Op::kIamax}, scaled, rows, outputs));
 
   if (!servers.settings.gpu || !servers.settings.Wants("vendor")) return figure;
-  BLASD_ASSIGN_OR_RETURN(const auto yardstick, OpenGpuYardstick(servers.settings.runs));
-  BLASD_RETURN_IF_ERROR(yardstick->Load(host.bytes()));
+  BLASD_ASSIGN_OR_RETURN(const auto bare_device, OpenBareGpu(servers.settings.runs));
+  BLASD_RETURN_IF_ERROR(bare_device->Load(host.bytes()));
   const VendorJob job = {DType::kF32, kLength, kVectors,
-                         kAlpha,      true,    norms.Get(kVectors - 1).real()};
-  if (const std::optional<Peer> peer = yardstick->TimeVendor(job)) figure.peers.push_back(*peer);
+                         kAlpha,      true,    outputs[0].Get(kVectors - 1).real()};
+  if (const std::optional<Peer> peer = bare_device->TimeVendor(job)) figure.peers.push_back(*peer);
   return figure;
 }
 
@@ -181,8 +180,8 @@ absl::StatusOr<Figure> ManyTensors(Storage storage, const TorchPeer& torch,
     BLASD_RETURN_IF_ERROR(client.Run(gather.spec()).status);
   }
   BLASD_ASSIGN_OR_RETURN(const HostArray got, Download(x));
-  BLASD_ASSIGN_OR_RETURN(const HostArray norm, OutputOf(outcome, 0));
-  BLASD_RETURN_IF_ERROR(ExpectClipped(host, elements, got, norm));
+  BLASD_ASSIGN_OR_RETURN(const auto outputs, OutputsOf(outcome, 1));
+  BLASD_RETURN_IF_ERROR(ExpectClipped(host, elements, got, outputs[0]));
   return figure;
 }
 
@@ -209,9 +208,9 @@ std::vector<Row> WantedRows(const Report& report, const TorchPeer& torch) {
 
 }  // namespace
 
-void OrderServicePeers(const Report& report, TorchPeer& torch) {
+void RequestServicePeers(const Report& report, TorchPeer& torch) {
   for (const Row& row : WantedRows(report, torch)) {
-    if (row.name.id == "S5") torch.Order(kClipInTorch);
+    if (row.name.id == "S5") torch.Request(kClipInTorch);
   }
 }
 

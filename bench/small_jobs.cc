@@ -6,9 +6,10 @@
 #include <utility>
 #include <vector>
 
-#include "bench/reference.h"
-#include "bench/rig.h"
+#include "bench/harness.h"
+#include "bench/host_data.h"
 #include "bench/timing.h"
+#include "bench/verify.h"
 
 namespace blasd::bench {
 namespace {
@@ -32,9 +33,9 @@ class RepeatedJob final : public Exchange {
     BLASD_ASSIGN_OR_RETURN(Buffer x, client.Upload(DType::kF32, host.bytes()));
     auto job = std::make_unique<RepeatedJob>(client, std::move(x), negates);
     job->first_ = client.Run(job->graph_.spec(), kReportMode);
-    BLASD_ASSIGN_OR_RETURN(const HostArray norm, OutputOf(job->first_, 0));
-    BLASD_ASSIGN_OR_RETURN(const HostArray peak, OutputOf(job->first_, 1));
-    BLASD_RETURN_IF_ERROR(ExpectNormsAndPeaks(host, {.n = length, .stride = 0}, norm, &peak));
+    BLASD_ASSIGN_OR_RETURN(const auto outputs, OutputsOf(job->first_, 2));
+    BLASD_RETURN_IF_ERROR(
+        ExpectReductions({Op::kNrm2, Op::kIamax}, host, {.n = length, .stride = 0}, outputs));
     return job;
   }
 
@@ -42,7 +43,7 @@ class RepeatedJob final : public Exchange {
       : x_(std::move(x)), stream_(client.OpenStream()) {
     if (negates) graph_.Scal(x_.All(), -1.0);
     graph_.Output("norm", graph_.Nrm2(x_.All()));
-    graph_.Output("peak", graph_.Iamax(x_.All()));
+    graph_.Output("iamax", graph_.Iamax(x_.All()));
   }
 
   absl::Status Send() override {

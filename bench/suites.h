@@ -7,13 +7,13 @@
 
 namespace blasd::bench {
 
-// K1 to K11 and the sweep: device time, against the memory's own ceilings.
+// K1 to K12 and the sweep: device time, against the time that the memory alone needs.
 void RunKernelRows(const Settings& settings, const TorchPeer& torch, Report& report);
-void OrderKernelPeers(const Settings& settings, const Report& report, TorchPeer& torch);
+void RequestKernelPeers(const Settings& settings, const Report& report, TorchPeer& torch);
 
 // S1 to S6: wall time at a client of a daemon in another process.
 void RunServiceRows(const Settings& settings, const TorchPeer& torch, Report& report);
-void OrderServicePeers(const Report& report, TorchPeer& torch);
+void RequestServicePeers(const Report& report, TorchPeer& torch);
 
 // C1 and C2: the CPU back end beside OpenBLAS.
 void RunCpuRows(const Settings& settings, Report& report);

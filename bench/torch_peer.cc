@@ -27,7 +27,7 @@ std::vector<TorchPeer::Mode> TorchPeer::ModesOf(const TorchCase& wanted) const {
   return modes;
 }
 
-void TorchPeer::Order(const TorchCase& wanted) {
+void TorchPeer::Request(const TorchCase& wanted) {
   for (const Mode& mode : ModesOf(wanted)) {
     seconds_[mode.argument] = absl::InternalError("the script gave no time");
   }

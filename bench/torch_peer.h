@@ -24,8 +24,8 @@ class TorchPeer {
  public:
   explicit TorchPeer(const Settings& settings) : settings_(settings) {}
 
-  void Order(const TorchCase& wanted);
-  // Times all that was ordered.
+  void Request(const TorchCase& wanted);
+  // Times all that was requested.
   void Run(Report& report);
   // Eager and compiled, as far as the settings want them.
   std::vector<Peer> Times(const TorchCase& wanted) const;

@@ -45,17 +45,29 @@ def norm(x: Tensor) -> Results:
     return (vector_norm(x, dim=-1),)
 
 
-def norm_and_peak(x: Tensor) -> Results:
+def norm_and_iamax(x: Tensor) -> Results:
     result_type = torch.promote_types(x.dtype, torch.float32)
     return vector_norm(x, dim=-1, dtype=result_type), x.abs().argmax(dim=-1)
+
+
+def total(x: Tensor) -> Results:
+    return (x.sum(dim=-1, dtype=torch.promote_types(x.dtype, torch.float32)),)
+
+
+def max_value(x: Tensor) -> Results:
+    return (x.amax(dim=-1),)
+
+
+def argmax_value(x: Tensor) -> Results:
+    return (x.argmax(dim=-1),)
 
 
 def columns(x: Tensor) -> Results:
     return vector_norm(x, dim=0), x.abs().argmax(dim=0)
 
 
-def scale_norm_and_peak(x: Tensor) -> Results:
-    return norm_and_peak(x.mul_(ALPHA))
+def scale_norm_and_iamax(x: Tensor) -> Results:
+    return norm_and_iamax(x.mul_(ALPHA))
 
 
 def normalize(x: Tensor) -> Results:
@@ -81,7 +93,17 @@ def many_sizes(count: int) -> list[int]:
 
 JOBS = {
     job.__name__: job
-    for job in (norm, norm_and_peak, columns, scale_norm_and_peak, normalize, nearest_row)
+    for job in (
+        norm,
+        norm_and_iamax,
+        total,
+        max_value,
+        argmax_value,
+        columns,
+        scale_norm_and_iamax,
+        normalize,
+        nearest_row,
+    )
 }
 
 
@@ -215,8 +237,8 @@ def main() -> int:
     count = max(min(len(compiled), len(os.sched_getaffinity(0)), MAX_WORKERS), 1)
     fork = multiprocessing.get_context("fork")
     workers = [ProcessPoolExecutor(1, fork, start_worker) for _ in range(count)]
-    home = {case: workers[i % count] for i, case in enumerate(compiled)}
-    compiling = [worker.submit(compile_case, case) for case, worker in home.items()]
+    worker_of = {case: workers[i % count] for i, case in enumerate(compiled)}
+    compiling = [worker.submit(compile_case, case) for case, worker in worker_of.items()]
     if args.device == "cuda" and not workers[0].submit(has_gpu).result():
         return ABSENT
     print("version", torch.__version__, flush=True)
@@ -224,7 +246,9 @@ def main() -> int:
 
     for name, case in cases.items():
         try:
-            print(name, home.get(case, workers[0]).submit(time_case, case).result(), flush=True)
+            print(
+                name, worker_of.get(case, workers[0]).submit(time_case, case).result(), flush=True
+            )
         except Exception as error:  # One case must not cost the others.
             print(name, repr(error), flush=True)
     return 0

@@ -38,8 +38,8 @@ inline constexpr auto kDescribe = cublasGetStatusString;
 inline Status Scal(Handle blas, int n, int /*count*/, float* x, const float* alpha) {
   return cublasSscal(blas, n, alpha, x, 1);
 }
-inline Status Iamax(Handle blas, int n, int /*count*/, const float* x, int* peaks) {
-  return cublasIsamax(blas, n, x, 1, peaks);
+inline Status Iamax(Handle blas, int n, int /*count*/, const float* x, int* positions) {
+  return cublasIsamax(blas, n, x, 1, positions);
 }
 inline Status Nrm2(Handle blas, int n, int /*count*/, const float* x, float* norms) {
   return cublasSnrm2(blas, n, x, 1, norms);
@@ -79,8 +79,8 @@ inline constexpr auto kDescribe = rocblas_status_to_string;
 inline Status Scal(Handle blas, int n, int count, float* x, const float* alpha) {
   return rocblas_sscal_strided_batched(blas, n, alpha, x, 1, n, count);
 }
-inline Status Iamax(Handle blas, int n, int count, const float* x, int* peaks) {
-  return rocblas_isamax_strided_batched(blas, n, x, 1, n, count, peaks);
+inline Status Iamax(Handle blas, int n, int count, const float* x, int* positions) {
+  return rocblas_isamax_strided_batched(blas, n, x, 1, n, count, positions);
 }
 inline Status Nrm2(Handle blas, int n, int count, const float* x, float* norms) {
   return rocblas_snrm2_strided_batched(blas, n, x, 1, n, count, norms);

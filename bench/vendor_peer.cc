@@ -40,25 +40,25 @@ absl::StatusOr<hip::OwnedGraphExec> Capture(hipStream_t stream,
 }
 
 template <typename Element, typename Real>
-absl::StatusOr<double> TimeJob(const Stopwatch& watch, int runs, const VendorJob& job) {
+absl::StatusOr<double> TimeJob(const GpuTimer& timer, int runs, const VendorJob& job) {
   BLASD_ASSIGN_OR_RETURN(const hip::DeviceBytes workspace, hip::NewDeviceBytes(kWorkspaceBytes));
   BLASD_ASSIGN_OR_RETURN(
       const hip::DeviceBytes scalars,
       hip::NewDeviceBytes(job.count * (sizeof(Real) + sizeof(int)) + sizeof(float)));
   auto* norms = reinterpret_cast<Real*>(scalars.get());
-  auto* peaks = reinterpret_cast<int*>(norms + job.count);
-  auto* alpha = reinterpret_cast<float*>(peaks + job.count);
+  auto* positions = reinterpret_cast<int*>(norms + job.count);
+  auto* alpha = reinterpret_cast<float*>(positions + job.count);
   const auto copy = [&](auto* to, const auto* from, auto direction) {
     BLASD_RETURN_IF_ERROR(
-        hip::Check(hipMemcpyAsync(to, from, sizeof(*to), direction, watch.stream()), "copying"));
-    return hip::Check(hipStreamSynchronize(watch.stream()), "copying");
+        hip::Check(hipMemcpyAsync(to, from, sizeof(*to), direction, timer.stream()), "copying"));
+    return hip::Check(hipStreamSynchronize(timer.stream()), "copying");
   };
   if (job.alpha) BLASD_RETURN_IF_ERROR(copy(alpha, &*job.alpha, hipMemcpyHostToDevice));
 
   vendor::Handle blas = nullptr;
   BLASD_RETURN_IF_ERROR(Check(vendor::kCreate(&blas)));
   const hip::Owned<vendor::Handle, vendor::kDestroy> owner(blas);
-  BLASD_RETURN_IF_ERROR(Check(vendor::kSetStream(blas, watch.stream())));
+  BLASD_RETURN_IF_ERROR(Check(vendor::kSetStream(blas, timer.stream())));
   BLASD_RETURN_IF_ERROR(Check(vendor::kSetPointerMode(blas, vendor::kOnDevice)));
   BLASD_RETURN_IF_ERROR(Check(vendor::kSetWorkspace(blas, workspace.get(), kWorkspaceBytes)));
 
@@ -66,20 +66,21 @@ absl::StatusOr<double> TimeJob(const Stopwatch& watch, int runs, const VendorJob
     const auto n = static_cast<int>(job.n);
     for (int64_t row = 0; row < job.count; row += vendor::kMaxBatch) {
       const auto count = static_cast<int>(std::min<int64_t>(vendor::kMaxBatch, job.count - row));
-      Element* x = reinterpret_cast<Element*>(watch.data()) + row * job.n;
+      Element* x = reinterpret_cast<Element*>(timer.data()) + row * job.n;
       if constexpr (std::is_same_v<Element, float>) {
         if (job.alpha) BLASD_RETURN_IF_ERROR(Check(vendor::Scal(blas, n, count, x, alpha)));
-        if (job.peaks) BLASD_RETURN_IF_ERROR(Check(vendor::Iamax(blas, n, count, x, peaks + row)));
+        if (job.iamax)
+          BLASD_RETURN_IF_ERROR(Check(vendor::Iamax(blas, n, count, x, positions + row)));
       }
       BLASD_RETURN_IF_ERROR(Check(vendor::Nrm2(blas, n, count, x, norms + row)));
     }
     return absl::OkStatus();
   };
   const bool is_loop = job.count > vendor::kMaxBatch;
-  BLASD_ASSIGN_OR_RETURN(double seconds, watch.Time(is_loop ? 1 : runs, enqueue));
-  BLASD_ASSIGN_OR_RETURN(const hip::OwnedGraphExec graph, Capture(watch.stream(), enqueue));
-  BLASD_ASSIGN_OR_RETURN(const double captured, watch.Time(is_loop ? kRunsOfALoop : runs, [&] {
-    return hip::Check(hipGraphLaunch(graph.get(), watch.stream()), "launching a graph");
+  BLASD_ASSIGN_OR_RETURN(double seconds, timer.Time(is_loop ? 1 : runs, enqueue));
+  BLASD_ASSIGN_OR_RETURN(const hip::OwnedGraphExec graph, Capture(timer.stream(), enqueue));
+  BLASD_ASSIGN_OR_RETURN(const double captured, timer.Time(is_loop ? kRunsOfALoop : runs, [&] {
+    return hip::Check(hipGraphLaunch(graph.get(), timer.stream()), "launching a graph");
   }));
   seconds = std::min(seconds, captured);
 
@@ -91,14 +92,14 @@ absl::StatusOr<double> TimeJob(const Stopwatch& watch, int runs, const VendorJob
 
 }  // namespace
 
-std::optional<Peer> TimeVendorBlas(const Stopwatch& watch, int runs, const VendorJob& job) {
+std::optional<Peer> TimeVendorBlas(const GpuTimer& timer, int runs, const VendorJob& job) {
   if (job.count > kMaxCalls * vendor::kMaxBatch) return std::nullopt;
-  if (job.type == DType::kF32) return Peer{vendor::kName, TimeJob<float, float>(watch, runs, job)};
-  if (job.alpha || job.peaks) return std::nullopt;
+  if (job.type == DType::kF32) return Peer{vendor::kName, TimeJob<float, float>(timer, runs, job)};
+  if (job.alpha || job.iamax) return std::nullopt;
   if (job.type == DType::kF64)
-    return Peer{vendor::kName, TimeJob<double, double>(watch, runs, job)};
+    return Peer{vendor::kName, TimeJob<double, double>(timer, runs, job)};
   if (job.type != DType::kC64) return std::nullopt;
-  return Peer{vendor::kName, TimeJob<vendor::Complex, float>(watch, runs, job)};
+  return Peer{vendor::kName, TimeJob<vendor::Complex, float>(timer, runs, job)};
 }
 
 }  // namespace blasd::bench

@@ -3,12 +3,12 @@
 
 #include <optional>
 
-#include "bench/stopwatch.h"
-#include "bench/yardstick.h"
+#include "bench/bare_device.h"
+#include "bench/gpu_timer.h"
 
 namespace blasd::bench {
 
-// The faster of plain calls and a captured graph of them, over the watch's operand.
-std::optional<Peer> TimeVendorBlas(const Stopwatch& watch, int runs, const VendorJob& job);
+// The faster of plain calls and a captured graph of them, over the timer's operand.
+std::optional<Peer> TimeVendorBlas(const GpuTimer& timer, int runs, const VendorJob& job);
 
 }  // namespace blasd::bench

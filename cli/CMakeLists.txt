@@ -12,7 +12,7 @@ add_executable(blasd
   bench/bench.cc
   bench/call.cc
   bench/flags.cc
-  bench/reference.cc
+  bench/verify.cc
   check.cc
   check_report.cc
   daemon_commands.cc
@@ -40,4 +40,4 @@ target_link_libraries(blasd PRIVATE
 
 # Here rather than beside the other examples, since it reads files as the program does.
 add_executable(blasd_demo ${PROJECT_SOURCE_DIR}/examples/demo.cc)
-target_link_libraries(blasd_demo PRIVATE blasd_client blasd_formats absl::str_format)
+target_link_libraries(blasd_demo PRIVATE blasd_conformance blasd_formats absl::str_format)

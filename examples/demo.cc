@@ -2,10 +2,8 @@
 // pass. kUsage says how to run it.
 
 #include <algorithm>
-#include <cmath>
 #include <complex>
 #include <cstdint>
-#include <limits>
 #include <random>
 #include <span>
 #include <string>
@@ -18,6 +16,7 @@
 #include "blasd/text.h"
 #include "cli/formats/conversions.h"
 #include "cli/formats/tensor_file.h"
+#include "conformance/reference.h"
 
 namespace blasd {
 namespace {
@@ -49,49 +48,25 @@ struct Matrix {
 // What the daemon said.
 struct Answers {
   std::vector<double> norms;
-  std::vector<int64_t> peaks;
+  std::vector<int64_t> positions;
 };
 
-// The reference: the definitions, written out.
-
-template <typename T>
-bool IsNan(T x) {
-  return std::isnan(std::real(x)) || std::isnan(std::imag(x));
-}
-
-template <typename T>
-long double ReferenceNrm2(std::span<const T> row) {
-  long double sum = 0;
-  for (const T& x : row) {
-    for (const long double part : {std::real(x), std::imag(x)}) sum += part * part;
-  }
-  return std::sqrt(sum);
-}
-
-template <typename T>
-int64_t ReferenceIamax(std::span<const T> row) {
-  const auto magnitude = [](T x) { return std::abs(std::real(x)) + std::abs(std::imag(x)); };
-  auto peak = std::ranges::find_if(row, IsNan<T>);
-  if (peak == row.end()) peak = std::ranges::max_element(row, {}, magnitude);
-  return peak - row.begin() + 1;
-}
+// Checks against blasd's host reference.
 
 template <typename T>
 absl::Status CheckAnswers(const Matrix<T>& matrix, const Answers& answers) {
-  using Real = decltype(std::real(T{}));
-  using Limits = std::numeric_limits<Real>;
-  constexpr int kUlps = IsWide(kDTypeOf<T>) ? 4 : 1;
+  constexpr DType kType = kDTypeOf<T>;
+  std::vector<conformance::Number> elements;
   for (int64_t row = 0; row < matrix.rows(); ++row) {
-    const auto norm = static_cast<Real>(ReferenceNrm2(matrix.Row(row)));
-    const int64_t peak = ReferenceIamax(matrix.Row(row));
-    const double got = answers.norms[row];
-    const double slack = kUlps * std::max(norm * Limits::epsilon(), Limits::denorm_min());
-    const bool close = std::isfinite(norm) ? std::abs(got - norm) <= slack
-                                           : got == norm || (IsNan(got) && IsNan(norm));
-    if (!close || answers.peaks[row] != peak) {
+    elements.assign(matrix.Row(row).begin(), matrix.Row(row).end());
+    const conformance::Estimate norm = conformance::Reduce(Op::kNrm2, kType, elements);
+    const auto position =
+        static_cast<int64_t>(conformance::Reduce(Op::kIamax, kType, elements).exact.real());
+    if (!norm.Allows(conformance::WorkingType(kType), answers.norms[row]) ||
+        answers.positions[row] != position) {
       return absl::InternalError(
           absl::StrFormat("row %d: got nrm2 %.17g and iamax %d, but the host has %.17g and %d", row,
-                          got, answers.peaks[row], norm, peak));
+                          answers.norms[row], answers.positions[row], norm.exact.real(), position));
     }
   }
   return absl::OkStatus();
@@ -100,7 +75,9 @@ absl::Status CheckAnswers(const Matrix<T>& matrix, const Answers& answers) {
 template <typename T>
 absl::Status CheckElements(const Matrix<T>& matrix, const Buffer& buffer) {
   BLASD_ASSIGN_OR_RETURN(const std::vector<T> scaled, buffer.Download<T>());
-  const auto same = [](T a, T b) { return a == b || (IsNan(a) && IsNan(b)); };
+  const auto same = [](T a, T b) {
+    return a == b || (conformance::IsNan(a) && conformance::IsNan(b));
+  };
   const auto wrong = std::ranges::mismatch(scaled, matrix.elements, same).in1;
   if (wrong == scaled.end()) return absl::OkStatus();
   return absl::InternalError(
@@ -119,7 +96,7 @@ void ShowRun(int run, const DaemonInfo& daemon, const JobStats& stats, const Ans
   absl::PrintF("\nRun %d\n", run);
   for (int64_t row = 0; row < std::min(kRowsShown, std::ssize(answers.norms)); ++row) {
     absl::PrintF("  row %d      nrm2 %.9g, iamax %d\n", row, answers.norms[row],
-                 answers.peaks[row]);
+                 answers.positions[row]);
   }
   absl::PrintF("  passes     %d, reading %s and writing %s\n", stats.passes, Size(stats.bytes_read),
                Size(stats.bytes_written));
@@ -148,20 +125,20 @@ absl::Status Demonstrate(const Client& client, Matrix<T> matrix) {
   Graph graph;
   graph.Scal(rows, kAlpha);
   graph.Output("norm", graph.Nrm2(rows));
-  graph.Output("peak", graph.Iamax(rows));
+  graph.Output("position", graph.Iamax(rows));
 
   for (int run = 1; run <= kRuns; ++run) {
     const Outcome outcome = client.Run(graph.spec());
     Answers answers;
     BLASD_ASSIGN_OR_RETURN(answers.norms, outcome.Reals("norm"));
-    BLASD_ASSIGN_OR_RETURN(answers.peaks, outcome.Integers("peak"));
+    BLASD_ASSIGN_OR_RETURN(answers.positions, outcome.Integers("position"));
     ShowRun(run, daemon, outcome.stats, answers);
 
     for (T& element : matrix.elements) element *= kAlpha;
     BLASD_RETURN_IF_ERROR(CheckAnswers(matrix, answers));
   }
   BLASD_RETURN_IF_ERROR(CheckElements(matrix, x));
-  absl::PrintF("\nEvery norm, peak and scaled element matches the host's reference.\n");
+  absl::PrintF("\nEvery norm, position and scaled element matches the host's reference.\n");
   return absl::OkStatus();
 }
 

@@ -21,17 +21,15 @@ absl::Status Run() {
   const blasd::Value lengths = graph.Nrm2(rows) * graph.Nrm2(query.All());
   const blasd::Value cosines =
       graph.Where(lengths > 0.0, graph.Dot(rows, repeated) / lengths, -1.0);
-  // iamax ranks magnitudes, so the cosines are first moved to where none is negative.
-  graph.Output("position", graph.Iamax(cosines + 2.0));
-  graph.Output("cosine", graph.Amax(cosines + 2.0) - 2.0);
+  graph.Output("row", graph.Argmax(cosines, blasd::By::kValue));
+  graph.Output("cosine", graph.Max(cosines));
 
   const blasd::Outcome outcome = client.Run(graph.spec());
-  BLASD_ASSIGN_OR_RETURN(const auto position, outcome.Integers("position"));
+  BLASD_ASSIGN_OR_RETURN(const auto row, outcome.Integers("row"));
   BLASD_ASSIGN_OR_RETURN(const auto cosine, outcome.Reals("cosine"));
-  const int64_t row = position[0] - 1;  // iamax counts from 1.
-  std::cout << "row " << row << ", cosine " << cosine[0] << '\n';
+  std::cout << "row " << row[0] << ", cosine " << cosine[0] << '\n';
 
-  const bool right = row == 3 && std::abs(cosine[0] - 0.96) < 1e-6;
+  const bool right = row[0] == 3 && std::abs(cosine[0] - 0.96) < 1e-6;
   return right ? absl::OkStatus() : absl::InternalError("wrong answer");
 }
 

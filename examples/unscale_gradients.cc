@@ -15,7 +15,7 @@ absl::StatusOr<bool> Unscale(const blasd::Client& client, const blasd::Batch& gr
                              double loss_scale) {
   blasd::Graph graph;
   // The largest magnitude of all is NaN or Inf if any element is.
-  const blasd::Value finite = graph.IsFinite(graph.Amax(graph.Amax(gradients)));
+  const blasd::Value finite = graph.IsFinite(graph.Merge(graph.Amax(gradients)));
   graph.Scal(gradients, graph.Where(finite, 1 / loss_scale, 1.0));
   graph.Output("overflow", graph.Equal(finite, 0.0));
   BLASD_ASSIGN_OR_RETURN(const auto overflow, client.Run(graph.spec()).Integers("overflow"));

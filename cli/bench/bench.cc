@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
-#include "cli/bench/reference.h"
+#include "cli/bench/verify.h"
 #include "cli/console.h"
 #include "cli/results.h"
 

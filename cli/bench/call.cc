@@ -15,9 +15,9 @@ namespace {
 
 absl::StatusOr<Op> ParseFunction(absl::string_view name) {
   std::vector<std::string> known;
-  for (const Op op : {Op::kScal, Op::kNrm2, Op::kAsum, Op::kIamax, Op::kIamin, Op::kAmax, Op::kAmin,
-                      Op::kDot, Op::kDotc, Op::kAxpy, Op::kCopy}) {
-    if (name == known.emplace_back(Name(op))) return op;
+  for (const OpInfo& row : kOps) {
+    if (!IsWrite(row.op) && !IsReduction(row.op)) continue;
+    if (name == known.emplace_back(row.name)) return row.op;
   }
   return Fail(Error::kNotImplemented, "-f: blasd has no function '", name, "'; it has ",
               absl::StrJoin(known, ", "), ", each also _batched and _strided_batched");
@@ -35,6 +35,7 @@ absl::StatusOr<DType> ParsePrecision(const std::string& name) {
                                                      {"f64_r", "d", DType::kF64},
                                                      {"f32_c", "c", DType::kC64},
                                                      {"f64_c", "z", DType::kC128}}};
+  static_assert(kPrecisions.size() == kElementTypes.size(), "Each element type needs a name.");
   for (const Precision& precision : kPrecisions) {
     if (name == precision.name || name == precision.letter) return precision.type;
   }
@@ -111,9 +112,7 @@ absl::StatusOr<BenchCall> BenchCall::Of(const BenchLine& line) {
 GraphSpec BenchCall::ToGraph(BufferId x_buffer, BufferId y_buffer) const {
   NodeSpec node{.op = op, .x = ToBatch(x, x_buffer, pointer_array)};
   if (IsPaired(op)) node.y = ToBatch(y, y_buffer, pointer_array);
-  if (HasAlpha()) {
-    node.operands = {Constant{.value = complex_alpha ? Scalar(alpha) : Scalar(alpha.real())}};
-  }
+  if (HasAlpha()) node.operands = {Constant{.value = Alpha()}};
   GraphSpec graph{.nodes = {node}};
   if (!IsWrite(op)) graph.outputs = {{.name = "result"}};
   return graph;

@@ -41,7 +41,8 @@ struct BenchCall {
 
   // With one output, "result", unless the call writes.
   GraphSpec ToGraph(BufferId x_buffer, BufferId y_buffer) const;
-  bool HasAlpha() const { return op == Op::kScal || op == Op::kAxpy; }
+  bool HasAlpha() const { return InfoOf(op).operands > 0; }
+  Scalar Alpha() const { return complex_alpha ? Scalar(alpha) : Scalar(alpha.real()); }
   // The elements of each item that the call touches: none in a quick return.
   int64_t ActiveLength() const;
   double BytesMoved() const;

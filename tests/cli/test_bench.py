@@ -19,6 +19,9 @@ FUNCTIONS = [
     "dotc",
     "axpy",
     "copy",
+    "sum",
+    "argmax_magnitude",
+    "count_zero",
 ]
 
 
@@ -36,6 +39,12 @@ def test_every_function_verifies(blasd, function, precision):
     line = f"-f {function}_strided_batched -r {precision} -n 301 --alpha -0.3 --batch_count 3"
     line += " --incx 2 --stride_x -700 --incy -3"
     assert bench(blasd, line + (" --alphai 1.5" if precision.endswith("c") else ""))["N"] == "301"
+
+
+@pytest.mark.parametrize("function", ["max_value", "min_value", "argmax_value", "argmin_value"])
+def test_signed_extremes_verify_on_real_data_alone(blasd, function):
+    assert bench(blasd, f"-f {function}_batched -r bf16_r -n 2500 --batch_count 3")["N"] == "2500"
+    blasd.refuses("bench", "-f", function, "-r", "f32_c", saying=["INVALID_VALUE"])
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-// A benchmark's data, and the answers that plain host arithmetic gives for it.
+// The data of `blasd bench`, and the check of its results against the reference of conformance/.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// What a device does without blasd: its memory's ceilings, and its vendor's BLAS.
+// What a device does without blasd: plain reads and copies, and its vendor's BLAS.
 #pragma once
 
 #include <cstddef>
@@ -13,8 +13,8 @@
 
 namespace blasd::bench {
 
-// Seconds for each byte.
-struct Ceilings {
+// The seconds that one byte takes at the memory's full speed.
+struct ByteTimes {
   double read = 0;
   double copy = 0;  // To read it and write it.
 
@@ -30,13 +30,13 @@ struct VendorJob {
   int64_t n = 0;
   int64_t count = 1;
   std::optional<float> alpha;  // If set, scal comes first.
-  bool peaks = false;          // Whether iamax comes after.
+  bool iamax = false;          // Whether iamax runs too.
   double last_norm = 0;        // What the answer must be close to.
 };
 
-class Yardstick {
+class BareDevice {
  public:
-  virtual ~Yardstick() = default;
+  virtual ~BareDevice() = default;
 
   // Sets the operand, which each timed run then finds afresh.
   virtual absl::Status Load(std::span<const std::byte> bytes) = 0;
@@ -44,13 +44,13 @@ class Yardstick {
   // Leaves nothing of any operand in the cache, and waits for that.
   virtual absl::Status EvictCache() const = 0;
 
-  virtual absl::StatusOr<Ceilings> MeasureCeilings() const = 0;
+  virtual absl::StatusOr<ByteTimes> MeasureByteTimes() const = 0;
 
   // Empty for a job that the library has no fair way to do.
   virtual std::optional<Peer> TimeVendor(const VendorJob& job) const = 0;
 };
 
-absl::StatusOr<std::unique_ptr<Yardstick>> OpenGpuYardstick(int runs);
-std::unique_ptr<Yardstick> OpenCpuYardstick(int runs);
+absl::StatusOr<std::unique_ptr<BareDevice>> OpenBareGpu(int runs);
+std::unique_ptr<BareDevice> OpenBareCpu(int runs);
 
 }  // namespace blasd::bench

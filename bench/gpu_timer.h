@@ -8,14 +8,14 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "bench/yardstick.h"
+#include "bench/bare_device.h"
 #include "engine/backend/hip/runtime.h"
 
 namespace blasd::bench {
 
-class Stopwatch {
+class GpuTimer {
  public:
-  static absl::StatusOr<Stopwatch> Create();
+  static absl::StatusOr<GpuTimer> Create();
 
   // Sets the operand, which each timed run then finds afresh at data().
   absl::Status Load(std::span<const std::byte> bytes);
@@ -29,10 +29,10 @@ class Stopwatch {
   absl::StatusOr<double> Time(int runs, absl::FunctionRef<absl::Status()> enqueue) const;
 
   // The best of several plain read kernels, and a device-to-device copy, over the operand.
-  absl::StatusOr<Ceilings> MeasureCeilings(int runs) const;
+  absl::StatusOr<ByteTimes> MeasureByteTimes(int runs) const;
 
  private:
-  Stopwatch() = default;
+  GpuTimer() = default;
 
   absl::Status Restore(int64_t size) const;
   absl::Status EnqueueEviction() const;

@@ -1,17 +1,17 @@
 #include <atomic>
 #include <cstring>
 
-#include "bench/reference.h"
+#include "bench/bare_device.h"
+#include "bench/host_data.h"
 #include "bench/timing.h"
-#include "bench/yardstick.h"
 #include "blasd/error.h"
 
 namespace blasd::bench {
 namespace {
 
-class CpuYardstick final : public Yardstick {
+class BareCpu final : public BareDevice {
  public:
-  explicit CpuYardstick(int runs) : runs_(runs) {}
+  explicit BareCpu(int runs) : runs_(runs) {}
 
   absl::Status Load(std::span<const std::byte> bytes) override {
     size_ = std::ssize(bytes);
@@ -22,7 +22,7 @@ class CpuYardstick final : public Yardstick {
   absl::Status EvictCache() const override { return absl::OkStatus(); }
 
   // The C library's memchr and memcpy, on every core.
-  absl::StatusOr<Ceilings> MeasureCeilings() const override {
+  absl::StatusOr<ByteTimes> MeasureByteTimes() const override {
     const HostMemory from(size_);
     const HostMemory to(size_);
     std::memset(from.bytes().data(), 1, size_);
@@ -39,7 +39,7 @@ class CpuYardstick final : public Yardstick {
     BLASD_ASSIGN_OR_RETURN(const double copy, time([&](int64_t at) {
                              std::memcpy(&to.bytes()[at], &from.bytes()[at], share);
                            }));
-    return Ceilings{read, copy};
+    return ByteTimes{read, copy};
   }
 
   // The C rows are for that.
@@ -52,8 +52,6 @@ class CpuYardstick final : public Yardstick {
 
 }  // namespace
 
-std::unique_ptr<Yardstick> OpenCpuYardstick(int runs) {
-  return std::make_unique<CpuYardstick>(runs);
-}
+std::unique_ptr<BareDevice> OpenBareCpu(int runs) { return std::make_unique<BareCpu>(runs); }
 
 }  // namespace blasd::bench

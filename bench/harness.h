@@ -1,4 +1,4 @@
-// A daemon in this process, with an operand, on which jobs are timed as a client runs them.
+// A daemon in this process and one large operand. Jobs are timed on it as a client runs them.
 #pragma once
 
 #include <cstdint>
@@ -7,9 +7,9 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
-#include "bench/reference.h"
+#include "bench/bare_device.h"
+#include "bench/host_data.h"
 #include "bench/settings.h"
-#include "bench/yardstick.h"
 #include "blasd/client.h"
 #include "server/daemon.h"
 
@@ -18,20 +18,20 @@ namespace blasd::bench {
 inline const JobOptions kReportMode = {.check = CheckMode::kReport};
 inline constexpr float kAlpha = 1.7F;
 
-class Rig {
+class Harness {
  public:
-  static absl::StatusOr<Rig> Create(const Settings& settings);
+  static absl::StatusOr<Harness> Create(const Settings& settings);
 
   // Makes random data of this kind the operand, unless it is already.
   absl::Status Use(DType type, bool half_zeros = false);
   const HostArray& original() const { return operand_->host; }
   const Buffer& operand() const { return operand_->working; }
-  // As many rows of `n` as fit in the settings' size, and at least one. With 0, one that fills it.
+  // As many rows of `n` as fit in the settings' size, and at least one. With 0, one long vector.
   Piece Rows(int64_t n) const;
 
   const Settings& settings() const { return settings_; }
   const Client& client() const { return client_; }
-  const Yardstick& yardstick() const { return *yardstick_; }
+  const BareDevice& bare_device() const { return *bare_device_; }
 
   // The median device seconds of a job in `report` mode. Before each run, the operand is restored
   // and the cache evicted. The last run's outcome is left in `last`, if that is given.
@@ -48,13 +48,13 @@ class Rig {
     Buffer working;
   };
 
-  Rig(Settings settings, std::unique_ptr<server::Daemon> daemon, Client client,
-      std::unique_ptr<Yardstick> yardstick);
+  Harness(Settings settings, std::unique_ptr<server::Daemon> daemon, Client client,
+          std::unique_ptr<BareDevice> bare_device);
 
   Settings settings_;
   std::unique_ptr<server::Daemon> daemon_;
   Client client_;
-  std::unique_ptr<Yardstick> yardstick_;
+  std::unique_ptr<BareDevice> bare_device_;
   std::optional<Operand> operand_;
   std::function<void()> other_;
 };

@@ -1,4 +1,4 @@
-#include "bench/stopwatch.h"
+#include "bench/gpu_timer.h"
 
 #include <algorithm>
 #include <cmath>
@@ -17,18 +17,18 @@ constexpr int64_t kEvictionBytes = 256 << 20;
 
 }  // namespace
 
-absl::StatusOr<Stopwatch> Stopwatch::Create() {
-  Stopwatch watch;
-  BLASD_ASSIGN_OR_RETURN(watch.eviction_, hip::NewDeviceBytes(kEvictionBytes));
-  BLASD_ASSIGN_OR_RETURN(watch.started_, hip::NewEvent());
-  BLASD_ASSIGN_OR_RETURN(watch.ended_, hip::NewEvent());
-  BLASD_ASSIGN_OR_RETURN(watch.stream_, hip::NewStream());
+absl::StatusOr<GpuTimer> GpuTimer::Create() {
+  GpuTimer timer;
+  BLASD_ASSIGN_OR_RETURN(timer.eviction_, hip::NewDeviceBytes(kEvictionBytes));
+  BLASD_ASSIGN_OR_RETURN(timer.started_, hip::NewEvent());
+  BLASD_ASSIGN_OR_RETURN(timer.ended_, hip::NewEvent());
+  BLASD_ASSIGN_OR_RETURN(timer.stream_, hip::NewStream());
   BLASD_RETURN_IF_ERROR(hip::Check(
-      hipMemsetAsync(watch.eviction_.get(), 1, kEvictionBytes, watch.stream()), "clearing"));
-  return watch;
+      hipMemsetAsync(timer.eviction_.get(), 1, kEvictionBytes, timer.stream()), "clearing"));
+  return timer;
 }
 
-absl::Status Stopwatch::Load(std::span<const std::byte> bytes) {
+absl::Status GpuTimer::Load(std::span<const std::byte> bytes) {
   size_ = std::ssize(bytes);
   BLASD_ASSIGN_OR_RETURN(original_, hip::NewDeviceBytes(size_));
   BLASD_ASSIGN_OR_RETURN(data_, hip::NewDeviceBytes(size_));
@@ -38,21 +38,21 @@ absl::Status Stopwatch::Load(std::span<const std::byte> bytes) {
   return hip::Check(hipStreamSynchronize(stream()), "uploading");
 }
 
-absl::Status Stopwatch::Restore(int64_t size) const {
+absl::Status GpuTimer::Restore(int64_t size) const {
   return hip::Check(
       hipMemcpyAsync(data(), original_.get(), size, hipMemcpyDeviceToDevice, stream()), "copying");
 }
 
-absl::Status Stopwatch::EnqueueEviction() const {
+absl::Status GpuTimer::EnqueueEviction() const {
   return hip::Check(EnqueueRead(eviction_.get(), kEvictionBytes, 1, stream()), "evicting");
 }
 
-absl::Status Stopwatch::EvictCache() const {
+absl::Status GpuTimer::EvictCache() const {
   BLASD_RETURN_IF_ERROR(EnqueueEviction());
   return hip::Check(hipStreamSynchronize(stream()), "evicting");
 }
 
-absl::StatusOr<double> Stopwatch::Time(int runs, absl::FunctionRef<absl::Status()> enqueue) const {
+absl::StatusOr<double> GpuTimer::Time(int runs, absl::FunctionRef<absl::Status()> enqueue) const {
   return Median(runs, [&]() -> absl::StatusOr<double> {
     // The device is still busy with these when the work is queued, so no launch gap is timed.
     BLASD_RETURN_IF_ERROR(Restore(size_));
@@ -68,7 +68,7 @@ absl::StatusOr<double> Stopwatch::Time(int runs, absl::FunctionRef<absl::Status(
   });
 }
 
-absl::StatusOr<Ceilings> Stopwatch::MeasureCeilings(int runs) const {
+absl::StatusOr<ByteTimes> GpuTimer::MeasureByteTimes(int runs) const {
   const int64_t size = size_ >> 20 << 20;
   double read = INFINITY;
   for (const int rounds : {1, 4, 16}) {
@@ -79,7 +79,7 @@ absl::StatusOr<Ceilings> Stopwatch::MeasureCeilings(int runs) const {
     read = std::min(read, seconds);
   }
   BLASD_ASSIGN_OR_RETURN(const double copy, Time(runs, [&] { return Restore(size); }));
-  return Ceilings{read / static_cast<double>(size), copy / static_cast<double>(size)};
+  return ByteTimes{read / static_cast<double>(size), copy / static_cast<double>(size)};
 }
 
 }  // namespace blasd::bench
