@@ -48,7 +48,7 @@ class EmptyExchange final : public Exchange {
   v1::StreamJobsResponse response_;
 };
 
-bool Upload(Stub& stub, int64_t bytes) {
+bool SendBytes(Stub& stub, int64_t bytes) {
   grpc::ClientContext context;
   v1::UploadResponse response;
   const auto writer = stub.Upload(&context, &response);
@@ -59,7 +59,7 @@ bool Upload(Stub& stub, int64_t bytes) {
   return writer->Finish().ok() && bytes <= 0;
 }
 
-bool Download(Stub& stub, int64_t bytes) {
+bool ReceiveBytes(Stub& stub, int64_t bytes) {
   grpc::ClientContext context;
   v1::DownloadRequest request;
   request.mutable_range()->set_length(bytes);
@@ -100,11 +100,11 @@ std::unique_ptr<Exchange> Baseline::OpenExchange() const {
 }
 
 absl::StatusOr<double> Baseline::TimeUpload(int64_t bytes, int streams, int runs) const {
-  return TimeTransfer(address_, Upload, bytes, streams, runs);
+  return TimeTransfer(address_, SendBytes, bytes, streams, runs);
 }
 
 absl::StatusOr<double> Baseline::TimeDownload(int64_t bytes, int streams, int runs) const {
-  return TimeTransfer(address_, Download, bytes, streams, runs);
+  return TimeTransfer(address_, ReceiveBytes, bytes, streams, runs);
 }
 
 }  // namespace blasd::bench

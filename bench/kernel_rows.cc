@@ -26,7 +26,7 @@ constexpr Job kNormalize = {"normalize", NormalizeRows, "normalize"};
 constexpr Job kClip = {"clip GPT-2's 148 tensors", ClipModel, "clip_model"};
 constexpr Job kNearest = {"cosines and the best", NearestRow, "nearest_row"};
 
-struct Row {
+struct KernelRow {
   std::string_view id;
   const Job* job;
   int64_t n;
@@ -36,7 +36,7 @@ struct Row {
 };
 
 // Rows on the same data stand together, so that it is made once.
-constexpr auto kTable = std::to_array<Row>({
+constexpr auto kTable = std::to_array<KernelRow>({
     {"K1", &kNorm, 0, 1.08, DType::kF64},
     {"K1", &kNorm, 0, 1.08, DType::kC64},
     {"K7", &kNormAndIamax, 1024, 1.15, DType::kF16},
@@ -76,7 +76,7 @@ constexpr auto kTable = std::to_array<Row>({
 constexpr std::string_view kSweep = "sweep";
 constexpr double kSweepTarget = 1.6;
 
-RowName NameOf(const Row& row) {
+RowName NameOf(const KernelRow& row) {
   const std::string shape = row.n > 0           ? absl::StrCat(", rows of ", row.n)
                             : row.job == &kClip ? ""
                                                 : ", one vector";
@@ -85,19 +85,19 @@ RowName NameOf(const Row& row) {
 }
 
 // Compiling for each length of the sweep, or for 148 tensors, would take minutes.
-TorchCase InTorch(const Row& row) {
+TorchCase InTorch(const KernelRow& row) {
   return {row.job->in_torch, row.n, row.type, row.half_zeros,
           /*compiles=*/row.id != kSweep && row.job != &kClip};
 }
 
-std::vector<Row> WantedRows(const Settings& settings, const Report& report) {
-  std::vector<Row> rows(kTable.begin(), kTable.end());
+std::vector<KernelRow> WantedKernelRows(const Settings& settings, const Report& report) {
+  std::vector<KernelRow> rows(kTable.begin(), kTable.end());
   for (int64_t power = 8; power <= settings.operand_bytes() / SizeOf(DType::kF32); power *= 2) {
     for (const int64_t n : {power - 1, power, power + 1}) {
       rows.push_back({kSweep, &kNormAndIamax, n, kSweepTarget});
     }
   }
-  std::erase_if(rows, [&](const Row& row) { return !report.Wants(NameOf(row)); });
+  std::erase_if(rows, [&](const KernelRow& row) { return !report.Wants(NameOf(row)); });
   return rows;
 }
 
@@ -113,15 +113,15 @@ absl::StatusOr<ByteTimes> MeasureByteTimes(Harness& harness, Report& report) {
 }  // namespace
 
 void RequestKernelPeers(const Settings& settings, const Report& report, TorchPeer& torch) {
-  for (const Row& row : WantedRows(settings, report)) torch.Request(InTorch(row));
+  for (const KernelRow& row : WantedKernelRows(settings, report)) torch.Request(InTorch(row));
 }
 
 void RunKernelRows(const Settings& settings, const TorchPeer& torch, Report& report) {
-  const std::vector<Row> rows = WantedRows(settings, report);
+  const std::vector<KernelRow> rows = WantedKernelRows(settings, report);
   if (rows.empty()) return;
   absl::StatusOr<Harness> harness = Harness::Create(settings);
   std::optional<ByteTimes> byte_times;
-  for (const Row& row : rows) {
+  for (const KernelRow& row : rows) {
     report.Add(NameOf(row), [&]() -> absl::StatusOr<Figure> {
       BLASD_RETURN_IF_ERROR(harness.status());
       BLASD_RETURN_IF_ERROR(harness->Use(row.type, row.half_zeros));

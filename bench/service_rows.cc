@@ -185,13 +185,13 @@ absl::StatusOr<Figure> ManyTensors(Storage storage, const TorchPeer& torch,
   return figure;
 }
 
-struct Row {
+struct ServiceRow {
   RowName name;
   std::function<absl::StatusOr<Figure>(const Servers&)> measure;
 };
 
-std::vector<Row> WantedRows(const Report& report, const TorchPeer& torch) {
-  std::vector<Row> rows = {
+std::vector<ServiceRow> WantedServiceRows(const Report& report, const TorchPeer& torch) {
+  std::vector<ServiceRow> rows = {
       {{"S1", "round trip of a small job (baseline + 30 us)"}, RoundTrip},
       {{"S2", "small jobs from four pipelined clients"}, PipelinedRate},
       {{"S3", "upload"}, std::bind_front(Transfer, Direction::kUp)},
@@ -202,24 +202,24 @@ std::vector<Row> WantedRows(const Report& report, const TorchPeer& torch) {
       {{"S5", "clip 10,000 tensors in a buffer each, prepared"},
        std::bind_front(ManyTensors, Storage::kABufferEach, std::cref(torch))},
       {{"S6", "99th percentile of S1 beside K3, over K3's time"}, TailBesideLargeJobs}};
-  std::erase_if(rows, [&](const Row& row) { return !report.Wants(row.name); });
+  std::erase_if(rows, [&](const ServiceRow& row) { return !report.Wants(row.name); });
   return rows;
 }
 
 }  // namespace
 
 void RequestServicePeers(const Report& report, TorchPeer& torch) {
-  for (const Row& row : WantedRows(report, torch)) {
+  for (const ServiceRow& row : WantedServiceRows(report, torch)) {
     if (row.name.id == "S5") torch.Request(kClipInTorch);
   }
 }
 
 void RunServiceRows(const Settings& settings, const TorchPeer& torch, Report& report) {
-  const std::vector<Row> rows = WantedRows(report, torch);
+  const std::vector<ServiceRow> rows = WantedServiceRows(report, torch);
   if (rows.empty()) return;
   const absl::StatusOr<RemoteDaemon> daemon = RemoteDaemon::Start(settings);
   const absl::StatusOr<Baseline> baseline = Baseline::Start(settings);
-  for (const Row& row : rows) {
+  for (const ServiceRow& row : rows) {
     report.Add(row.name, [&]() -> absl::StatusOr<Figure> {
       BLASD_RETURN_IF_ERROR(daemon.status());
       BLASD_RETURN_IF_ERROR(baseline.status());
