@@ -1,9 +1,13 @@
+#include <algorithm>
 #include <cmath>
 #include <complex>
+#include <set>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "blasd/address.h"
+#include "blasd/error.h"
 #include "blasd/explanation.h"
 #include "blasd/outcome.h"
 #include "blasd/text.h"
@@ -83,6 +87,130 @@ TEST(Explanation, AsGraphvizHasEdgesAndEscapesNames) {
   const std::string dot = ToGraphviz(TwoPasses());
   EXPECT_THAT(dot, HasSubstr("pass0 -> pass1;"));
   EXPECT_THAT(dot, HasSubstr(R"(keep \"a\")"));
+}
+
+// Programs and stored partials hold these numbers, so a new row takes the next and none moves.
+TEST(Tables, KeepTheWireNumbersThatHaveBeenGivenOut) {
+  int wire = 0;
+  for (const std::string_view name : {"scal",
+                                      "axpy",
+                                      "copy",
+                                      "nrm2",
+                                      "asum",
+                                      "iamax",
+                                      "iamin",
+                                      "amax",
+                                      "amin",
+                                      "count_nan",
+                                      "count_inf",
+                                      "count_zero",
+                                      "count_subnormal",
+                                      "first_nonfinite",
+                                      "dot",
+                                      "dotc",
+                                      "load",
+                                      "add",
+                                      "subtract",
+                                      "multiply",
+                                      "divide",
+                                      "min",
+                                      "max",
+                                      "sqrt",
+                                      "abs",
+                                      "less",
+                                      "less_equal",
+                                      "greater",
+                                      "greater_equal",
+                                      "equal",
+                                      "not_equal",
+                                      "is_finite",
+                                      "where",
+                                      "sum",
+                                      "max_value",
+                                      "min_value",
+                                      "argmax_value",
+                                      "argmin_value",
+                                      "argmax_magnitude",
+                                      "argmin_magnitude",
+                                      "merge",
+                                      "divide_or"}) {
+    const auto row = std::ranges::find(kOps, name, &OpInfo::name);
+    ASSERT_NE(row, kOps.end()) << name;
+    EXPECT_EQ(row->wire, ++wire) << name;
+  }
+  wire = 0;
+  for (const std::string_view name :
+       {"f16", "bf16", "f32", "f64", "c64", "c128", "i32", "i64", "partial"}) {
+    const auto* row = std::ranges::find(kTypes, name, &TypeInfo::name);
+    ASSERT_NE(row, std::end(kTypes)) << name;
+    EXPECT_EQ(row->wire, ++wire) << name;
+  }
+}
+
+TEST(Tables, GiveEachRowANameOfItsOwn) {
+  std::set<std::string> names;
+  for (const OpInfo& row : kOps) EXPECT_TRUE(names.insert(row.name).second) << row.name;
+  for (const TypeInfo& row : kTypes) EXPECT_TRUE(names.insert(row.name).second) << row.name;
+}
+
+TEST(Tables, HaveColumnsThatAgreeWithEachOperationsKind) {
+  for (const OpInfo& row : kOps) {
+    EXPECT_EQ(row.accumulator != Accumulator::kNone, IsReduction(row.op)) << row.name;
+    EXPECT_EQ(row.yields == Yields::kNothing, IsWrite(row.op)) << row.name;
+    EXPECT_EQ(row.batches == 0, IsArithmetic(row.op)) << row.name;
+  }
+}
+
+TEST(Errors, HaveTheirDocumentedNamesAndGrpcCodes) {
+  using enum absl::StatusCode;
+  for (const auto& [error, name, code] :
+       {std::tuple(Error::kInvalidHandle, "INVALID_HANDLE", kNotFound),
+        {Error::kNotImplemented, "NOT_IMPLEMENTED", kUnimplemented},
+        {Error::kInvalidPointer, "INVALID_POINTER", kNotFound},
+        {Error::kInvalidSize, "INVALID_SIZE", kOutOfRange},
+        {Error::kMemoryError, "MEMORY_ERROR", kResourceExhausted},
+        {Error::kInternalError, "INTERNAL_ERROR", kInternal},
+        {Error::kInvalidValue, "INVALID_VALUE", kInvalidArgument},
+        {Error::kCheckNumericsFail, "CHECK_NUMERICS_FAIL", kFailedPrecondition},
+        {Error::kOutcomeUnknown, "OUTCOME_UNKNOWN", kUnknown}}) {
+    const absl::Status status = Fail(error, "cause ", 1);
+    EXPECT_EQ(status.code(), code) << name;
+    EXPECT_EQ(status.message(), absl::StrCat(name, ": cause 1"));
+    EXPECT_EQ(ErrorOf(status), error);
+    EXPECT_EQ(ErrorNamed(name), error);
+    EXPECT_EQ(CauseOf(status), "cause 1");
+    EXPECT_EQ(FieldOf(status), "");
+  }
+}
+
+TEST(Errors, GrowTheirFieldPathOnTheWayOut) {
+  const absl::Status status =
+      Within("nodes[2]", Within("x[0]", FailAt(Error::kInvalidSize, "n", " is ", 9)));
+  EXPECT_EQ(status.message(), "INVALID_SIZE: nodes[2].x[0].n is 9");
+  EXPECT_EQ(FieldOf(status), "nodes[2].x[0].n");
+
+  const absl::Status whole = Within("nodes[2]", Within("y", Fail(Error::kInvalidValue, "bad")));
+  EXPECT_EQ(whole.message(), "INVALID_VALUE: nodes[2].y: bad");
+  EXPECT_EQ(FieldOf(whole), "nodes[2].y");
+  EXPECT_EQ(Within("x", absl::CancelledError("no")), absl::CancelledError("no"));
+}
+
+TEST(Errors, TakeAContextAndKeepTheirCodeFieldAndMarks) {
+  const absl::Status status = WithContext("a.npy", FailAt(Error::kInvalidSize, "n", " is 9"));
+  EXPECT_EQ(status.message(), "INVALID_SIZE: a.npy: n is 9");
+  EXPECT_EQ(ErrorOf(status), Error::kInvalidSize);
+  EXPECT_EQ(FieldOf(status), "n");
+  EXPECT_EQ(WithContext("a.npy", absl::CancelledError("no")), absl::CancelledError("a.npy: no"));
+  EXPECT_OK(WithContext("a.npy", absl::OkStatus()));
+  EXPECT_TRUE(IsDeviceFault(Within("x", WithContext("a.npy", DeviceFault("lost")))));
+  EXPECT_TRUE(IsStopping(WithContext("a.npy", Stopping())));
+}
+
+TEST(Errors, AreNeverToldFromTheirText) {
+  EXPECT_EQ(ErrorOf(absl::InvalidArgumentError("INVALID_VALUE: n is 9")), std::nullopt);
+  EXPECT_FALSE(IsStopping(absl::UnavailableError(Stopping().message())));
+  EXPECT_FALSE(IsDeviceFault(Fail(Error::kInternalError, "lost")));
+  EXPECT_EQ(DeviceFault("lost").message(), Fail(Error::kInternalError, "lost").message());
 }
 
 TEST(Text, KnowsUtf8) {

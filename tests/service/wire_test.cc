@@ -28,16 +28,16 @@ Message Parse(const std::string& text) {
 absl::Status Refusal(const std::string& graph) { return Decode(Parse<v1::Graph>(graph)).status(); }
 
 TEST(Wire, EnumeratorsHaveTheSameNamesOnBothSides) {
-  for (int i = 0; i < kOpCount; ++i) {
-    const auto op = static_cast<Op>(i);
+  for (const OpInfo& row : kOps) {
     v1::Graph message;
-    ASSERT_OK(Encode({.nodes = {{.op = op}}}, std::nullopt, message));
+    ASSERT_OK(Encode({.nodes = {{.op = row.op}}}, std::nullopt, message));
     EXPECT_EQ(v1::Operation_Name(message.nodes(0).op()),
-              "OPERATION_" + absl::AsciiStrToUpper(Name(op)));
+              "OPERATION_" + absl::AsciiStrToUpper(row.name));
+    EXPECT_EQ(Must(Decode(message)).nodes[0].op, row.op);
   }
-  for (int i = 0; i <= static_cast<int>(DType::kI64); ++i) {
-    const auto type = static_cast<DType>(i);
-    EXPECT_EQ(v1::DataType_Name(Encode(type)), "DATA_TYPE_" + absl::AsciiStrToUpper(Name(type)));
+  for (const TypeInfo& row : kTypes) {
+    EXPECT_EQ(v1::DataType_Name(Encode(row.type)), "DATA_TYPE_" + absl::AsciiStrToUpper(row.name));
+    EXPECT_EQ(Must(Decode(Encode(row.type), "type")), row.type);
   }
   EXPECT_EQ(Must(Decode(v1::CHECK_MODE_OFF)), CheckMode::kOff);
   EXPECT_EQ(Must(Decode(v1::CHECK_MODE_FAIL)), CheckMode::kFail);
@@ -58,7 +58,10 @@ TEST(Wire, AGraphSurvivesTheRoundTrip) {
               y { buffer_id: 2 n: 0 inc: -1 }
               operands { constant { complex { real: 1 } name: "a" } } }
       nodes { op: OPERATION_ADD operands { node: 0 } operands { constant { real: -0.0 } } }
+      nodes { op: OPERATION_MERGE x { buffer_id: 4 n: 2 }
+              partials_of { reduction: OPERATION_ARGMAX_VALUE type: DATA_TYPE_BF16 } }
       outputs { name: "b" node: 0 type: DATA_TYPE_C64 }
+      outputs { node: 2 type: DATA_TYPE_PARTIAL first_position: 5 nodes_before: 0 }
       outputs { node: 1 destination { buffer_id: 3 offset: 4 stride: 0 } }
       check: CHECK_MODE_FAIL)");
   v1::Graph again;
@@ -81,6 +84,32 @@ TEST(Wire, AResultSurvivesTheRoundTrip) {
   EXPECT_EQ(again.DebugString(), message.DebugString());
 }
 
+// A status travels in a job's result, or as the status of a call.
+TEST(Wire, AnErrorKeepsItsCodeAndItsFieldByBothRoutes) {
+  for (const absl::Status& status :
+       {Within("nodes[1]", FailAt(Error::kInvalidSize, "x.n", " is 9")),
+        Fail(Error::kInvalidPointer, "no such buffer"), Fail(Error::kInvalidHandle, "no such job"),
+        Stopping(), Skipped(), absl::UnavailableError("the daemon is stopping"),
+        absl::InvalidArgumentError("INVALID_VALUE: only the text says so"), absl::OkStatus()}) {
+    v1::JobResult result;
+    Encode(Outcome{.status = status}, result);
+    EXPECT_EQ(Decode(std::move(result)).status, status);
+    EXPECT_EQ(FromGrpc(ToGrpc(status)), status);
+  }
+}
+
+TEST(Wire, AStatusThatGrpcMadeIsNoErrorOfOurs) {
+  const absl::Status status = FromGrpc({grpc::StatusCode::INTERNAL, "INTERNAL_ERROR: a proxy's"});
+  EXPECT_TRUE(absl::IsInternal(status));
+  EXPECT_EQ(ErrorOf(status), std::nullopt);
+}
+
+TEST(Wire, ADeviceFaultArrivesAsAPlainInternalError) {
+  const absl::Status status = FromGrpc(ToGrpc(DeviceFault("a kernel failed")));
+  EXPECT_TRUE(Is(status, Error::kInternalError, "a kernel failed"));
+  EXPECT_FALSE(IsDeviceFault(status));
+}
+
 TEST(Wire, AnExplanationSurvivesTheRoundTrip) {
   const auto message = Parse<v1::Explanation>(R"(
       passes { nodes: 1 steps: "a" after: 2 items: 3 reads: 4 writes: 5 on_chip: true
@@ -98,6 +127,11 @@ TEST(Wire, AMissingFieldIsRefusedByName) {
   EXPECT_TRUE(Is(Refusal("nodes { op: 1 operands {} }"), kError, "nodes[0].operands[0].source"));
   EXPECT_TRUE(Is(Refusal("nodes { op: 1 operands { constant {} } }"), kError, "real or complex"));
   EXPECT_TRUE(Is(Refusal("outputs { name: 'a' }"), kError, "outputs[0].node is missing"));
+  EXPECT_EQ(FieldOf(Refusal("nodes { op: 15 y { n: 1 } y {} }")), "nodes[0].y[1].n");
+  EXPECT_EQ(FieldOf(Refusal("nodes { op: OPERATION_MERGE partials_of { type: 1 } }")),
+            "nodes[0].partials_of.reduction");
+  EXPECT_EQ(FieldOf(Refusal("nodes { op: OPERATION_MERGE partials_of { reduction: 4 } }")),
+            "nodes[0].partials_of.type");
 }
 
 TEST(Wire, AnUnknownEnumeratorIsNotImplemented) {
