@@ -15,12 +15,14 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS torch_peer.py)
 file(READ torch_peer.py script)
 file(CONFIGURE OUTPUT torch_peer.py.inc CONTENT "R\"python(@script@)python\"\n" @ONLY)
 
+add_library(blasd_bench_checks host_data.cc timing.cc verify.cc)
+target_link_libraries(blasd_bench_checks PUBLIC blasd_conformance)
+
 add_executable(blasd_bench
   bare_cpu.cc
   baseline.cc
   cpu_rows.cc
   harness.cc
-  host_data.cc
   jobs.cc
   kernel_rows.cc
   main.cc
@@ -30,14 +32,12 @@ add_executable(blasd_bench
   report.cc
   service_rows.cc
   small_jobs.cc
-  timing.cc
-  torch_peer.cc
-  verify.cc)
+  torch_peer.cc)
 target_include_directories(blasd_bench PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 # It spends its time in the library and the peers, so it gets the cheapest useful optimisation.
 target_compile_options(blasd_bench PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(blasd_bench PRIVATE
-  blasd_conformance blasd_daemon blasd_proto absl::str_format CLI11::CLI11
+  blasd_bench_checks blasd_daemon blasd_proto absl::str_format CLI11::CLI11
   nlohmann_json::nlohmann_json PkgConfig::openblas)
 add_dependencies(blasd_bench blasd blasd_empty_service)
 
@@ -45,6 +45,12 @@ add_dependencies(blasd_bench blasd blasd_empty_service)
 add_test(NAME bench_test COMMAND blasd_bench --backend=cpu --shrink=64 --runs=1 --peers=openblas)
 set_tests_properties(bench_test PROPERTIES
   PASS_REGULAR_EXPRESSION "# rows: " FAIL_REGULAR_EXPRESSION "failed")
+if(BUILD_TESTING)
+  find_package(GTest REQUIRED)
+  add_executable(bench_verify_test verify_test.cc)
+  target_link_libraries(bench_verify_test PRIVATE blasd_bench_checks GTest::gtest_main)
+  add_test(NAME bench_verify_test COMMAND bench_verify_test)
+endif()
 
 if(BLASD_GPU STREQUAL "none")
   target_sources(blasd_bench PRIVATE no_gpu.cc)
