@@ -5,7 +5,8 @@ add_subdirectory(stream)
 
 # Reads a graph file. It needs no gRPC, so its fuzzer builds quickly.
 add_library(blasd_graph_file
-  console.cc graph_file.cc graph_inputs.cc json_field.cc layout.cc pairing.cc selection.cc)
+  console.cc graph_file.cc graph_inputs.cc json_field.cc layout.cc op_names.cc pairing.cc
+  selection.cc)
 target_link_libraries(blasd_graph_file PUBLIC blasd_operands)
 
 add_executable(blasd
@@ -20,10 +21,12 @@ add_executable(blasd
   explain.cc
   file_flags.cc
   flags.cc
+  global_norm.cc
   input.cc
   interrupt.cc
   main.cc
   named.cc
+  overflow.cc
   progress.cc
   reduce.cc
   results.cc

@@ -9,16 +9,17 @@
 
 #include "cli/check_report.h"
 #include "cli/console.h"
+#include "cli/global_norm.h"
 
 namespace blasd::cli {
 namespace {
 
 // The lowest element among those at `positions`, which has one for each vector of `x`, or -1.
 absl::StatusOr<std::optional<int64_t>> LowestElement(const Piece& x,
-                                                     const stream::Numbers& positions) {
+                                                     const stream::Array& positions) {
   std::optional<int64_t> lowest;
   BLASD_RETURN_IF_ERROR(formats::ForEachBlock<double>(
-      *positions.data, [&](int64_t item, std::span<const double> block) {
+      *positions.store, [&](int64_t item, std::span<const double> block) {
         for (const double position : block) {
           const int64_t start = x.offset + item * (x.stride ? *x.stride : x.n * x.inc);
           const int64_t element = start + static_cast<int64_t>(position) * x.inc;
@@ -31,7 +32,7 @@ absl::StatusOr<std::optional<int64_t>> LowestElement(const Piece& x,
 }
 
 // Reads the data again, for what the report of a bad tensor cannot tell.
-absl::Status FindFirsts(Workspace& workspace, const OpenPart& open, Figures& figures) {
+absl::Status FindFirsts(Workspace& workspace, const OpenTensor& open, Figures& figures) {
   Graph graph;
   const Census census = graph.Check(open.x);
   graph.Output("nonfinite", census.first_nonfinite + 0.0, DType::kF64);
@@ -44,30 +45,34 @@ absl::Status FindFirsts(Workspace& workspace, const OpenPart& open, Figures& fig
   return absl::OkStatus();
 }
 
-absl::StatusOr<Figures> Measure(Workspace& workspace, const Input& input, const Part& part) {
-  const OpenPart open(part);  // This command has no --axis, so `x` is a plain piece.
-  const bool is_one_vector = part.arrangement.vectors() == 1;
+// Also gives the partial of the tensor's norm.
+absl::StatusOr<Figures> Measure(Workspace& workspace, const Input& input,
+                                const ChosenTensor& chosen, Partial& partial) {
+  const OpenTensor open(chosen);  // This command has no --axis, so `x` is a plain piece.
+  const bool is_one_vector = chosen.arrangement.vectors() == 1;
   Graph graph;
-  const Value norms = graph.Nrm2(open.x);
+  const Value norm = NormOfAll(graph, open.x);
   const Value peaks = graph.Amax(open.x);
   // In f64, so that a norm is finite whenever 32-bit elements are.
-  graph.Output("nrm2", is_one_vector ? norms : graph.Nrm2(norms), DType::kF64);
-  graph.Output("amax", is_one_vector ? peaks : graph.Amax(peaks), DType::kF64);
+  graph.Output("nrm2", norm, DType::kF64);
+  graph.Output("amax", is_one_vector ? peaks : graph.Merge(peaks), DType::kF64);
+  graph.OutputPartial("partial", norm);
   BLASD_ASSIGN_OR_RETURN(
       const stream::Result result,
-      workspace.Run(graph.spec(), open.operands, CheckMode::kReport, part.tensor->bytes));
-  input.NoteQuickReturn(part, result);
+      workspace.Run(graph.spec(), open.operands, CheckMode::kReport, chosen.tensor->bytes));
+  input.NoteQuickReturn(chosen, result);
 
-  Figures figures{.tensor = part.tensor};
+  Figures figures{.tensor = chosen.tensor};
   BLASD_ASSIGN_OR_RETURN(figures.nrm2, result.outputs[0].First<double>());
   BLASD_ASSIGN_OR_RETURN(figures.amax, result.outputs[1].First<double>());
+  BLASD_ASSIGN_OR_RETURN(partial, result.outputs[2].First<Partial>());
   const Finding& counts = result.report.front();
   if (counts.side != Side::kBefore) return figures;  // It has no elements.
   figures.nan = counts.nan;
   figures.inf = counts.inf;
   figures.zero = counts.zero;
   figures.subnormal = counts.subnormal;
-  if (!IsBad(counts)) return figures;
+  if (!stream::IsBad(counts)) return figures;
   if (is_one_vector && (counts.nan == 0 || counts.inf == 0)) {
     figures.first_nonfinite = open.x.offset + counts.first_nonfinite->position * open.x.inc;
     if (counts.nan > 0) figures.first_nan = figures.first_nonfinite;
@@ -75,6 +80,16 @@ absl::StatusOr<Figures> Measure(Workspace& workspace, const Input& input, const 
     BLASD_RETURN_IF_ERROR(FindFirsts(workspace, open, figures));
   }
   return figures;
+}
+
+absl::StatusOr<double> GlobalNorm(Workspace& workspace, const std::vector<Partial>& partials) {
+  BLASD_ASSIGN_OR_RETURN(const auto array, ArrayOfPartials(partials));
+  stream::Operands operands;
+  Graph graph;
+  graph.Output("nrm2", MergeNorms(graph, operands, array));
+  BLASD_ASSIGN_OR_RETURN(const stream::Result result,
+                         workspace.Run(graph.spec(), operands, CheckMode::kOff, 0));
+  return result.outputs.front().First<double>();
 }
 
 }  // namespace
@@ -85,12 +100,12 @@ absl::Status Check(const CheckOptions& options) {
                          Input::Open(workspace, options.input, {}, Unreadable::kRefuse));
   BLASD_RETURN_IF_ERROR(workspace.Begin("check", input.ChosenBytes()));
   CheckReport report{.skipped = input.skipped};
-  std::vector<double> norms;
-  for (const Part& part : input.parts) {
-    BLASD_ASSIGN_OR_RETURN(report.tensors.emplace_back(), Measure(workspace, input, part));
-    norms.push_back(report.tensors.back().nrm2);
+  std::vector<Partial> partials;
+  for (const ChosenTensor& chosen : input.tensors) {
+    BLASD_ASSIGN_OR_RETURN(report.tensors.emplace_back(),
+                           Measure(workspace, input, chosen, partials.emplace_back()));
   }
-  BLASD_ASSIGN_OR_RETURN(report.nrm2, GlobalNorm(workspace, norms));
+  BLASD_ASSIGN_OR_RETURN(report.nrm2, GlobalNorm(workspace, partials));
   BLASD_RETURN_IF_ERROR(workspace.End());
 
   options.json ? report.PrintAsJson() : report.PrintAsTable();

@@ -8,7 +8,6 @@
 #include "blasd/text.h"
 #include "cli/console.h"
 #include "cli/results.h"
-#include "cli/selection.h"
 #include "cli/table.h"
 
 namespace blasd::cli {
@@ -21,7 +20,7 @@ std::string Rounded(double number) {
 }
 
 // As NumPy would index it, and as it counts in a flat array.
-std::string Place(const formats::Shape& shape, int64_t element) {
+std::string IndexText(const formats::Shape& shape, int64_t element) {
   formats::Shape index(shape.size());
   int64_t rest = element;
   for (size_t axis = shape.size(); axis-- > 0; rest /= shape[axis])
@@ -33,9 +32,9 @@ std::string Alarm(const Figures& figures) {
   if (!figures.first_nonfinite) return std::isfinite(figures.nrm2) ? "" : "the norm overflowed";
   const formats::Shape& shape = figures.tensor->shape;
   std::vector<std::string> firsts;
-  if (figures.first_nan) firsts.push_back("first NaN at " + Place(shape, *figures.first_nan));
+  if (figures.first_nan) firsts.push_back("first NaN at " + IndexText(shape, *figures.first_nan));
   if (figures.first_nan != figures.first_nonfinite) {
-    firsts.push_back("first Inf at " + Place(shape, *figures.first_nonfinite));
+    firsts.push_back("first Inf at " + IndexText(shape, *figures.first_nonfinite));
   }
   return absl::StrJoin(firsts, "; ");
 }
@@ -70,13 +69,11 @@ void CheckReport::PrintAsJson() const {
 }
 
 void CheckReport::PrintAsTable() const {
-  std::vector<Figures> sorted = tensors;
-  std::ranges::sort(sorted, ComesBefore, &Figures::tensor);
   std::vector<TableRow> rows = {
       {{"tensor", "type", "shape", "nrm2", "amax", "NaN", "Inf", "zero", "subnormal"}}};
   int64_t elements = 0;
   std::vector<std::string> bad;
-  for (const Figures& figures : sorted) {
+  for (const Figures& figures : tensors) {
     rows.push_back(RowOf(figures));
     elements += figures.tensor->length();
     if (figures.first_nonfinite) bad.push_back(Printable(figures.tensor->name));

@@ -25,7 +25,7 @@ struct Figures {
 
 struct CheckReport {
   void PrintAsJson() const;
-  // A row for each tensor, with layer 2 before layer 10, and then a summary.
+  // A row for each tensor, and then a summary.
   void PrintAsTable() const;
 
   // "2 NaN and 0 Inf in 1 tensor", or empty if every element is finite.

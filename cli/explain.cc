@@ -13,20 +13,6 @@
 namespace blasd::cli {
 namespace {
 
-// Makes each array one buffer again, so that the planner knows which views share memory.
-GraphSpec OneBufferAnArray(GraphSpec graph, const stream::Operands& operands) {
-  std::map<const stream::Array*, BufferId> first_views;
-  for (NodeSpec& node : graph.nodes) {
-    for (Batch* batch : {&node.x, &node.y}) {
-      for (Piece& piece : *batch) {
-        const stream::Array* array = operands.view(piece.buffer).array.get();
-        piece.buffer = first_views.emplace(array, piece.buffer).first->second;
-      }
-    }
-  }
-  return graph;
-}
-
 std::vector<std::string> NodeNames(const GraphFile& graph) {
   std::vector<std::string> names;
   for (size_t i = 0; i < graph.spec.nodes.size(); ++i) {
@@ -69,9 +55,8 @@ Json ToJson(const Explanation& explanation, const std::vector<std::string>& name
 
 absl::Status Explain(const GraphFile& graph, const stream::Operands& operands, CheckMode check,
                      PlanForm form) {
-  BLASD_ASSIGN_OR_RETURN(const engine::ValidJob job,
-                         operands.Validate(OneBufferAnArray(graph.spec, operands), check));
-  const Explanation explanation = engine::MakePlan(job.graph).explanation;
+  BLASD_ASSIGN_OR_RETURN(const engine::ValidJob job, operands.Validate(graph.spec, check));
+  const Explanation explanation = engine::MakePlan(operands.ForPlanner(job)).explanation;
   std::vector<std::string> names = NodeNames(graph);
   if (form == PlanForm::kJson) {
     PrintJson(ToJson(explanation, names));

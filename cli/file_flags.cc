@@ -82,7 +82,7 @@ void AddScal(CommandLine& line) {
                         [](const Options& o) { return Scal(o, o.alpha, o.alphai); });
   flags.Number<double>("--alpha", options.alpha, "The factor").Required();
   flags.Number<double>("--alphai", options.alphai, "Its imaginary part, for complex data");
-  AddAxis(flags, options.input, "Count items along this axis in the numerics report");
+  AddAxis(flags, options.input, "Count vectors along this axis in the numerics report");
   AddRewriteFlags(flags, options);
 }
 
@@ -115,7 +115,7 @@ void AddRun(CommandLine& line) {
                                                R"(graph.json --in x=table.npy --out x=unit.npy
 where graph.json holds
   {"nodes": [{"name": "norm", "op": "nrm2", "x": "x.rows"},
-             {"name": "inverse", "op": "divide", "operands": [1, "norm"]},
+             {"name": "inverse", "op": "divide_or", "operands": [1, "norm", 1]},
              {"op": "scal", "x": "x.rows", "alpha": "inverse"}],
    "outputs": ["norm"]})",
                                                RunGraph);

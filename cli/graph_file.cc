@@ -13,6 +13,7 @@
 #include "cli/formats/disk_file.h"
 #include "cli/formats/json_text.h"
 #include "cli/json_field.h"
+#include "cli/op_names.h"
 #include "cli/pairing.h"
 
 namespace blasd::cli {
@@ -21,24 +22,6 @@ namespace {
 using nlohmann::json;
 using Field = JsonField;
 using Names = Field::Names;
-
-absl::StatusOr<Op> ParseOp(const Field& node) {
-  if (!node.Has("op")) return node.Expected(R"(an object with an "op")");
-  Names names;
-  for (int i = 0; i < kOpCount; ++i) {
-    names.emplace_back(Name(static_cast<Op>(i)));
-    if (node.value["op"] == names.back()) return static_cast<Op>(i);
-  }
-  return node.Member("op").Expected(absl::StrCat("one of ", absl::StrJoin(names, ", ")));
-}
-
-Names FieldsOf(Op op) {
-  if (IsArithmetic(op)) return {"op", "operands"};
-  Names fields = {"op", "x"};
-  if (IsPaired(op)) fields.emplace_back("y");
-  if (op == Op::kScal || op == Op::kAxpy) fields.emplace_back("alpha");
-  return fields;
-}
 
 std::optional<double> ParseReal(const json& value) {
   if (value.is_number()) return value.get<double>();
@@ -65,16 +48,15 @@ absl::StatusOr<Layout> ParseLayout(const Field& field) {
   return layout;
 }
 
-// The wide or the narrow type of the same kind as `value`.
+// A type of the same kind as `value`. Those of 16 bits are left out, since they are not printed.
 absl::StatusOr<DType> ParseOutputType(const Field& field, DType value) {
-  using enum DType;
-  const auto [narrow, wide] = IsInteger(value)   ? std::pair(kI32, kI64)
-                              : IsComplex(value) ? std::pair(kC64, kC128)
-                                                 : std::pair(kF32, kF64);
-  for (const DType type : {narrow, wide}) {
-    if (field.value == Name(type)) return type;
+  Names names;
+  for (const TypeInfo& row : kTypes) {
+    if (row.kind != InfoOf(value).kind || row.bytes < SizeOf(DType::kF32)) continue;
+    if (field.value == row.name) return row.type;
+    names.emplace_back(row.name);
   }
-  return field.Expected(absl::StrCat(Name(narrow), " or ", Name(wide), " for this value"));
+  return field.Expected(absl::StrCat(absl::StrJoin(names, " or "), " for this value"));
 }
 
 class Parser {
@@ -86,14 +68,14 @@ class Parser {
     const std::vector<Field> nodes = root.Member("nodes").Items();
     if (std::ssize(nodes) > kMaxNodes) return TooMany(root.Member("nodes"), kMaxNodes);
     for (const Field& node : nodes) BLASD_RETURN_IF_ERROR(AddNode(node));
-    BLASD_ASSIGN_OR_RETURN(const engine::ValidJob job, Validate(&GraphSpec::nodes, nodes));
+    BLASD_ASSIGN_OR_RETURN(const engine::ValidJob job, Validate(root.Member("nodes")));
     for (const engine::Node& node : job.graph.nodes) AddValue(node);
     if (!root.Has("outputs")) return std::move(graph_);
 
     const std::vector<Field> outputs = root.Member("outputs").Items();
     if (std::ssize(outputs) > kMaxOutputs) return TooMany(root.Member("outputs"), kMaxOutputs);
     for (const Field& output : outputs) BLASD_RETURN_IF_ERROR(AddOutput(output));
-    BLASD_RETURN_IF_ERROR(Validate(&GraphSpec::outputs, outputs).status());
+    BLASD_RETURN_IF_ERROR(Validate(root.Member("outputs")).status());
     return std::move(graph_);
   }
 
@@ -103,30 +85,30 @@ class Parser {
                            " entries, past the limit of ", limit));
   }
 
-  // Applies the daemon's rules, which name the field. The line is that of the first entry of `list`
-  // that the graph is not valid with.
-  template <typename List>
-  absl::StatusOr<engine::ValidJob> Validate(List GraphSpec::*list,
-                                            const std::vector<Field>& entries) const {
+  // Applies the daemon's rules. A refusal gets the line of the entry of `list` that it names.
+  absl::StatusOr<engine::ValidJob> Validate(const Field& list) const {
     absl::StatusOr<engine::ValidJob> job =
         inputs_->operands().Validate(graph_.spec, CheckMode::kOff);
     if (job.ok()) return job;
-    const auto at_fault = std::ranges::partition_point(entries, [&](const Field& entry) {
-      GraphSpec start = graph_.spec;
-      (start.*list).resize(&entry - entries.data() + 1);
-      return inputs_->operands().Validate(start, CheckMode::kOff).ok();
-    });
-    return WithContext(at_fault->Line(), job.status());
+    const std::string at_fault = FieldOf(job.status());
+    const std::vector<Field> entries = list.Items();
+    const auto entry = std::ranges::find_if(
+        entries, [&](const Field& each) { return at_fault.starts_with(each.path); });
+    return WithContext((entry == entries.end() ? list : *entry).Line(), job.status());
   }
 
-  // Arithmetic keeps the shape of its operands.
+  // Arithmetic keeps the shape of its operands, and their tensors.
   void AddValue(const engine::Node& node) {
     formats::Shape& shape = graph_.shapes[graph_.types.size()];
+    std::vector<TensorCount>& tensors = graph_.tensors[graph_.types.size()];
     for (const engine::Argument& argument : node.arguments) {
-      const bool shapes_it = IsArithmetic(node.op) && argument.shape.count == node.shape.count;
-      if (shapes_it && argument.is_node && shape.size() < 2) shape = graph_.shapes[argument.index];
+      if (!IsArithmetic(node.op) || !argument.is_node) continue;
+      if (argument.shape.count != node.shape.count) continue;
+      if (shape.size() < 2) shape = graph_.shapes[argument.index];
+      if (tensors.empty()) tensors = graph_.tensors[argument.index];
     }
     if (shape.empty() || node.op == Op::kLoad) shape = {node.shape.count};
+    if (shape.size() > 1) tensors.clear();
     graph_.types.push_back(node.shape.type);
   }
 
@@ -135,16 +117,19 @@ class Parser {
     GraphInputs::Chosen x;
     GraphInputs::Chosen y;
     BLASD_ASSIGN_OR_RETURN(node.op, ParseOp(field));
-    BLASD_RETURN_IF_ERROR(
-        field.ExpectObject(FieldsOf(node.op), IsWrite(node.op) ? Names{} : Names{"name"}));
+    const bool is_merge = node.op == Op::kMerge;
     for (const auto& [key, side] : {std::pair("x", &x), std::pair("y", &y)}) {
       if (!field.Has(key)) continue;
       const Field vectors = field.Member(key);
       if (const std::optional<NodeRef> value = FindValue(vectors.value)) {
-        if (!IsReduction(node.op))
+        if (!IsReduction(node.op) && !is_merge) {
           return vectors.Expected("an input; only reductions take a value");
+        }
         node.operands.emplace_back(*value);
         continue;
+      }
+      if (is_merge) {
+        return vectors.Expected(absl::StrCat("the name of a reduction's value: ", ValueNames()));
       }
       const bool writes = IsWrite(node.op) && side == (IsPaired(node.op) ? &y : &x);
       for (const Field& item : vectors.Items()) {
@@ -157,6 +142,8 @@ class Parser {
         return field.Blame(status);
       }
     }
+    graph_.tensors.push_back(x.CountByTensor());
+    if (graph_.tensors.back().empty()) graph_.tensors.back() = y.CountByTensor();
     node.x = std::move(x.batch);
     node.y = std::move(y.batch);
     graph_.shapes.push_back(x.result_shape);

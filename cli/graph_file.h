@@ -18,6 +18,8 @@ struct GraphFile {
   // By node: what its value's type is by default, and the shape that its numbers stand in.
   std::vector<DType> types;
   std::vector<formats::Shape> shapes;
+  // By node: the tensors that its numbers come from, if it spans several that it does not list.
+  std::vector<std::vector<TensorCount>> tensors;
 };
 
 // Finds every mistake, without a daemon. An error names the file, the line and the field.

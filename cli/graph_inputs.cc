@@ -18,6 +18,15 @@ void GraphInputs::Chosen::Append(const Chosen& more) {
   sources.insert(sources.end(), more.sources.begin(), more.sources.end());
 }
 
+std::vector<TensorCount> GraphInputs::Chosen::CountByTensor() const {
+  std::vector<TensorCount> counts;
+  if (std::ranges::none_of(sources, &Source::among_several)) return counts;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    counts.push_back({sources[i].tensor->name, std::max<int64_t>(batch[i].count, 0)});
+  }
+  return counts;
+}
+
 const TensorFile* GraphInputs::Find(const std::string& name) const {
   const auto found = files_.find(name);
   return found == files_.end() ? nullptr : &found->second;
@@ -42,13 +51,15 @@ absl::StatusOr<GraphInputs::Chosen> GraphInputs::Choose(const TensorFile& file,
     return Fail(Error::kInvalidSize, "the graph uses tensors more than ", kMaxPieces, " times");
   }
 
-  std::ranges::sort(selection.tensors, ComesBefore);
   Chosen chosen;
   for (const Tensor* tensor : selection.tensors) {
     const absl::StatusOr<Arrangement> vectors = Arrangement::Of(*tensor, layout, use);
     if (!vectors.ok()) return WithContext(file.Label(*tensor), vectors.status());
     std::shared_ptr<stream::Array>& array = arrays_[tensor];
-    if (array == nullptr) array = stream::Array::Of(*tensor);
+    const formats::LargeIntegers large = use.large_integers();
+    if (array == nullptr) array = stream::Array::Of(*tensor, large);
+    // Nodes share the array, so the strictest of them decides.
+    if (large == formats::LargeIntegers::kRefuse) *array = *stream::Array::Of(*tensor, large);
     if (use.writes) written_.insert(tensor);
     formats::Shape shape = layout.is_blas() ? formats::Shape{} : tensor->shape;
     if (layout.axis) {

@@ -21,11 +21,13 @@ class GraphInputs {
   struct Source {
     const formats::Tensor* tensor;
     formats::Shape shape;  // With the vectors' axis last. Empty for a BLAS batch.
-    bool among_several;    // Nobody said in what order it comes.
+    bool among_several;    // Chosen with others by a glob or a whole file, so its name orders it.
   };
 
   struct Chosen {
     void Append(const Chosen& more);
+    // The vectors of each tensor. Empty if the graph file lists the tensors one by one.
+    std::vector<TensorCount> CountByTensor() const;
 
     Batch batch;                  // Of operands().
     std::vector<Source> sources;  // One for each piece.

@@ -1,13 +1,11 @@
 #include "cli/input.h"
 
 #include <algorithm>
-#include <span>
 #include <utility>
 
 #include "blasd/error.h"
 #include "cli/console.h"
 #include "cli/formats/diagnostic.h"
-#include "cli/formats/scratch.h"
 
 namespace blasd::cli {
 namespace {
@@ -24,14 +22,14 @@ std::string AsFlags(const Layout& layout) {
   return flags.empty() ? "" : absl::StrCat(": ", absl::StrJoin(flags, " "));
 }
 
-std::string InFileTerms(const Finding& finding, const Part& part) {
+std::string InFileTerms(const Finding& finding, const ChosenTensor& chosen) {
   const std::string counts = absl::StrCat(finding.nan, " NaN, ", finding.inf, " Inf, ",
                                           finding.zero, " zero, ", finding.subnormal, " subnormal");
   if (finding.side == Side::kOutput) return absl::StrCat("result ", finding.operand, ": ", counts);
   std::string text = (finding.side == Side::kBefore ? "as read: " : "after scaling: ") + counts;
   if (const std::optional<ElementIndex>& first = finding.first_nonfinite) {
     text += "; first at ";
-    if (part.arrangement.vectors() > 1) absl::StrAppend(&text, "vector ", first->item, ", ");
+    if (chosen.arrangement.vectors() > 1) absl::StrAppend(&text, "vector ", first->item, ", ");
     absl::StrAppend(&text, "position ", first->position, " (counting from 0)");
   }
   return text;
@@ -39,9 +37,9 @@ std::string InFileTerms(const Finding& finding, const Part& part) {
 
 }  // namespace
 
-OpenPart::OpenPart(const Part& part)
-    : array(stream::Array::Of(*part.tensor)),
-      x(operands.Add(array, part.arrangement.piece, part.arrangement.inner)) {}
+OpenTensor::OpenTensor(const ChosenTensor& chosen)
+    : array(stream::Array::Of(*chosen.tensor, chosen.use.large_integers())),
+      x(operands.Add(array, chosen.arrangement.piece, chosen.arrangement.inner)) {}
 
 absl::StatusOr<Input> Input::Open(Workspace& workspace, const InputOptions& options, Use use,
                                   Unreadable unreadable) {
@@ -49,38 +47,38 @@ absl::StatusOr<Input> Input::Open(Workspace& workspace, const InputOptions& opti
   BLASD_ASSIGN_OR_RETURN(formats::TensorFile file, workspace.Open(options.path));
   BLASD_ASSIGN_OR_RETURN(const Selection selection,
                          Select(file, options.patterns, {use.writes, unreadable}));
-  std::vector<Part> parts;
+  std::vector<ChosenTensor> tensors;
   for (const formats::Tensor* tensor : selection.tensors) {
     const absl::StatusOr<Arrangement> arrangement = Arrangement::Of(*tensor, options.layout, use);
     if (!arrangement.ok()) {
       return WithContext(file.Label(*tensor) + AsFlags(options.layout), arrangement.status());
     }
-    parts.push_back({tensor, *arrangement});
+    tensors.push_back({tensor, *arrangement, use});
   }
   NoteSkipped(file, selection);
-  return Input{options, std::move(file), std::move(parts), selection.SkippedNames()};
+  return Input{options, std::move(file), std::move(tensors), selection.SkippedNames()};
 }
 
 int64_t Input::ChosenBytes() const {
   int64_t bytes = 0;
-  for (const Part& part : parts) bytes += part.tensor->bytes;
+  for (const ChosenTensor& chosen : tensors) bytes += chosen.tensor->bytes;
   return bytes;
 }
 
-absl::Status Input::Review(const Part& part, const stream::Result& result) const {
-  NoteQuickReturn(part, result);
-  const std::string label = file.Label(*part.tensor);
+absl::Status Input::Review(const ChosenTensor& chosen, const stream::Result& result) const {
+  NoteQuickReturn(chosen, result);
+  const std::string label = file.Label(*chosen.tensor);
   for (const Finding& finding : FindingsToNote(result, options.check)) {
-    Note(absl::StrCat(label, ": ", InFileTerms(finding, part)));
+    Note(absl::StrCat(label, ": ", InFileTerms(finding, chosen)));
   }
   if (!result.failed_check) return absl::OkStatus();
-  return Fail(Error::kCheckNumericsFail, label, ": ", InFileTerms(*result.failed_check, part));
+  return Fail(Error::kCheckNumericsFail, label, ": ", InFileTerms(*result.failed_check, chosen));
 }
 
-void Input::NoteQuickReturn(const Part& part, const stream::Result& result) const {
+void Input::NoteQuickReturn(const ChosenTensor& chosen, const stream::Result& result) const {
   // An empty tensor is a quick return too, but no surprise.
   if (result.quick_returns.empty() || !options.layout.is_blas()) return;
-  Note(absl::StrCat("warning: ", file.Label(*part.tensor),
+  Note(absl::StrCat("warning: ", file.Label(*chosen.tensor),
                     ": quick return: n, incx or the batch count is not positive, so nothing was "
                     "read or written"));
 }
@@ -89,30 +87,16 @@ std::vector<Finding> FindingsToNote(const stream::Result& result, std::optional<
   std::vector<Finding> findings;
   for (const Finding& finding : result.report) {
     // A failed check is described as the error, and each command describes its bad outputs.
-    const bool is_news = IsBad(finding) && finding.side != Side::kOutput && !result.failed_check;
+    const bool is_news =
+        stream::IsBad(finding) && finding.side != Side::kOutput && !result.failed_check;
     if (is_news || check == CheckMode::kReport) findings.push_back(finding);
   }
   return findings;
 }
 
 bool BeganFinite(const stream::Result& result) {
-  const auto bad = std::ranges::find_if(result.report, IsBad);
+  const auto bad = std::ranges::find_if(result.report, stream::IsBad);
   return bad == result.report.end() ? !result.report.empty() : bad->side != Side::kBefore;
-}
-
-absl::StatusOr<double> GlobalNorm(Workspace& workspace, const std::vector<double>& norms) {
-  if (norms.size() == 1) return norms.front();
-  const auto bytes = std::as_bytes(std::span(norms));
-  BLASD_ASSIGN_OR_RETURN(const formats::StorePtr store, formats::Scratch(std::ssize(bytes)));
-  BLASD_RETURN_IF_ERROR(store->Write(0, bytes));
-  stream::Operands operands;
-  const auto array =
-      std::make_shared<stream::Array>(stream::Array{DType::kF64, std::ssize(norms), store});
-  Graph graph;
-  graph.Output("nrm2", graph.Nrm2(operands.Add(array, {.n = array->length})));
-  BLASD_ASSIGN_OR_RETURN(const stream::Result result,
-                         workspace.Run(graph.spec(), operands, CheckMode::kOff, 0));
-  return result.outputs.front().First<double>();
 }
 
 }  // namespace blasd::cli

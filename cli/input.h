@@ -25,14 +25,15 @@ struct InputOptions {
 };
 
 // A chosen tensor and its vectors.
-struct Part {
+struct ChosenTensor {
   const formats::Tensor* tensor;
   Arrangement arrangement;
+  Use use;
 };
 
-// A part, ready for a graph to use as `x`.
-struct OpenPart {
-  explicit OpenPart(const Part& part);
+// A chosen tensor, ready for a graph to use as `x`.
+struct OpenTensor {
+  explicit OpenTensor(const ChosenTensor& chosen);
 
   std::shared_ptr<stream::Array> array;
   stream::Operands operands;
@@ -46,28 +47,23 @@ struct Input {
 
   int64_t ChosenBytes() const;
 
-  // Says on stderr what a person should know of the work on `part`: a quick return that their flags
-  // caused, and the numerics report. Fails if the check did. All of it is in terms of the file,
-  // since that person wrote no graph.
-  absl::Status Review(const Part& part, const stream::Result& result) const;
-  void NoteQuickReturn(const Part& part, const stream::Result& result) const;
+  // Says on stderr what a person should know of the work on `chosen`: a quick return that their
+  // flags caused, and the numerics report. Fails if the check did. All of it is in terms of the
+  // file, since that person wrote no graph.
+  absl::Status Review(const ChosenTensor& chosen, const stream::Result& result) const;
+  void NoteQuickReturn(const ChosenTensor& chosen, const stream::Result& result) const;
 
   InputOptions options;
   formats::TensorFile file;
-  std::vector<Part> parts;  // In the file's order.
+  std::vector<ChosenTensor> tensors;  // In the order of their names.
   std::vector<std::string> skipped;
 };
-
-inline bool IsBad(const Finding& finding) { return finding.first_nonfinite.has_value(); }
 
 // The whole report if it was asked for by name, and otherwise only the checks that found NaN or
 // Inf in the data.
 std::vector<Finding> FindingsToNote(const stream::Result& result, std::optional<CheckMode> check);
 
-// Whether the work was checked, and met no NaN or Inf before it made one.
+// Whether the work was checked, and any NaN or Inf was its own making and not in the data it read.
 bool BeganFinite(const stream::Result& result);
-
-// The norm of `norms`.
-absl::StatusOr<double> GlobalNorm(Workspace& workspace, const std::vector<double>& norms);
 
 }  // namespace blasd::cli

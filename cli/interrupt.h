@@ -10,9 +10,9 @@ namespace blasd::cli {
 // has a moment to notice, and to free what it holds in a daemon, before the signal ends the
 // process.
 void CleanUpOnInterrupt();
-// CANCELLED in that moment.
+// CANCELLED once such a signal has come.
 absl::Status CheckInterrupt();
-// Cuts it short.
+// If such a signal has come, ends the process with it now.
 void DieIfInterrupted();
 
 // Makes a closed pipe or a file-size limit an ordinary error, which removes unfinished files too.

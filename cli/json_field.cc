@@ -26,7 +26,7 @@ std::vector<JsonField> JsonField::Items() const {
 std::string JsonField::Line() const { return formats::Locate(file, path); }
 
 absl::Status JsonField::Blame(const absl::Status& status) const {
-  return WithContext(path.empty() ? Line() : absl::StrCat(Line(), ": ", path), status);
+  return WithContext(Line(), path.empty() ? status : Within(path, status));
 }
 
 absl::Status JsonField::Refuse(const std::string& cause) const {

@@ -20,7 +20,7 @@ struct JsonField {
 
   // "line 7".
   std::string Line() const;
-  // `status`, after the line and the path.
+  // `status`, as this field's fault: its cause begins with the line and the path.
   absl::Status Blame(const absl::Status& status) const;
   absl::Status Refuse(const std::string& cause) const;
   absl::Status Expected(const std::string& wanted) const;

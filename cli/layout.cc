@@ -10,7 +10,7 @@
 namespace blasd::cli {
 namespace {
 
-// Each has a result, and a header can claim any number of them at no cost.
+// Each empty vector has a result, and a header can claim any number of them with no data.
 constexpr int64_t kMaxEmptyVectors = int64_t{1} << 20;
 
 absl::StatusOr<Piece> BlasPiece(int64_t length, const Layout& layout) {
@@ -34,24 +34,24 @@ absl::StatusOr<Piece> BlasPiece(int64_t length, const Layout& layout) {
   return piece;
 }
 
-// The rules are the daemon's, but its words are for those who write pieces.
+// Applies the daemon's rules, and rewords its refusals for people who gave flags and not pieces.
 absl::Status CheckBatch(const Piece& piece, const formats::Tensor& tensor, Use use) {
-  const absl::StatusOr<engine::ValidPiece> grid =
+  const absl::StatusOr<engine::ValidPiece> valid =
       engine::ValidatePiece(piece, use.op, 0, {tensor.type.computed_as, tensor.length()});
-  if (ErrorOf(grid.status()) == Error::kInvalidValue) {
+  if (ErrorOf(valid.status()) == Error::kInvalidValue) {
     return Fail(Error::kInvalidValue,
                 "a norm needs an incx of 1 or more, and an n and a batch count of 0 or more");
   }
-  if (!grid.ok()) {
+  if (!valid.ok()) {
     return Fail(Error::kInvalidSize, "the vectors do not fit in the tensor's ", tensor.length(),
                 " elements");
   }
-  if (use.writes && grid->n > 0 &&
-      engine::FindCollision({&*grid, 1}) == engine::Collision::kFound) {
+  if (use.writes && valid->n > 0 &&
+      engine::FindCollision({&*valid, 1}) == engine::Collision::kFound) {
     return Fail(Error::kInvalidValue,
                 "an element would be written twice; vectors must not overlap");
   }
-  if (grid->n > 0 && grid->n > kMaxElements / grid->count) {
+  if (valid->n > 0 && valid->n > kMaxElements / valid->count) {
     return Fail(Error::kInvalidSize, "the vectors are past the limit of ", kMaxElements,
                 " elements");
   }

@@ -4,9 +4,11 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "blasd/graph_spec.h"
+#include "cli/formats/conversions.h"
 #include "cli/formats/tensor.h"
 
 namespace blasd::cli {
@@ -26,8 +28,22 @@ struct Layout {
 
 // What is to be done with the vectors, since BLAS's rules for sizes differ by operation.
 struct Use {
+  // Rounding keeps sums and extremes within their accuracy. It can move the position of an extreme,
+  // and a load must be exact.
+  formats::LargeIntegers large_integers() const {
+    const bool ranks = YieldsPosition(op) && op != Op::kFirstNonfinite;
+    return ranks || op == Op::kLoad ? formats::LargeIntegers::kRefuse
+                                    : formats::LargeIntegers::kRound;
+  }
+
   Op op = Op::kNrm2;
   bool writes = false;
+};
+
+// How many of a value's numbers come from one tensor.
+struct TensorCount {
+  std::string name;
+  int64_t count = 0;
 };
 
 // A tensor's vectors, in NumPy's order.

@@ -53,8 +53,7 @@ int main(int argc, char** argv) {
   blasd::cli::DieIfInterrupted();
   if (status.ok()) return 0;
   const std::optional<blasd::Error> error = blasd::ErrorOf(status);
-  // blasd's own statuses begin with their names; gRPC's do not.
-  const std::string name = error ? "" : absl::StatusCodeToString(status.code()) + ": ";
-  blasd::cli::Note(absl::StrCat(name, status.message()));
+  const std::string name = error ? Name(*error) : absl::StatusCodeToString(status.code());
+  blasd::cli::Note(absl::StrCat(name, ": ", blasd::CauseOf(status)));
   return error == blasd::Error::kCheckNumericsFail ? kDataFailedCheck : kOtherError;
 }

@@ -28,23 +28,23 @@ absl::StatusOr<const formats::Tensor*> OneTensor(const formats::TensorFile& file
 
 }  // namespace
 
-// One upload into a buffer of its own, since writing to an existing one is staged on the device.
+// Uploads into a new buffer, since a write to an existing one needs a second copy on the device.
 absl::Status Put(const NamedOptions& options) {
   Workspace workspace(options.session);
   BLASD_ASSIGN_OR_RETURN(const formats::TensorFile file, workspace.Open(options.path));
   BLASD_ASSIGN_OR_RETURN(const formats::Tensor* tensor, OneTensor(file, options.patterns));
   const absl::StatusOr<DType> type = BufferTypeFor(tensor->type);
   if (!type.ok()) return WithContext(file.Label(*tensor), type.status());
-  BLASD_ASSIGN_OR_RETURN(const Client client, workspace.LastingClient());
+  BLASD_ASSIGN_OR_RETURN(const Client client, workspace.DaemonClient());
   BLASD_RETURN_IF_ERROR(workspace.Begin("put", tensor->bytes));
 
-  const stream::Tick tick = workspace.Stage(tensor->bytes);
+  const stream::OnProgress on_progress = workspace.Track(tensor->bytes);
   const formats::StorePtr elements = tensor->open();
   int64_t sent = 0;
   const auto source = [&](std::span<std::byte> chunk) {
     BLASD_RETURN_IF_ERROR(elements->Read(sent, chunk));
     sent += std::ssize(chunk);
-    return tick(static_cast<double>(sent) / static_cast<double>(tensor->bytes));
+    return on_progress(static_cast<double>(sent) / static_cast<double>(tensor->bytes));
   };
   absl::StatusOr<Buffer> buffer = client.Upload(*type, tensor->length(), source);
   if (!buffer.ok()) return WithContext(PlaceOf(options), buffer.status());
@@ -65,7 +65,7 @@ absl::Status Get(const NamedOptions& options) {
 }
 
 absl::Status List(const NamedOptions& options) {
-  BLASD_ASSIGN_OR_RETURN(const Session session, Session::OpenLasting(options.session));
+  BLASD_ASSIGN_OR_RETURN(const Session session, Session::Connect(options.session));
   BLASD_ASSIGN_OR_RETURN(const std::vector<NamedBuffer> buffers, session.client().List());
   Json list = Json::array();
   std::vector<TableRow> rows = {{{"name", "type", "shape", "bytes"}}};
@@ -87,7 +87,7 @@ absl::Status List(const NamedOptions& options) {
 }
 
 absl::Status Remove(const NamedOptions& options) {
-  BLASD_ASSIGN_OR_RETURN(const Session session, Session::OpenLasting(options.session));
+  BLASD_ASSIGN_OR_RETURN(const Session session, Session::Connect(options.session));
   return session.client().Remove(PlaceOf(options).substr(1));
 }
 

@@ -1,4 +1,4 @@
-// blasd put, get, ls and rm. They need a lasting daemon, and take a name with or without its "@".
+// blasd put, get, ls and rm. They need a running daemon, and take a name with or without its "@".
 #pragma once
 
 #include <string>

@@ -44,6 +44,7 @@ absl::Status CheckShapes(const std::vector<Source>& x, const std::vector<Source>
   return absl::OkStatus();
 }
 
+// If `one` is a single vector, repeats it for each vector of `many`.
 void Repeat(Chosen& one, const Chosen& many) {
   if (one.batch.size() != 1 || one.batch.front().count != 1) return;
   int64_t vectors = 0;

@@ -33,14 +33,14 @@ Progress::~Progress() {
   if (drawer_.joinable()) drawer_.join();
 }
 
-void Progress::BeginStage(int64_t bytes) {
-  stage_start_ += std::exchange(stage_bytes_, bytes);
+void Progress::BeginWork(int64_t bytes) {
+  earlier_bytes_ += std::exchange(current_bytes_, bytes);
   Reach(0);
 }
 
-void Progress::Reach(double fraction_of_stage) {
+void Progress::Reach(double fraction) {
   done_bytes_ =
-      static_cast<double>(stage_start_) + fraction_of_stage * static_cast<double>(stage_bytes_);
+      static_cast<double>(earlier_bytes_) + fraction * static_cast<double>(current_bytes_);
 }
 
 void Progress::Draw() const {

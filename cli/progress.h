@@ -17,17 +17,18 @@ class Progress {
   Progress(std::string activity, int64_t total_bytes);
   ~Progress();
 
-  // The work comes in stages, whose bytes add up to the total. This ends the one before.
-  void BeginStage(int64_t bytes);
-  void Reach(double fraction_of_stage);
+  // Counts the work so far as done, and begins the next `bytes` of the total.
+  void BeginWork(int64_t bytes);
+  // Says how much of those is done.
+  void Reach(double fraction);
 
  private:
   void Draw() const;
 
   std::string activity_;
   int64_t total_bytes_;
-  int64_t stage_start_ = 0;
-  int64_t stage_bytes_ = 0;
+  int64_t earlier_bytes_ = 0;
+  int64_t current_bytes_ = 0;
   std::atomic<double> done_bytes_ = 0;
   absl::Notification ended_;
   std::thread drawer_;

@@ -31,22 +31,19 @@ absl::Status PrintEachAs(formats::Store& numbers, const Append& append) {
   });
 }
 
+// `numbers` has 32 or 64 bits to a real part.
 template <typename Append>
-absl::Status PrintEach(const stream::Numbers& numbers, const Append& append) {
-  switch (numbers.type) {
-    case DType::kF32:
-      return PrintEachAs<float>(*numbers.data, append);
-    case DType::kC64:
-      return PrintEachAs<std::complex<float>>(*numbers.data, append);
-    case DType::kC128:
-      return PrintEachAs<std::complex<double>>(*numbers.data, append);
-    case DType::kI32:
-      return PrintEachAs<int32_t>(*numbers.data, append);
-    case DType::kI64:
-      return PrintEachAs<int64_t>(*numbers.data, append);
-    default:
-      return PrintEachAs<double>(*numbers.data, append);
+absl::Status PrintEach(const stream::Array& numbers, const Append& append) {
+  formats::Store& store = *numbers.store;
+  const bool wide = IsWide(numbers.type);
+  if (IsInteger(numbers.type)) {
+    return wide ? PrintEachAs<int64_t>(store, append) : PrintEachAs<int32_t>(store, append);
   }
+  if (IsComplex(numbers.type)) {
+    return wide ? PrintEachAs<std::complex<double>>(store, append)
+                : PrintEachAs<std::complex<float>>(store, append);
+  }
+  return wide ? PrintEachAs<double>(store, append) : PrintEachAs<float>(store, append);
 }
 
 const char* NonfiniteName(double number) {
@@ -92,11 +89,19 @@ void PrintJson(const Json& object) { std::cout << Dump(object) << '\n'; }
 std::string NumberText(double number) { return AsText(number); }
 
 absl::Status PrintAsText(const std::vector<NamedNumbers>& all, bool labelled) {
-  for (const auto& [name, shape, numbers] : all) {
-    const std::string label = labelled ? Printable(name) + '\t' : "";
+  for (const NamedNumbers& each : all) {
+    const formats::Shape& shape = each.shape;
+    const std::string name = labelled ? Printable(each.name) + '\t' : "";
+    std::string label = name;
+    auto next_tensor = each.tensors.begin();
+    int64_t next_tensor_start = 0;
     const int64_t row = shape.size() < 2 ? 1 : shape.back();
-    const int64_t matrix = shape.size() < 3 ? numbers.count : row * shape[shape.size() - 2];
-    BLASD_RETURN_IF_ERROR(PrintEach(numbers, [&](std::string& text, int64_t i, auto number) {
+    const int64_t matrix = shape.size() < 3 ? each.numbers.length : row * shape[shape.size() - 2];
+    BLASD_RETURN_IF_ERROR(PrintEach(each.numbers, [&](std::string& text, int64_t i, auto number) {
+      for (; i == next_tensor_start && next_tensor != each.tensors.end(); ++next_tensor) {
+        label = name + Printable(next_tensor->name) + '\t';
+        next_tensor_start += next_tensor->count;
+      }
       if (i > 0 && i % matrix == 0) text += '\n';
       if (i % row == 0) text += label;
       text += AsText(number);
@@ -111,6 +116,11 @@ absl::Status PrintAsJson(const char* key, const std::vector<NamedNumbers>& all, 
   for (const NamedNumbers& each : all) {
     std::cout << (&each == &all.front() ? "" : ",") << R"({"name":)" << Dump(each.name);
     if (each.shape.size() > 1) std::cout << R"(,"shape":)" << Dump(each.shape);
+    Json tensors = Json::array();
+    for (const auto& [name, count] : each.tensors) {
+      tensors.push_back({{"name", name}, {"count", count}});
+    }
+    if (!tensors.empty()) std::cout << R"(,"tensors":)" << Dump(tensors);
     std::cout << R"(,"values":[)";
     BLASD_RETURN_IF_ERROR(PrintEach(each.numbers, [](std::string& text, int64_t i, auto number) {
       absl::StrAppend(&text, i == 0 ? "" : ",", AsJson(number));

@@ -5,11 +5,13 @@
 #include <memory>
 #include <utility>
 
+#include "blasd/limits.h"
 #include "cli/console.h"
 #include "cli/explain.h"
 #include "cli/graph_file.h"
 #include "cli/graph_inputs.h"
 #include "cli/input.h"
+#include "cli/overflow.h"
 #include "cli/results.h"
 #include "cli/workspace.h"
 
@@ -55,7 +57,7 @@ absl::Status AddSavedValues(const Paths& saved, const GraphInputs& inputs, Graph
   return absl::OkStatus();
 }
 
-// Each of these is allowed, but is more often a slip of the name.
+// Warns of inputs that are allowed as they are, but that usually come of a mistyped name.
 void NoteLooseEnds(const Paths& given, const Paths& saved, const GraphInputs& inputs) {
   for (const auto& [name, path] : given) {
     const formats::TensorFile& file = *inputs.Find(name);
@@ -86,7 +88,7 @@ class GraphRun {
     BLASD_RETURN_IF_ERROR(workspace_.Begin("run", bytes));
     BLASD_ASSIGN_OR_RETURN(
         const stream::Result result,
-        workspace_.Run(graph_.spec, inputs_.operands(), options_.check, inputs_.ChosenBytes()));
+        workspace_.Run(WithInfCounts(), inputs_.operands(), options_.check, inputs_.ChosenBytes()));
     BLASD_RETURN_IF_ERROR(Review(result));
     BLASD_RETURN_IF_ERROR(RefuseNewNonfinite(result));
     BLASD_RETURN_IF_ERROR(ReviewOutputs(result));
@@ -138,12 +140,16 @@ class GraphRun {
   // The report cannot tell how many NaN and Inf are new, since nodes may cover an element any
   // number of times. So if a write left any, the saved tensors are counted before and after.
   absl::Status RefuseNewNonfinite(const stream::Result& result) {
-    const auto left_bad = [](const Finding& f) { return f.side == Side::kAfter && IsBad(f); };
+    const auto left_bad = [](const Finding& f) {
+      return f.side == Side::kAfter && stream::IsBad(f);
+    };
     if (options_.check || std::ranges::none_of(result.report, left_bad)) return absl::OkStatus();
     int64_t made = 0;
     for (const SavedTensor& each : saved_tensors_) {
       if (each.written == nullptr) continue;
-      BLASD_ASSIGN_OR_RETURN(const int64_t before, CountNonfinite(stream::Array::Of(*each.tensor)));
+      BLASD_ASSIGN_OR_RETURN(
+          const int64_t before,
+          CountNonfinite(stream::Array::Of(*each.tensor, formats::LargeIntegers::kRound)));
       BLASD_ASSIGN_OR_RETURN(const int64_t after, CountNonfinite(each.written));
       made += std::max<int64_t>(after - before, 0);
     }
@@ -165,27 +171,79 @@ class GraphRun {
     return nan + inf;
   }
 
+  // The graph, with one more output for each of 32 bits: how many of its numbers are Inf before
+  // they are rounded to that. Any others overflowed the output's type, and a wider type would hold
+  // them.
+  GraphSpec WithInfCounts() {
+    GraphSpec spec = graph_.spec;
+    for (const OutputSpec& output : graph_.spec.outputs) {
+      const DType type = output.type.value_or(graph_.types[output.node]);
+      const bool has_room =
+          std::ssize(spec.nodes) < kMaxNodes && std::ssize(spec.outputs) < kMaxOutputs;
+      if (options_.check == CheckMode::kOff || IsInteger(type) || IsWide(type) || !has_room) {
+        continue;
+      }
+      std::string name = absl::StrCat(spec.nodes.size());
+      while (graph_.values.contains(name)) name += '\'';
+      inf_counts_[output.name] = spec.outputs.size();
+      spec.outputs.push_back({name, static_cast<uint32_t>(spec.nodes.size())});
+      spec.nodes.push_back({.op = Op::kCountInf, .operands = {NodeRef{output.node}}});
+    }
+    return spec;
+  }
+
   // Tells of each output that finite data made NaN or Inf, and refuses to save one unasked.
-  absl::Status ReviewOutputs(const stream::Result& result) const {
-    if (!BeganFinite(result)) return absl::OkStatus();
+  absl::Status ReviewOutputs(const stream::Result& result) {
     const std::vector<OutputSpec>& outputs = graph_.spec.outputs;
+    const bool began_finite = BeganFinite(result);
     for (const Finding& finding : result.report) {
-      if (finding.side != Side::kOutput || !IsBad(finding)) continue;
+      if (finding.side != Side::kOutput || !stream::IsBad(finding)) continue;
       const auto output = std::ranges::find(outputs, finding.operand, &OutputSpec::name);
       const DType type = result.outputs[output - outputs.begin()].type;
-      std::string text =
-          absl::StrCat(options_.graph, ": finite data gave ", finding.nan, " NaN and ", finding.inf,
-                       " Inf in \"", output->name, "\", of type ", Name(type));
-      if (finding.inf > 0 && !IsWide(type)) {
-        absl::StrAppend(&text, R"(; in "outputs", "type": ")", IsComplex(type) ? "c128" : "f64",
+      BLASD_ASSIGN_OR_RETURN(const int64_t too_narrow, CountTooNarrow(result, finding));
+      int64_t inf = finding.inf;
+      if (!began_finite) {
+        BLASD_ASSIGN_OR_RETURN(inf, CountOverflows(finding, too_narrow));
+        if (inf == 0) continue;
+      }
+      std::string text = absl::StrCat(options_.graph, ": finite data gave ",
+                                      began_finite ? absl::StrCat(finding.nan, " NaN and ") : "",
+                                      inf, " Inf in \"", output->name, "\", of type ", Name(type));
+      if (too_narrow > 0) {
+        absl::StrAppend(&text, R"(; in "outputs", "type": ")", Name(stream::WideType(type)),
                         "\" has more range");
       }
-      if (!options_.check && saved_values_.contains(output->name)) {
+      if (began_finite && !options_.check && saved_values_.contains(output->name)) {
         return Fail(Error::kCheckNumericsFail, text, "; --check report saves the result anyway");
       }
       Note(absl::StrCat("warning: ", text));
     }
     return absl::OkStatus();
+  }
+
+  // The numbers of an output that are Inf only because of its type.
+  absl::StatusOr<int64_t> CountTooNarrow(const stream::Result& result,
+                                         const Finding& output) const {
+    const auto count = inf_counts_.find(output.operand);
+    if (count == inf_counts_.end()) return 0;
+    BLASD_ASSIGN_OR_RETURN(const int64_t inf, result.outputs[count->second].First<int64_t>());
+    return output.inf - inf;
+  }
+
+  // The Inf of an output that are known to come from finite vectors, though other vectors are not
+  // finite. Beyond `too_narrow`, that takes a reduction whose vectors can be read again.
+  absl::StatusOr<int64_t> CountOverflows(const Finding& output, int64_t too_narrow) {
+    const NodeSpec& node = graph_.spec.nodes[output.node];
+    const auto walks_forwards = [](const Piece& piece) { return piece.inc > 0; };
+    if (output.inf == too_narrow || !IsReduction(node.op) || node.x.empty() ||
+        !std::ranges::all_of(node.x, walks_forwards) ||
+        !std::ranges::all_of(node.y, walks_forwards) ||
+        std::ranges::any_of(graph_.spec.nodes, IsWrite, &NodeSpec::op)) {
+      return too_narrow;
+    }
+    BLASD_ASSIGN_OR_RETURN(const int64_t of_bad_vectors,
+                           CountInfOfBadVectors(workspace_, inputs_.operands(), node));
+    return output.inf - of_bad_vectors;
   }
 
   // Saves what --out names, and prints the other outputs.
@@ -195,12 +253,13 @@ class GraphRun {
                                     : workspace_.Copy(tensor->open(), target));
     }
     std::vector<NamedNumbers> printed;
-    for (size_t i = 0; i < result.outputs.size(); ++i) {
+    for (size_t i = 0; i < graph_.spec.outputs.size(); ++i) {
       const OutputSpec& output = graph_.spec.outputs[i];
       if (const auto saved = saved_values_.find(output.name); saved != saved_values_.end()) {
-        BLASD_RETURN_IF_ERROR(workspace_.Copy(result.outputs[i].data, saved->second));
+        BLASD_RETURN_IF_ERROR(workspace_.Copy(result.outputs[i].store, saved->second));
       } else {
-        printed.push_back({output.name, graph_.shapes[output.node], result.outputs[i]});
+        printed.push_back({output.name, graph_.shapes[output.node], result.outputs[i],
+                           graph_.tensors[output.node]});
       }
     }
     BLASD_RETURN_IF_ERROR(workspace_.End());
@@ -215,6 +274,8 @@ class GraphRun {
   const RunOptions& options_;
   std::vector<SavedTensor> saved_tensors_;
   std::map<std::string, formats::StorePtr> saved_values_;
+  std::map<std::string, size_t>
+      inf_counts_;  // By an output's name, the output that counts its Inf.
 };
 
 }  // namespace

@@ -16,10 +16,17 @@ using formats::Tensor;
 
 enum class Match : uint8_t { kNone, kAmongOthers, kByName };
 
+bool ComesBefore(const std::string& a, const std::string& b) {
+  const int order = strverscmp(a.c_str(), b.c_str());
+  return order != 0 ? order < 0 : a < b;  // They may differ after a NUL.
+}
+
 std::string FirstNames(const std::vector<Tensor>& tensors) {
   constexpr size_t kShown = 5;
   std::vector<std::string> names;
-  for (size_t i = 0; i < std::min(tensors.size(), kShown); ++i) names.push_back(tensors[i].name);
+  for (const Tensor& tensor : tensors) names.push_back(tensor.name);
+  std::ranges::sort(names, ComesBefore);
+  names.resize(std::min(names.size(), kShown));
   if (tensors.size() > kShown) names.push_back(absl::StrCat(tensors.size() - kShown, " more"));
   return names.empty() ? "none" : absl::StrJoin(names, ", ");
 }
@@ -80,12 +87,9 @@ absl::StatusOr<Selection> Select(const formats::TensorFile& file,
     const bool skip = unreadable || (tensor.type.is_integer() && !singled_out);
     (skip ? selection.skipped : selection.tensors).push_back(&tensor);
   }
+  std::ranges::sort(selection.tensors, ComesBefore, &Tensor::name);
+  std::ranges::sort(selection.skipped, ComesBefore, &Tensor::name);
   return selection;
-}
-
-bool ComesBefore(const Tensor* a, const Tensor* b) {
-  const int order = strverscmp(a->name.c_str(), b->name.c_str());
-  return order != 0 ? order < 0 : a->name < b->name;  // They may differ after a NUL.
 }
 
 void NoteSkipped(const formats::TensorFile& file, const Selection& selection) {

@@ -13,7 +13,7 @@ namespace blasd::cli {
 // What becomes of a tensor whose type blasd cannot read.
 enum class Unreadable : uint8_t {
   kSkipAmongOthers,
-  kRefuse,  // The answer speaks for the whole file, so leaving one out would falsify it.
+  kRefuse,  // For an answer about the whole file, which would be wrong without that tensor.
   kSkip,
 };
 
@@ -22,7 +22,7 @@ struct SelectionRules {
   Unreadable unreadable = Unreadable::kSkipAmongOthers;
 };
 
-// Both are in the file's order, and point into it.
+// Both point into the file, and are in the order of their names, with layer 2 before layer 10.
 struct Selection {
   std::vector<const formats::Tensor*> tensors;
   std::vector<const formats::Tensor*> skipped;  // Integer or unreadable.
@@ -34,9 +34,6 @@ struct Selection {
 // tensor is skipped among others, but not when it is alone or named in full.
 absl::StatusOr<Selection> Select(const formats::TensorFile& file,
                                  const std::vector<std::string>& patterns, SelectionRules rules);
-
-// By name, with layer 2 before layer 10.
-bool ComesBefore(const formats::Tensor* a, const formats::Tensor* b);
 
 // Lists the skipped tensors on stderr.
 void NoteSkipped(const formats::TensorFile& file, const Selection& selection);

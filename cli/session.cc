@@ -26,14 +26,14 @@ bool IsOtherBackend(const DaemonInfo& info, engine::BackendChoice choice) {
 
 absl::StatusOr<Session> Session::Open(const SessionOptions& options) {
   BLASD_ASSIGN_OR_RETURN(const std::optional<std::string> address, FindDaemon(options.server));
-  if (address) return OpenLasting(options);
+  if (address) return Connect(options);
   BLASD_ASSIGN_OR_RETURN(std::unique_ptr<server::Daemon> daemon,
                          server::Daemon::Start({.backend = {.choice = options.backend}}));
   BLASD_ASSIGN_OR_RETURN(Client client, Client::Connect(daemon->InProcessChannel()));
   return Session(std::move(daemon), std::move(client));
 }
 
-absl::StatusOr<Session> Session::OpenLasting(const SessionOptions& options) {
+absl::StatusOr<Session> Session::Connect(const SessionOptions& options) {
   BLASD_ASSIGN_OR_RETURN(Client client, Client::Connect(options.server, {.certs = options.certs}));
   BLASD_RETURN_IF_ERROR(WarnOfOtherBackend(client, options.backend));
   return Session(nullptr, std::move(client));

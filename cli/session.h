@@ -19,10 +19,10 @@ struct SessionOptions {
 // Buffers and jobs made through a session must be destroyed before it.
 class Session {
  public:
-  // A daemon that was named and does not answer is an error; it is never stood in for.
+  // Falls back to this process only if no daemon was named, and none listens on a default socket.
   static absl::StatusOr<Session> Open(const SessionOptions& options);
   // For work that must outlast this process. With no daemon running, it is an error.
-  static absl::StatusOr<Session> OpenLasting(const SessionOptions& options);
+  static absl::StatusOr<Session> Connect(const SessionOptions& options);
 
   const Client& client() const { return client_; }
   bool is_in_process() const { return daemon_ != nullptr; }

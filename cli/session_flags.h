@@ -8,7 +8,7 @@ namespace blasd::cli {
 
 Flag AddBackend(Flags flags, engine::BackendChoice& choice, const char* help);
 
-// For a command that needs a lasting daemon.
+// For a command that needs a running daemon.
 void AddServer(Flags flags, SessionOptions& session);
 
 // For a command that can also compute in this process.

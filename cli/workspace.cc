@@ -35,16 +35,16 @@ Workspace::Workspace(SessionOptions options) : options_(std::move(options)) {
   CleanUpOnInterrupt();
 }
 
-absl::StatusOr<Client> Workspace::LastingClient() {
+absl::StatusOr<Client> Workspace::DaemonClient() {
   if (!session_) {
-    BLASD_ASSIGN_OR_RETURN(session_, Session::OpenLasting(options_));
+    BLASD_ASSIGN_OR_RETURN(session_, Session::Connect(options_));
   }
   return session_->client();
 }
 
 absl::StatusOr<formats::TensorFile> Workspace::Open(const std::string& place) {
   if (!place.starts_with('@')) return formats::TensorFile::Open(place);
-  const absl::StatusOr<Client> client = LastingClient();
+  const absl::StatusOr<Client> client = DaemonClient();
   absl::StatusOr<Buffer> buffer = client.ok() ? client->Open(place.substr(1)) : client.status();
   if (!buffer.ok()) return WithContext(place, buffer.status());
   formats::Tensor tensor{.name = buffer->name(),
@@ -81,7 +81,7 @@ absl::StatusOr<StorePtr> Workspace::CreateNamed(const std::string& place,
   BLASD_RETURN_IF_ERROR(formats::ExpectOneArray(contents));
   const formats::Tensor& tensor = contents.tensors.front();
   BLASD_ASSIGN_OR_RETURN(const DType type, BufferTypeFor(tensor.type));
-  BLASD_ASSIGN_OR_RETURN(const Client client, LastingClient());
+  BLASD_ASSIGN_OR_RETURN(const Client client, DaemonClient());
   BLASD_ASSIGN_OR_RETURN(Buffer buffer, client.Zeros(type, tensor.length()));
   return Adopt(place, tensor.shape, std::move(buffer));
 }
@@ -110,19 +110,23 @@ absl::Status Workspace::Begin(const char* activity, int64_t total_bytes) {
 absl::StatusOr<stream::Result> Workspace::Run(const GraphSpec& graph,
                                               const stream::Operands& operands,
                                               std::optional<CheckMode> check, int64_t bytes) {
-  return streamer_->Run(graph, operands, check, Stage(bytes));
+  return streamer_->Run(graph, operands, check, Track(bytes));
 }
 
 absl::Status Workspace::Copy(const StorePtr& from, const StorePtr& to) {
-  return streamer_->Copy(from, to, Stage(from->size()));
+  return streamer_->Copy(from, to, Track(from->size()));
 }
 
 absl::Status Workspace::MoveToTarget(stream::Array& array) {
-  return streamer_->MoveToTarget(array, Stage(0));
+  return streamer_->MoveToTarget(array, Track(0));
 }
 
-stream::Tick Workspace::Stage(int64_t bytes) {
-  progress_->BeginStage(bytes);
+absl::Status Workspace::MakeResident(stream::Array& array) {
+  return streamer_->MakeResident(array);
+}
+
+stream::OnProgress Workspace::Track(int64_t bytes) {
+  progress_->BeginWork(bytes);
   return [this](double fraction) {
     progress_->Reach(fraction);
     return CheckInterrupt();

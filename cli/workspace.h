@@ -16,7 +16,7 @@
 
 namespace blasd::cli {
 
-// A place is a file's path, or "@NAME" for a named buffer, which needs a lasting daemon.
+// A place is a file's path, or "@NAME" for a named buffer, which needs a running daemon.
 //
 // A command opens and creates its places, calls Begin, works, calls End, prints its results, and
 // calls Commit. Until then no place changes. It must make its one workspace before any thread
@@ -33,17 +33,18 @@ class Workspace {
   // Has Commit give a finished buffer the name in `place`.
   formats::StorePtr Adopt(const std::string& place, const formats::Shape& shape, Buffer buffer);
 
-  // Never a daemon in this process.
-  absl::StatusOr<Client> LastingClient();
+  // A client of a running daemon, and never of one in this process.
+  absl::StatusOr<Client> DaemonClient();
 
-  // Each piece of work below counts its `bytes`, or those that it copies, towards `total_bytes`.
+  // Each call below counts its `bytes`, or those that it copies, towards `total_bytes`.
   absl::Status Begin(const char* activity, int64_t total_bytes);
   absl::StatusOr<stream::Result> Run(const GraphSpec& graph, const stream::Operands& operands,
                                      std::optional<CheckMode> check, int64_t bytes);
   absl::Status Copy(const formats::StorePtr& from, const formats::StorePtr& to);
   absl::Status MoveToTarget(stream::Array& array);
-  // For other work. It fails once the user has interrupted the program.
-  stream::Tick Stage(int64_t bytes);
+  absl::Status MakeResident(stream::Array& array);
+  // Counts other work towards the progress bar. The callback fails after an interrupt.
+  stream::OnProgress Track(int64_t bytes);
 
   // Puts every file on the disk, and takes the progress bar away.
   absl::Status End();

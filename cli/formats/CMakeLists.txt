@@ -5,7 +5,6 @@ pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 
 # Reads and writes tensor files. It knows nothing of daemons.
 add_library(blasd_formats
-  box.cc
   conversions.cc
   diagnostic.cc
   disk_file.cc
@@ -22,6 +21,7 @@ add_library(blasd_formats
   scratch.cc
   shards.cc
   store.cc
+  strided_copy.cc
   tensor_file.cc
   zip.cc)
 target_link_libraries(blasd_formats

@@ -1,7 +1,9 @@
 #include "cli/formats/conversions.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
+#include <limits>
 #include <utility>
 
 namespace blasd::formats {
@@ -27,11 +29,12 @@ class Swapped final : public Store {
 
 class Widened final : public Store {
  public:
-  Widened(StorePtr integers, const ElementType& type)
+  Widened(StorePtr integers, const ElementType& type, LargeIntegers large)
       : Store(integers->size() / type.size * kWide),
         integers_(std::move(integers)),
         narrow_(type.size),
-        is_signed_(type.kind == ElementType::Kind::kSigned) {}
+        is_signed_(type.kind == ElementType::Kind::kSigned),
+        large_(large) {}
 
  private:
   static constexpr int64_t kWide = sizeof(double);
@@ -41,23 +44,38 @@ class Widened final : public Store {
     BLASD_RETURN_IF_ERROR(integers_->Read(offset / kWide * narrow_, bytes.first(count * narrow_)));
     // From the back, so that no integer is overwritten before it is read.
     for (int64_t i = count; i-- > 0;) {
-      const double number = Widen(&bytes[i * narrow_]);
+      const auto [is_negative, magnitude] = Parse(&bytes[i * narrow_]);
+      if (large_ == LargeIntegers::kRefuse && !FitsInDouble(magnitude)) {
+        return Fail(Error::kInvalidValue, "element ", offset / kWide + i, " is ",
+                    is_negative ? "-" : "", magnitude,
+                    ", which f64 cannot hold exactly, so a position or a load could be wrong; "
+                    "convert the tensor to f64 to accept the rounding");
+      }
+      const double number = static_cast<double>(magnitude) * (is_negative ? -1 : 1);
       std::memcpy(&bytes[i * kWide], &number, kWide);
     }
     return absl::OkStatus();
   }
 
-  double Widen(const std::byte* integer) const {
+  static bool FitsInDouble(uint64_t magnitude) {
+    const int digits = 64 - std::countl_zero(magnitude) - std::countr_zero(magnitude);
+    return digits <= std::numeric_limits<double>::digits;
+  }
+
+  // Whether the integer is negative, and its magnitude.
+  std::pair<bool, uint64_t> Parse(const std::byte* integer) const {
     uint64_t bits = 0;
     std::memcpy(&bits, integer, narrow_);
-    if (!is_signed_) return static_cast<double>(bits);
+    if (!is_signed_) return {false, bits};
     const int64_t spare = 64 - 8 * narrow_;
-    return static_cast<double>(static_cast<int64_t>(bits << spare) >> spare);
+    const int64_t number = static_cast<int64_t>(bits << spare) >> spare;
+    return {number < 0, number < 0 ? -static_cast<uint64_t>(number) : number};
   }
 
   StorePtr integers_;
   int64_t narrow_;
   bool is_signed_;
+  LargeIntegers large_;
 };
 
 }  // namespace
@@ -67,9 +85,9 @@ StorePtr FromBigEndian(StorePtr stored, const ElementType& type) {
                                    IsComplex(type.computed_as) ? type.size / 2 : type.size);
 }
 
-StorePtr AsNumbers(StorePtr elements, const ElementType& type) {
+StorePtr AsNumbers(StorePtr elements, const ElementType& type, LargeIntegers large) {
   if (!type.is_integer()) return elements;
-  return std::make_shared<Widened>(std::move(elements), type);
+  return std::make_shared<Widened>(std::move(elements), type, large);
 }
 
 }  // namespace blasd::formats

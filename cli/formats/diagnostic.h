@@ -1,4 +1,4 @@
-// Pieces of the messages that people read about their files.
+// Errors of the operating system, as people should read them.
 #pragma once
 
 #include "absl/status/status.h"

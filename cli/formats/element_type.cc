@@ -7,7 +7,7 @@ namespace blasd::formats {
 
 std::span<const ElementType> ReadableTypes() {
   using enum ElementType::Kind;
-  static const std::vector<ElementType> kTypes = {
+  static const std::vector<ElementType> kReadable = {
       {"f16", kFloating, 2, DType::kF16, "f2", "F16"},
       {"bf16", kFloating, 2, DType::kBf16, "", "BF16"},
       {"f32", kFloating, 4, DType::kF32, "f4", "F32"},
@@ -24,7 +24,7 @@ std::span<const ElementType> ReadableTypes() {
       {"u64", kUnsigned, 8, DType::kF64, "u8", "U64"},
       {"bool", kUnsigned, 1, DType::kF64, "b1", "BOOL"},
   };
-  return kTypes;
+  return kReadable;
 }
 
 const ElementType& ElementTypeOf(DType type) {

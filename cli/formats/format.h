@@ -22,7 +22,7 @@ class Format {
   // which is at `path`. The caller adds the path to errors, those of the tensors' stores too.
   virtual absl::StatusOr<Contents> Read(const std::string& path, StorePtr file) const = 0;
 
-  // Says why not, without the path.
+  // Fails if the format cannot hold `contents`. The error leaves the path out.
   virtual absl::Status CanHold(const Contents& contents) const = 0;
   // For contents that it can hold. Errors name their file.
   virtual absl::StatusOr<Draft> Create(const std::string& path, const Contents& contents) const = 0;

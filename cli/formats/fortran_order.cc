@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "cli/formats/box.h"
 #include "cli/formats/scratch.h"
+#include "cli/formats/strided_copy.h"
 
 namespace blasd::formats {
 namespace {
@@ -61,8 +61,8 @@ class Transposed final : public Store {
   }
 
   absl::Status MoveBlock(const std::vector<Axis>& axes, std::span<std::byte> block, Store& to) {
-    Box in{.element_size = element_size_};
-    Box out = in;
+    StridedCopy in{.element_size = element_size_};
+    StridedCopy out = in;
     int64_t block_step = 1;
     for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
       in.store_start += axis->first * axis->fortran_step;

@@ -64,7 +64,7 @@ class Rows final : public Store {
     return absl::OkStatus();
   }
 
-  // Where the file stands once `bytes` of elements have gone by.
+  // The offset in the file that follows the first `bytes` of elements.
   int64_t InFile(int64_t bytes) const {
     return bytes + (bytes + row_bytes_ - 1) / row_bytes_ * kPrefixBytes;
   }

@@ -54,7 +54,7 @@ class NpzFormat final : public Format {
   absl::Status CanHold(const Contents& contents) const override {
     if (contents.tensors.empty()) return Fail(Error::kInvalidValue, "there is no tensor to save");
     for (const Tensor& tensor : contents.tensors) {
-      // A type that neither format names came from an .npz, and goes back as it came.
+      // A type with no name in either format came from an .npz, and its member is copied as it is.
       if (tensor.type.npy.empty() && !tensor.type.safetensors.empty()) {
         return Fail(Error::kInvalidValue, ".npz cannot hold ", tensor.type.name,
                     "; use .safetensors");

@@ -50,13 +50,14 @@ absl::StatusOr<std::unique_ptr<PendingFile>> PendingFile::Create(const std::stri
   Registry& registry = TheRegistry();
   std::unique_lock lock(registry.mutex);
   if (registry.discarded) return absl::CancelledError("interrupted");
-  // A private file stays private, from its first moment.
+  // Created with the old file's mode, so that a private file is never readable by others.
   const mode_t mode = replaces ? old.st_mode & ACCESSPERMS : DEFFILEMODE;
   const int descriptor = open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
   if (descriptor < 0) return WithContext(target, SystemError("create it"));
   registry.paths.insert(path);
   lock.unlock();
-  if (replaces) fchmod(descriptor, mode);  // File systems that have no modes refuse.
+  if (replaces)
+    fchmod(descriptor, mode);  // A failure is harmless: some file systems have no modes.
 
   const int64_t size = std::ssize(header) + data_bytes;
   std::unique_ptr<PendingFile> file(
@@ -99,7 +100,7 @@ absl::Status PendingFile::CommitAll(std::span<const std::unique_ptr<PendingFile>
 
 absl::Status PendingFile::TakePlace(bool revocably) {
   if (revocably) {
-    // A second link leaves no moment without a target, but not every file system has them.
+    // With a hard link the target never goes missing, but not every file system has those.
     const std::string backup = path_ + ".old";
     if (link(target_.c_str(), backup.c_str()) == 0 ||
         std::rename(target_.c_str(), backup.c_str()) == 0) {
@@ -122,7 +123,7 @@ void PendingFile::Revoke() {
 
 void PendingFile::Confirm() {
   if (!backup_.empty()) unlink(backup_.c_str());
-  // Makes the new name last. The target has changed by now, so a failure cannot be an error.
+  // Makes the rename durable. A failure is ignored, since the target has already changed.
   if (const int folder = open(Beside(target_, ".").c_str(), O_RDONLY | O_CLOEXEC); folder >= 0) {
     fsync(folder);
     close(folder);

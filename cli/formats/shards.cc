@@ -62,7 +62,7 @@ Contents ShardOf(const Contents& contents, size_t shard) {
   return part;
 }
 
-// Names follow the index's own, so that a copy beside its original leaves that one's shards alone.
+// Shards are named after their index, so a copy in the same folder does not replace the original's.
 std::string ShardName(const std::string& index_path, size_t shard, size_t shards) {
   std::string stem = fs::path(index_path).filename();
   stem.resize(stem.size() - kIndexExtension.size());

@@ -24,7 +24,7 @@ struct Tensor {
   int64_t bytes = 0;  // Of the elements alone.
 
   // Gives the elements, little-endian and in C order, however the file has them. The store may
-  // hold scratch space, so it is for one piece of work, and it may outlive the tensor.
+  // hold scratch space, so drop it after use. It may outlive the tensor.
   std::function<StorePtr()> open;
 
   // What a copy keeps, if its format can.

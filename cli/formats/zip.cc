@@ -14,7 +14,7 @@
 namespace blasd::formats {
 namespace {
 
-// libzip holds the directory in memory, at several times its size. This has 100,000 members.
+// libzip holds the directory in memory, at several times its size. This allows 100,000 members.
 constexpr int64_t kMaxDirectoryBytes = int64_t{12} << 20;
 constexpr uint64_t kMaxDeflateRatio = 1032;  // zlib's own figure.
 constexpr int kDeflateLevel = 6;             // NumPy's. libzip's 9 is several times slower.
@@ -77,7 +77,7 @@ class Source {
         return position_;
       case ZIP_SOURCE_ERROR:
         return zip_error_to_data(&error_, data.data(), data.size());
-      default:  // Closing, committing and freeing are the store's owner's to do.
+      default:  // The store's owner closes, commits and frees it.
         return 0;
     }
   }

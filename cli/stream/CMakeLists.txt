@@ -2,6 +2,5 @@
 add_library(blasd_operands operands.cc)
 target_link_libraries(blasd_operands PUBLIC blasd_formats blasd_graph)
 
-add_library(blasd_stream
-  numbers.cc partials.cc program.cc report.cc streamer.cc sweep_run.cc tile.cc tile_job.cc)
-target_link_libraries(blasd_stream PUBLIC blasd_client blasd_operands)
+add_library(blasd_stream phase_run.cc phases.cc report.cc streamer.cc tile.cc tile_job.cc)
+target_link_libraries(blasd_stream PUBLIC blasd_client blasd_operands PRIVATE blasd_plan)

@@ -3,32 +3,36 @@
 
 #include <cstdint>
 #include <map>
-#include <set>
+#include <optional>
 #include <string>
 #include <tuple>
 #include <vector>
 
 #include "blasd/outcome.h"
-#include "cli/stream/program.h"
 
 namespace blasd::stream {
 
+inline bool IsBad(const Finding& finding) { return finding.first_nonfinite.has_value(); }
+
 class Report {
  public:
-  explicit Report(const Program& program) : program_(program) {}
+  // Only findings of these checks count. A tile's job makes others, since it cannot know what an
+  // earlier phase has checked.
+  explicit Report(const std::vector<Finding>& checks);
 
-  // Adds a finding of a tile's job, whose node has been renumbered as the program's. `corner` is
-  // where the tile starts in its batch.
-  void Add(Finding finding, ElementIndex corner);
-  void EndSweep(const Sweep& sweep);
+  // Adds the finding of a tile that starts at `start` in its batch.
+  void Add(Finding finding, ElementIndex start);
 
-  // In program order.
+  // Of the checks made so far, in program order, outputs last.
   std::vector<Finding> Findings() const;
 
  private:
-  const Program& program_;
-  std::set<int> checked_;  // Batches that an earlier sweep has read or written.
-  std::map<std::tuple<uint32_t, Side, std::string>, Finding> findings_;
+  using Key = std::tuple<bool, uint32_t, Side, std::string>;
+  static Key KeyOf(const Finding& f) {
+    return {f.side == Side::kOutput, f.node, f.side, f.operand};
+  }
+
+  std::map<Key, std::optional<Finding>> findings_;
 };
 
 }  // namespace blasd::stream

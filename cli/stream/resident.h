@@ -5,6 +5,7 @@
 
 #include "blasd/buffer.h"
 #include "cli/formats/store.h"
+#include "cli/stream/operands.h"
 
 namespace blasd::stream {
 
@@ -30,6 +31,11 @@ class Resident final : public formats::Store {
 
   Buffer buffer_;
 };
+
+// Whether jobs can work on the array where it is.
+inline bool StaysResident(const Array& array) {
+  return Resident::BufferOf(array.store) != nullptr && array.target == nullptr;
+}
 
 // Each goes through `store` in order from `offset`, and `store` must outlive it.
 inline ChunkSource SourceAt(formats::Store& store, int64_t offset) {

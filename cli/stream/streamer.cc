@@ -8,9 +8,9 @@
 #include <utility>
 
 #include "cli/formats/scratch.h"
+#include "cli/stream/phase_run.h"
 #include "cli/stream/report.h"
 #include "cli/stream/resident.h"
-#include "cli/stream/sweep_run.h"
 
 namespace blasd::stream {
 namespace {
@@ -20,24 +20,6 @@ constexpr int64_t kMinTileBytes = int64_t{4} << 10;
 // A job holds up to four tiles of operands and as much again in values. The rest is left for plans,
 // and for the tenant's other work.
 constexpr int64_t kTilesInFreeMemory = 16;
-
-std::optional<Finding> FirstBad(const std::vector<Finding>& report) {
-  const auto bad = std::ranges::find_if(
-      report, [](const Finding& finding) { return finding.first_nonfinite.has_value(); });
-  return bad == report.end() ? std::nullopt : std::optional(*bad);
-}
-
-absl::Status AddOutputs(const Program& program, Result& result) {
-  for (const engine::GraphOutput& output : program.graph.outputs) {
-    Finding finding{.node = output.node, .operand = output.name, .side = Side::kOutput};
-    BLASD_ASSIGN_OR_RETURN(result.outputs.emplace_back(),
-                           Numbers::Round(*program.values[output.node], output.type, finding));
-    if (program.graph.check != CheckMode::kOff && !IsInteger(output.type)) {
-      result.report.push_back(std::move(finding));
-    }
-  }
-  return absl::OkStatus();
-}
 
 }  // namespace
 
@@ -53,93 +35,105 @@ Streamer::Streamer(Client client, int64_t tile_bytes, CheckMode default_check)
     : client_(std::move(client)), tile_bytes_(tile_bytes), default_check_(default_check) {}
 
 absl::StatusOr<Result> Streamer::Run(const GraphSpec& graph, const Operands& operands,
-                                     std::optional<CheckMode> check, const Tick& tick) const {
+                                     std::optional<CheckMode> check,
+                                     const OnProgress& on_progress) const {
   const CheckMode mode = check.value_or(default_check_);
   BLASD_ASSIGN_OR_RETURN(engine::ValidJob job, operands.Validate(graph, mode));
   double work = 0;
   double done = 0;
-  const auto did = [&](double more) { return tick((done += more) / std::max(work, 1.0)); };
-  const Tick wait = [&](double /*fraction*/) { return did(0); };
+  const auto did = [&](double more) { return on_progress((done += more) / std::max(work, 1.0)); };
+  const OnProgress wait = [&](double /*fraction*/) { return did(0); };
 
   BLASD_RETURN_IF_ERROR(ChooseTargets(job, operands, wait));
-  const Program program = MakeProgram(std::move(job), operands, tile_bytes_);
-  for (const Sweep& sweep : program.sweeps) work += WorkOf(program, sweep);
-  for (const std::shared_ptr<Array>& value : program.values) {
-    if (value == nullptr) continue;
-    BLASD_ASSIGN_OR_RETURN(value->now, formats::Scratch(value->length * SizeOf(value->type)));
-  }
-
   Result result;
-  for (uint32_t i = 0; i < program.graph.nodes.size(); ++i) {
-    if (program.graph.nodes[i].quick_return) result.quick_returns.push_back(i);
+  for (uint32_t i = 0; i < job.graph.nodes.size(); ++i) {
+    if (job.graph.nodes[i].quick_return) result.quick_returns.push_back(i);
   }
-  const auto fails = [&] {
-    if (mode == CheckMode::kFail) result.failed_check = FirstBad(result.report);
-    return result.failed_check.has_value();
-  };
-  Report report(program);
-  for (const Sweep& sweep : program.sweeps) {
-    BLASD_ASSIGN_OR_RETURN(const std::vector<Array*> leaving, PrepareWrites(program, sweep, wait));
-    BLASD_RETURN_IF_ERROR(
-        RunSweep(client_, program, sweep, mode == CheckMode::kOff ? nullptr : &report, did));
-    for (Array* array : leaving) array->now = std::exchange(array->target, nullptr);
-    report.EndSweep(sweep);
+  const PhasedGraph split = SplitIntoPhases(std::move(job), operands, tile_bytes_);
+  for (const Phase& phase : split.phases) work += WorkOf(split, phase);
+
+  Report report(split.checks);
+  for (const Phase& phase : split.phases) {
+    for (const Download& download : phase.downloads) {
+      Array& array = *download.array;
+      BLASD_ASSIGN_OR_RETURN(array.store, formats::Scratch(array.length * SizeOf(array.type)));
+    }
+    BLASD_ASSIGN_OR_RETURN(const std::vector<Array*> rewritten, PrepareWrites(split, phase, wait));
+    BLASD_RETURN_IF_ERROR(RunPhase(client_, split, phase, report, did));
+    for (Array* array : rewritten) array->store = std::exchange(array->target, nullptr);
+    for (const Download& download : phase.downloads) {
+      // Every job of a later phase needs the same single value, so it is sent only once.
+      if (download.check || download.array->length > 1) continue;
+      BLASD_RETURN_IF_ERROR(MakeResident(*download.array));
+    }
+
     result.report = report.Findings();
-    if (fails()) return result;
+    const auto bad = std::ranges::find_if(result.report, IsBad);
+    if (mode != CheckMode::kFail || bad == result.report.end()) continue;
+    // As in one job, outputs are judged only after the last node.
+    if (bad->side == Side::kOutput && &phase != &split.phases.back()) continue;
+    result.failed_check = *bad;
+    return result;
   }
-  BLASD_RETURN_IF_ERROR(AddOutputs(program, result));
-  if (fails()) result.outputs.clear();
+  for (const std::shared_ptr<Array>& output : split.outputs) result.outputs.push_back(*output);
   return result;
+}
+
+absl::Status Streamer::MakeResident(Array& array) const {
+  BLASD_ASSIGN_OR_RETURN(Buffer buffer,
+                         client_.Upload(array.type, array.length, SourceAt(*array.store, 0)));
+  array.store = std::make_shared<Resident>(std::move(buffer));
+  return absl::OkStatus();
 }
 
 // An array whose target is resident goes there first, and is then worked on in place.
 absl::Status Streamer::ChooseTargets(const engine::ValidJob& job, const Operands& operands,
-                                     const Tick& tick) const {
+                                     const OnProgress& on_progress) const {
   std::set<Array*> written;
   for (const engine::Node& node : job.graph.nodes) {
     if (!IsWrite(node.op)) continue;
-    for (const engine::ValidPiece& grid : job.graph.batches[WrittenBy(node)]) {
-      written.insert(operands.view(job.inputs.buffers[grid.buffer]).array.get());
+    for (const engine::ValidPiece& piece : job.graph.batches[WrittenBy(node)]) {
+      written.insert(operands.ref(job.inputs.buffers[piece.buffer]).array.get());
     }
   }
   for (Array* array : written) {
     if (array->target == nullptr) {
-      BLASD_ASSIGN_OR_RETURN(array->target, formats::Scratch(array->now->size()));
+      BLASD_ASSIGN_OR_RETURN(array->target, formats::Scratch(array->store->size()));
     } else if (Resident::BufferOf(array->target) != nullptr) {
-      BLASD_RETURN_IF_ERROR(MoveToTarget(*array, tick));
+      BLASD_RETURN_IF_ERROR(MoveToTarget(*array, on_progress));
     }
   }
   return absl::OkStatus();
 }
 
-// Gives the arrays that the sweep itself takes to their targets, by writing every element. Those
-// that it writes only in part are copied there now.
-absl::StatusOr<std::vector<Array*>> Streamer::PrepareWrites(const Program& program,
-                                                            const Sweep& sweep,
-                                                            const Tick& tick) const {
+// Gives the arrays of which the phase writes every element, so that its tiles fill their targets.
+// Those that it writes only in part are copied to their targets now.
+absl::StatusOr<std::vector<Array*>> Streamer::PrepareWrites(const PhasedGraph& split,
+                                                            const Phase& phase,
+                                                            const OnProgress& on_progress) const {
   std::map<Array*, int64_t> written;  // Elements, none of them twice.
-  for (const int batch : sweep.written) {
-    for (const engine::ValidPiece& grid : program.graph.batches[batch]) {
-      written[program.views[grid.buffer].array.get()] += grid.n * grid.count;
+  for (const int batch : phase.written) {
+    for (const engine::ValidPiece& piece : split.graph.batches[batch]) {
+      written[split.refs[piece.buffer].array.get()] += piece.n * piece.count;
     }
   }
-  std::vector<Array*> leaving;
+  std::vector<Array*> rewritten;
   for (const auto& [array, elements] : written) {
-    if (elements < array->length) BLASD_RETURN_IF_ERROR(MoveToTarget(*array, tick));
-    if (array->target != nullptr) leaving.push_back(array);
+    if (elements < array->length) BLASD_RETURN_IF_ERROR(MoveToTarget(*array, on_progress));
+    if (array->target != nullptr) rewritten.push_back(array);
   }
-  return leaving;
+  return rewritten;
 }
 
-absl::Status Streamer::MoveToTarget(Array& array, const Tick& tick) const {
+absl::Status Streamer::MoveToTarget(Array& array, const OnProgress& on_progress) const {
   if (array.target == nullptr) return absl::OkStatus();
-  BLASD_RETURN_IF_ERROR(Copy(array.now, array.target, tick));
-  array.now = std::exchange(array.target, nullptr);
+  BLASD_RETURN_IF_ERROR(Copy(array.store, array.target, on_progress));
+  array.store = std::exchange(array.target, nullptr);
   return absl::OkStatus();
 }
 
 absl::Status Streamer::Copy(const formats::StorePtr& from, const formats::StorePtr& to,
-                            const Tick& tick) const {
+                            const OnProgress& on_progress) const {
   const Buffer* source = Resident::BufferOf(from);
   const Buffer* target = Resident::BufferOf(to);
   if (source != nullptr && target != nullptr && !IsInteger(source->type())) {
@@ -148,7 +142,7 @@ absl::Status Streamer::Copy(const formats::StorePtr& from, const formats::StoreP
   }
   const int64_t size = from->size();
   const auto reached = [&](int64_t bytes) {
-    return tick(static_cast<double>(bytes) / static_cast<double>(size));
+    return on_progress(static_cast<double>(bytes) / static_cast<double>(size));
   };
   if (source != nullptr && target == nullptr) {
     // One download, so that no job of another client's comes between its parts.

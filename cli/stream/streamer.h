@@ -9,17 +9,17 @@
 
 #include "absl/status/statusor.h"
 #include "blasd/client.h"
-#include "cli/stream/numbers.h"
 #include "cli/stream/operands.h"
-#include "cli/stream/program.h"
+#include "cli/stream/phases.h"
+#include "cli/stream/report.h"
 
 namespace blasd::stream {
 
-// Hears what fraction of a piece of work is done. An error ends the work and is returned from it.
-using Tick = std::function<absl::Status(double)>;
+// Is told what fraction of the work is done. An error ends the work and is returned from it.
+using OnProgress = std::function<absl::Status(double)>;
 
 struct Result {
-  std::vector<Numbers> outputs;  // As the graph lists them. Empty if the check failed.
+  std::vector<Array> outputs;  // As the graph lists them. Empty if the check failed.
   std::vector<Finding> report;
   std::vector<uint32_t> quick_returns;
   std::optional<Finding> failed_check;  // In `fail` mode, the first that found NaN or Inf.
@@ -31,25 +31,28 @@ class Streamer {
   // Sizes the tiles by the memory that the daemon has left for this tenant.
   static absl::StatusOr<Streamer> Open(const Client& client);
 
-  // The graph means what it would as one job, except that its outputs cannot have destinations or
-  // 16-bit types. Arrays that it writes end up in their targets; after an error or a failed check,
-  // those hold anything.
+  // The graph means what it would as one job. Its outputs cannot have destinations, and a merge of
+  // stored partials must take a whole array, with one partial for each item. Arrays that it writes
+  // end up in their targets; after an error or a failed check, those hold anything.
   absl::StatusOr<Result> Run(const GraphSpec& graph, const Operands& operands,
-                             std::optional<CheckMode> check, const Tick& tick) const;
+                             std::optional<CheckMode> check, const OnProgress& on_progress) const;
+
+  // Moves a small array into the daemon, so that many jobs can read it there.
+  absl::Status MakeResident(Array& array) const;
 
   absl::Status Copy(const formats::StorePtr& from, const formats::StorePtr& to,
-                    const Tick& tick) const;
+                    const OnProgress& on_progress) const;
 
   // Copies an array that has not yet gone to its target.
-  absl::Status MoveToTarget(Array& array, const Tick& tick) const;
+  absl::Status MoveToTarget(Array& array, const OnProgress& on_progress) const;
 
  private:
   Streamer(Client client, int64_t tile_bytes, CheckMode default_check);
 
   absl::Status ChooseTargets(const engine::ValidJob& job, const Operands& operands,
-                             const Tick& tick) const;
-  absl::StatusOr<std::vector<Array*>> PrepareWrites(const Program& program, const Sweep& sweep,
-                                                    const Tick& tick) const;
+                             const OnProgress& on_progress) const;
+  absl::StatusOr<std::vector<Array*>> PrepareWrites(const PhasedGraph& split, const Phase& phase,
+                                                    const OnProgress& on_progress) const;
 
   Client client_;
   int64_t tile_bytes_;

@@ -7,13 +7,13 @@
 
 #include "absl/status/statusor.h"
 #include "blasd/client.h"
-#include "cli/formats/box.h"
+#include "cli/formats/strided_copy.h"
 #include "cli/stream/operands.h"
 #include "engine/graph/graph.h"
 
 namespace blasd::stream {
 
-// Some items of a grid, and the same positions in each.
+// Some items of a piece, and the same positions in each.
 struct Tile {
   int64_t first_item = 0;
   int64_t items = 0;
@@ -21,16 +21,17 @@ struct Tile {
   int64_t positions = 0;
 };
 
-// The first tile of `grid` that has at most `bytes`. It has whole items unless that would mean
-// reading the store in short runs.
-Tile FirstTile(const View& view, const engine::ValidPiece& grid, int64_t bytes);
+// The first tile of `piece` that has at most `bytes` and `max_items`. It has whole items unless
+// that would mean reading the store in short runs.
+Tile FirstTile(const ArrayRef& ref, const engine::ValidPiece& piece, int64_t bytes,
+               int64_t max_items);
 
 // A tile in the daemon: packed into a buffer of its own, or where it is if the array is resident
 // and has no target to go to.
 class LoadedTile {
  public:
-  static absl::StatusOr<LoadedTile> Load(const Client& client, const View& view,
-                                         const engine::ValidPiece& grid, const Tile& tile);
+  static absl::StatusOr<LoadedTile> Load(const Client& client, const ArrayRef& ref,
+                                         const engine::ValidPiece& piece, const Tile& tile);
 
   const Batch& batch() const { return batch_; }
 
@@ -42,11 +43,7 @@ class LoadedTile {
 
   Batch batch_;
   std::optional<Buffer> buffer_;
-  std::vector<formats::Box> boxes_;
+  std::vector<formats::StridedCopy> copies_;
 };
-
-// The parts of a tile of one item of f64 or c128, as they are in `store`.
-absl::StatusOr<std::vector<double>> ReadWide(formats::Store& store, const View& view,
-                                             const engine::ValidPiece& grid, const Tile& tile);
 
 }  // namespace blasd::stream

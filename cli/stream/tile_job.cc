@@ -1,120 +1,134 @@
 #include "cli/stream/tile_job.h"
 
-#include <bit>
-#include <complex>
 #include <cstring>
 #include <span>
 #include <utility>
 
-#include "cli/stream/partials.h"
 #include "cli/stream/resident.h"
 
 namespace blasd::stream {
-namespace {
 
-// Positions and counts are exact in f64 for any data that fits on a disk.
-std::vector<double> AsDoubles(const Output& output) {
-  std::vector<double> numbers(output.data.size() / sizeof(double));
-  for (size_t i = 0; i < numbers.size(); ++i) {
-    int64_t bits = 0;
-    std::memcpy(&bits, &output.data[i * sizeof(bits)], sizeof(bits));
-    numbers[i] = IsInteger(output.type) ? static_cast<double>(bits) : std::bit_cast<double>(bits);
+absl::Status TileJob::AddTile(const Phase& phase, size_t piece, const Tile& tile) {
+  start_.position = tile.first_position;
+  for (const int batch : phase.batches) {
+    const engine::ValidPiece& whole = split_.graph.batches[batch][piece];
+    BLASD_ASSIGN_OR_RETURN(LoadedTile loaded,
+                           LoadedTile::Load(client_, split_.refs[whole.buffer], whole, tile));
+    tiles_.emplace(batch, std::move(loaded));
   }
-  return numbers;
+  for (const int batch : phase.written) {
+    const Array& array = *split_.refs[split_.graph.batches[batch][piece].buffer].array;
+    written_[batch] = (array.target ? array.target : array.store).get();
+  }
+  for (const uint32_t node : phase.nodes) BLASD_RETURN_IF_ERROR(AddNode(node));
+  return absl::OkStatus();
 }
 
-}  // namespace
-
-absl::StatusOr<std::map<uint32_t, TileJob::Results>> TileJob::Run(Report* report) && {
-  for (const int batch : sweep_.batches) {
-    const engine::ValidPiece& grid = GridOf(batch);
-    BLASD_ASSIGN_OR_RETURN(
-        LoadedTile tile, LoadedTile::Load(client_, program_.views[grid.buffer], grid, place_.tile));
-    tiles_.emplace(batch, std::move(tile));
+absl::Status TileJob::AddNode(uint32_t node) {
+  const engine::Node& whole = split_.graph.nodes[node];
+  NodeSpec spec{.op = whole.requested_op()};
+  if (whole.x != engine::kNoBatch) spec.x = tiles_.at(whole.x).batch();
+  if (whole.y != engine::kNoBatch) spec.y = tiles_.at(whole.y).batch();
+  if (whole.op == Op::kLoad) {  // The tile's items become one vector again.
+    const Piece items = spec.x.front();
+    spec.x = {{items.buffer, items.offset, items.count, items.stride.value_or(1)}};
   }
-  for (const uint32_t node : sweep_.nodes) BLASD_RETURN_IF_ERROR(AddNode(node));
+  for (const engine::Argument& argument : whole.arguments) {
+    if (argument.is_node) {
+      BLASD_ASSIGN_OR_RETURN(spec.operands.emplace_back(), ValueOf(argument.index));
+    } else {
+      spec.operands.emplace_back(split_.scalars[argument.index]);
+    }
+  }
+  Append(node, std::move(spec));
+  return absl::OkStatus();
+}
 
-  // Never `fail`, which would also fail on a value that is only on its way to another sweep.
-  Outcome outcome =
-      client_.Run(spec_, {.check = report != nullptr ? CheckMode::kReport : CheckMode::kOff});
+void TileJob::AddMerge(uint32_t node, const Piece& partials) {
+  const engine::Node& whole = split_.graph.nodes[node];
+  const PartialsOf of = {whole.op, WideType(whole.shape.type)};
+  Append(node, {.op = Op::kMerge, .x = {partials}, .partials_of = of});
+}
+
+absl::StatusOr<NodeRef> TileJob::ValueOf(uint32_t node) {
+  if (nodes_.contains(node)) return nodes_[node];
+  const Array* kept = split_.kept[node].get();
+  if (kept == nullptr) {
+    BLASD_RETURN_IF_ERROR(AddNode(node));
+    return nodes_[node];
+  }
+  const bool is_single = kept->length == 1;
+  const Buffer* buffer = is_single ? Resident::BufferOf(kept->store) : nullptr;
+  if (buffer == nullptr) {
+    const ChunkSource source =
+        SourceAt(*kept->store, is_single ? 0 : start_.item * SizeOf(kept->type));
+    BLASD_ASSIGN_OR_RETURN(Buffer sent, client_.Upload(kept->type, is_single ? 1 : items_, source));
+    buffer = &kept_values_.emplace_back(std::move(sent));
+  }
+  if (kept->type == DType::kPartial) {
+    AddMerge(node, buffer->Rows(1));
+  } else {
+    Append(node, {.op = Op::kLoad, .x = {buffer->All()}});
+  }
+  return nodes_[node];
+}
+
+void TileJob::Append(uint32_t node, NodeSpec spec) {
+  nodes_[node] = {static_cast<uint32_t>(spec_.nodes.size())};
+  spec_.nodes.push_back(std::move(spec));
+  origins_.push_back(node);
+}
+
+void TileJob::StorePartial(uint32_t node, Destination destination, int64_t first_position) {
+  spec_.outputs.push_back({.name = absl::StrCat(spec_.outputs.size()),
+                           .node = nodes_.at(node).index,
+                           .destination = destination,
+                           .first_position = first_position});
+}
+
+absl::Status TileJob::AddDownload(const Download& download) {
+  BLASD_ASSIGN_OR_RETURN(const NodeRef value, ValueOf(download.node));
+  // The daemon gives a merged position only as i64, since it cannot know the vector's length.
+  const DType type = IsInteger(download.array->type) ? DType::kI64 : download.array->type;
+  spec_.outputs.push_back({absl::StrCat(spec_.outputs.size()), value.index, type});
+  downloads_[spec_.outputs.back().name] = &download;
+  return absl::OkStatus();
+}
+
+absl::Status TileJob::Run(Report& report) && {
+  if (spec_.nodes.empty()) return absl::OkStatus();
+  // Never `fail`, which would also fail on a value that is only on its way to another phase.
+  const bool checked = split_.graph.check != CheckMode::kOff;
+  Outcome outcome = client_.Run(spec_, {.check = checked ? CheckMode::kReport : CheckMode::kOff});
   BLASD_RETURN_IF_ERROR(outcome.status);
-  for (const int batch : sweep_.written) {
-    const Array& array = *program_.views[GridOf(batch).buffer].array;
-    BLASD_RETURN_IF_ERROR(tiles_.at(batch).Save(array.target ? *array.target : *array.now));
+  for (const auto& [batch, store] : written_) BLASD_RETURN_IF_ERROR(tiles_.at(batch).Save(*store));
+  for (const Output& output : outcome.outputs) {
+    BLASD_RETURN_IF_ERROR(Save(output, *downloads_.at(output.name)->array));
   }
   for (Finding& finding : outcome.report) {
-    if (finding.side == Side::kOutput) continue;
-    finding.node = origins_[finding.node];
-    report->Add(finding,
-                {place_.items_before + place_.tile.first_item, place_.tile.first_position});
-  }
-
-  std::map<uint32_t, Results> results;
-  for (size_t i = 0; i < spec_.outputs.size(); ++i) {
-    const auto [entry, is_first] = results.try_emplace(origins_[spec_.outputs[i].node]);
-    (is_first ? entry->second.numbers : entry->second.magnitudes) = AsDoubles(outcome.outputs[i]);
-  }
-  return results;
-}
-
-absl::Status TileJob::AddNode(uint32_t index) {
-  const engine::Node& node = program_.graph.nodes[index];
-  NodeSpec spec{.op = node.op};
-  if (node.x != engine::kNoBatch) spec.x = tiles_.at(node.x).batch();
-  if (node.y != engine::kNoBatch) spec.y = tiles_.at(node.y).batch();
-  if (node.op == Op::kLoad) {
-    const Piece items = spec.x.front();
-    spec.x = {{.buffer = items.buffer,
-               .offset = items.offset,
-               .n = items.count,
-               .inc = items.stride.value_or(1)}};
-  }
-  for (const engine::Argument& argument : node.arguments) {
-    BLASD_ASSIGN_OR_RETURN(spec.operands.emplace_back(), OperandFor(argument));
-  }
-  const NodeRef added = nodes_[index] = Append(spec, index);
-
-  if (const std::shared_ptr<Array>& value = program_.values[index]) {
-    AddOutput(added, IsInteger(node.shape.type) ? DType::kI64 : value->type);
-    if (const std::optional<Op> op = Partials::Companion(node.op); op && sweep_.cuts_items) {
-      AddOutput(Append({.op = *op, .x = spec.x}, index), DType::kF64);
+    if (finding.side != Side::kOutput) {
+      finding.node = origins_[finding.node];
+    } else if (const std::optional<Finding>& check = downloads_.at(finding.operand)->check) {
+      finding.node = check->node;
+      finding.operand = check->operand;
+    } else {
+      continue;
     }
+    report.Add(finding, start_);
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<Operand> TileJob::OperandFor(const engine::Argument& argument) {
-  if (!argument.is_node) return program_.scalars[argument.index];
-  if (const auto found = nodes_.find(argument.index); found != nodes_.end()) return found->second;
-
-  const Array& value = *program_.values[argument.index];
-  const int64_t size = SizeOf(value.type);
-  if (value.length == 1) {
-    std::complex<double> number;
-    BLASD_RETURN_IF_ERROR(
-        value.now->Read(0, std::as_writable_bytes(std::span(&number, 1)).first(size)));
-    return Constant{.value = IsComplex(value.type) ? Scalar(number) : Scalar(number.real())};
+absl::Status TileJob::Save(const Output& output, const Array& array) const {
+  const int64_t offset = start_.item * SizeOf(array.type);
+  if (output.type == array.type) {
+    return array.store->Write(offset, std::as_bytes(std::span(output.data)));
   }
-  const int64_t first = place_.items_before + place_.tile.first_item;
-  BLASD_ASSIGN_OR_RETURN(Buffer buffer, client_.Upload(value.type, place_.tile.items,
-                                                       SourceAt(*value.now, first * size)));
-  const NodeRef load = Append({.op = Op::kLoad, .x = {buffer.All()}}, argument.index);
-  loaded_values_.push_back(std::move(buffer));
-  return nodes_[argument.index] = load;
-}
-
-NodeRef TileJob::Append(NodeSpec node, uint32_t origin) {
-  spec_.nodes.push_back(std::move(node));
-  origins_.push_back(origin);
-  return {static_cast<uint32_t>(origins_.size() - 1)};
-}
-
-void TileJob::AddOutput(NodeRef node, DType type) {
-  spec_.outputs.push_back({.name = absl::StrCat(node.index), .node = node.index, .type = type});
-}
-
-const engine::ValidPiece& TileJob::GridOf(int batch) const {
-  return program_.graph.batches[batch][place_.grid];
+  std::vector<int32_t> low_halves(output.count);
+  for (size_t i = 0; i < low_halves.size(); ++i) {
+    std::memcpy(&low_halves[i], &output.data[i * sizeof(int64_t)], sizeof(int32_t));
+  }
+  return array.store->Write(offset, std::as_bytes(std::span(low_halves)));
 }
 
 }  // namespace blasd::stream

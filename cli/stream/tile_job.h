@@ -1,56 +1,57 @@
-// The job that does a sweep's work on one tile.
+// Builds and runs one job of a phase.
 #pragma once
 
 #include <cstdint>
 #include <map>
-#include <optional>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "blasd/client.h"
-#include "cli/stream/program.h"
+#include "cli/stream/phases.h"
 #include "cli/stream/report.h"
 #include "cli/stream/tile.h"
 
 namespace blasd::stream {
 
-struct TilePlace {
-  size_t grid = 0;           // In each of the sweep's batches.
-  int64_t items_before = 0;  // Of the grids before that one.
-  Tile tile;
-};
-
+// Its methods take nodes by their numbers in the whole graph.
 class TileJob {
  public:
-  // The results of a node that the program keeps, one for each item of the tile.
-  struct Results {
-    std::vector<double> numbers;     // A complex one is two.
-    std::vector<double> magnitudes;  // Of its Partials::Companion, if the sweep cuts items.
-  };
+  // The job's values have the numbers of `items` items of the phase, from `first_item` on.
+  TileJob(const Client& client, const PhasedGraph& split, int64_t first_item, int64_t items)
+      : client_(client), split_(split), start_{.item = first_item}, items_(items) {}
 
-  TileJob(const Client& client, const Program& program, const Sweep& sweep, const TilePlace& place)
-      : client_(client), program_(program), sweep_(sweep), place_(place) {}
+  // Sends a tile of each of the phase's batches, and adds the phase's nodes over those.
+  absl::Status AddTile(const Phase& phase, size_t piece, const Tile& tile);
+  // Adds the node, after whatever it needs that the job does not have yet.
+  absl::Status AddNode(uint32_t node);
+  // Adds a merge of `partials`, in place of the node that they are of.
+  void AddMerge(uint32_t node, const Piece& partials);
 
-  // Loads the tile, runs the nodes, and saves what they wrote: in each array's target, if it has
-  // one. With a `report`, the job is checked. Gives the results by node.
-  absl::StatusOr<std::map<uint32_t, Results>> Run(Report* report) &&;
+  // The node must have been added.
+  void StorePartial(uint32_t node, Destination destination, int64_t first_position);
+  absl::Status AddDownload(const Download& download);
+
+  // Runs the job, fills its downloads, and saves the tiles that it wrote: in each array's target,
+  // if it has one.
+  absl::Status Run(Report& report) &&;
 
  private:
-  absl::Status AddNode(uint32_t index);
-  absl::StatusOr<Operand> OperandFor(const engine::Argument& argument);
-  NodeRef Append(NodeSpec node, uint32_t origin);
-  void AddOutput(NodeRef node, DType type);
-  const engine::ValidPiece& GridOf(int batch) const;
+  absl::StatusOr<NodeRef> ValueOf(uint32_t node);
+  void Append(uint32_t node, NodeSpec spec);
+  absl::Status Save(const Output& output, const Array& array) const;
 
   const Client& client_;
-  const Program& program_;
-  const Sweep& sweep_;
-  TilePlace place_;
+  const PhasedGraph& split_;
+  ElementIndex start_;
+  int64_t items_;
 
   std::map<int, LoadedTile> tiles_;  // By batch.
-  std::vector<Buffer> loaded_values_;
+  std::map<int, formats::Store*> written_;
+  std::vector<Buffer> kept_values_;
+  std::map<std::string, const Download*> downloads_;  // By the name of the job's output.
   GraphSpec spec_;
-  std::vector<uint32_t> origins_;      // The program's node, for each of the job's.
+  std::vector<uint32_t> origins_;      // The graph's node, for each of the job's.
   std::map<uint32_t, NodeRef> nodes_;  // And the other way.
 };
 

@@ -10,9 +10,9 @@
 
 namespace blasd::formats {
 
-// A grid of elements, and where each is on both sides. Starts and steps count elements, and a step
-// may be negative. A box that is only read may repeat elements of the store.
-struct Box {
+// Where each element of an array is, in the store and in memory. Starts and steps count elements,
+// and a step may be negative. A gather may repeat elements of the store.
+struct StridedCopy {
   struct Axis {
     int64_t length;
     int64_t store_step;
@@ -28,8 +28,8 @@ struct Box {
   bool IsRun() const;
 };
 
-// Both hold at most 1 MiB besides `memory`. Scatter keeps what lies between the box's elements.
-absl::Status Gather(Store& store, const Box& box, std::byte* memory);
-absl::Status Scatter(Store& store, const Box& box, const std::byte* memory);
+// Both hold at most 1 MiB besides `memory`. Scatter keeps what lies between the elements.
+absl::Status Gather(Store& store, const StridedCopy& copy, std::byte* memory);
+absl::Status Scatter(Store& store, const StridedCopy& copy, const std::byte* memory);
 
 }  // namespace blasd::formats

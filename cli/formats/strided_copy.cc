@@ -1,4 +1,4 @@
-#include "cli/formats/box.h"
+#include "cli/formats/strided_copy.h"
 
 #include <algorithm>
 #include <cstring>
@@ -9,34 +9,34 @@
 namespace blasd::formats {
 namespace {
 
-using Axis = Box::Axis;
+using Axis = StridedCopy::Axis;
 
-constexpr int64_t kWindowBytes = int64_t{1} << 20;
+constexpr int64_t kMaxStagingBytes = int64_t{1} << 20;
 // Copying a gap of this size costs about as much as the system call that would skip it.
 constexpr int64_t kCheapGapBytes = 4096;
 
 // The same elements, on as few axes as possible, walking the store forwards, longest step first.
 // There is always an axis.
-Box Simplified(Box box) {
-  std::erase_if(box.axes, [](const Axis& axis) { return axis.length == 1; });
-  for (Axis& axis : box.axes) {
+StridedCopy Simplified(StridedCopy copy) {
+  std::erase_if(copy.axes, [](const Axis& axis) { return axis.length == 1; });
+  for (Axis& axis : copy.axes) {
     if (axis.store_step >= 0) continue;
-    box.store_start += (axis.length - 1) * axis.store_step;
-    box.memory_start += (axis.length - 1) * axis.memory_step;
+    copy.store_start += (axis.length - 1) * axis.store_step;
+    copy.memory_start += (axis.length - 1) * axis.memory_step;
     axis = {axis.length, -axis.store_step, -axis.memory_step};
   }
-  std::ranges::sort(box.axes, std::greater(), &Axis::store_step);
-  for (size_t i = box.axes.size(); i-- > 1;) {
-    const Axis inner = box.axes[i];
-    Axis& outer = box.axes[i - 1];
+  std::ranges::sort(copy.axes, std::greater(), &Axis::store_step);
+  for (size_t i = copy.axes.size(); i-- > 1;) {
+    const Axis inner = copy.axes[i];
+    Axis& outer = copy.axes[i - 1];
     if (outer.store_step == inner.length * inner.store_step &&
         outer.memory_step == inner.length * inner.memory_step) {
       outer = {outer.length * inner.length, inner.store_step, inner.memory_step};
-      box.axes.erase(box.axes.begin() + static_cast<ptrdiff_t>(i));
+      copy.axes.erase(copy.axes.begin() + static_cast<ptrdiff_t>(i));
     }
   }
-  if (box.axes.empty()) box.axes.push_back({1, 1, 1});
-  return box;
+  if (copy.axes.empty()) copy.axes.push_back({1, 1, 1});
+  return copy;
 }
 
 bool IsDense(const Axis& axis) { return axis.store_step == 1 && axis.memory_step == 1; }
@@ -47,14 +47,15 @@ class Mover {
  public:
   Mover(Store& store, int64_t element_size) : store_(store), size_(element_size) {}
 
-  // Halves the box until it is one run, or compact enough to go through the window.
+  // Halves the copy until it is one run, or compact enough to be read with its gaps into
+  // `staging_`.
   absl::Status Move(std::span<Axis> axes, int64_t start, Memory* memory) {
     if (axes.size() > 1 && axes.front().length == 1) return Move(axes.subspan(1), start, memory);
     if (axes.size() == 1 && (IsDense(axes.front()) || axes.front().length == 1)) {
       return Transfer(start, std::span(memory, axes.front().length * size_));
     }
     if (const int64_t bytes = CompactBytes(axes); bytes > 0) {
-      return MoveThroughWindow(axes, start, bytes, memory);
+      return MoveWithGaps(axes, start, bytes, memory);
     }
     Axis& outer = axes.front();
     const Axis whole = outer;
@@ -86,75 +87,75 @@ class Mover {
       if (axes[i].length > 1 && axes[i].store_step * size_ - bytes > kCheapGapBytes) return 0;
       bytes += (axes[i].length - 1) * axes[i].store_step * size_;
     }
-    return bytes <= kWindowBytes ? bytes : 0;
+    return bytes <= kMaxStagingBytes ? bytes : 0;
   }
 
-  absl::Status MoveThroughWindow(std::span<const Axis> axes, int64_t start, int64_t bytes,
-                                 Memory* memory) {
-    window_.resize(bytes);
-    BLASD_RETURN_IF_ERROR(store_.Read(start * size_, window_));
-    Copy(axes, window_.data(), memory);
-    return kScatters ? Transfer(start, window_) : absl::OkStatus();
+  absl::Status MoveWithGaps(std::span<const Axis> axes, int64_t start, int64_t bytes,
+                            Memory* memory) {
+    staging_.resize(bytes);
+    BLASD_RETURN_IF_ERROR(store_.Read(start * size_, staging_));
+    Copy(axes, staging_.data(), memory);
+    return kScatters ? Transfer(start, staging_) : absl::OkStatus();
   }
 
-  void Copy(std::span<const Axis> axes, std::byte* window, Memory* memory) const {
+  void Copy(std::span<const Axis> axes, std::byte* staged, Memory* memory) const {
     const Axis& axis = axes.front();
     if (axes.size() > 1) {
       for (int64_t i = 0; i < axis.length; ++i) {
-        Copy(axes.subspan(1), window + i * axis.store_step * size_,
+        Copy(axes.subspan(1), staged + i * axis.store_step * size_,
              memory + i * axis.memory_step * size_);
       }
     } else if (IsDense(axis)) {
-      CopyBytes(window, memory, axis.length * size_);
+      CopyBytes(staged, memory, axis.length * size_);
     } else if (size_ == 4) {  // A constant size makes the copy one instruction.
-      CopyLine(axis, window, memory, std::integral_constant<int64_t, 4>());
+      CopyLine(axis, staged, memory, std::integral_constant<int64_t, 4>());
     } else if (size_ == 8) {
-      CopyLine(axis, window, memory, std::integral_constant<int64_t, 8>());
+      CopyLine(axis, staged, memory, std::integral_constant<int64_t, 8>());
     } else {
-      CopyLine(axis, window, memory, size_);
+      CopyLine(axis, staged, memory, size_);
     }
   }
 
-  static void CopyLine(Axis axis, std::byte* window, Memory* memory, auto size) {
+  static void CopyLine(Axis axis, std::byte* staged, Memory* memory, auto size) {
     for (int64_t i = 0; i < axis.length; ++i) {
-      CopyBytes(window + i * axis.store_step * size, memory + i * axis.memory_step * size, size);
+      CopyBytes(staged + i * axis.store_step * size, memory + i * axis.memory_step * size, size);
     }
   }
 
-  static void CopyBytes(std::byte* window, Memory* memory, int64_t bytes) {
+  static void CopyBytes(std::byte* staged, Memory* memory, int64_t bytes) {
     if constexpr (kScatters) {
-      std::memcpy(window, memory, bytes);
+      std::memcpy(staged, memory, bytes);
     } else {
-      std::memcpy(memory, window, bytes);
+      std::memcpy(memory, staged, bytes);
     }
   }
 
   Store& store_;
   int64_t size_;
-  std::vector<std::byte> window_;
+  std::vector<std::byte> staging_;
 };
 
 template <typename Memory>
-absl::Status Move(Store& store, const Box& given, Memory* memory) {
+absl::Status Move(Store& store, const StridedCopy& given, Memory* memory) {
   if (std::ranges::count(given.axes, 0, &Axis::length) > 0) return absl::OkStatus();
-  Box box = Simplified(given);
-  return Mover<Memory>(store, box.element_size)
-      .Move(box.axes, box.store_start, memory + box.memory_start * box.element_size);
+  StridedCopy copy = Simplified(given);
+  return Mover<Memory>(store, copy.element_size)
+      .Move(copy.axes, copy.store_start, memory + copy.memory_start * copy.element_size);
 }
 
 }  // namespace
 
-bool Box::IsRun() const {
-  const Box simple = Simplified(*this);
+bool StridedCopy::IsRun() const {
+  const StridedCopy simple = Simplified(*this);
   return simple.axes.size() == 1 && IsDense(simple.axes.front());
 }
 
-absl::Status Gather(Store& store, const Box& box, std::byte* memory) {
-  return Move(store, box, memory);
+absl::Status Gather(Store& store, const StridedCopy& copy, std::byte* memory) {
+  return Move(store, copy, memory);
 }
 
-absl::Status Scatter(Store& store, const Box& box, const std::byte* memory) {
-  return Move(store, box, memory);
+absl::Status Scatter(Store& store, const StridedCopy& copy, const std::byte* memory) {
+  return Move(store, copy, memory);
 }
 
 }  // namespace blasd::formats
