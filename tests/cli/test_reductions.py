@@ -195,7 +195,7 @@ def test_check_points_at_the_first_bad_element(blasd):
 
     result = blasd.run("check", file, "--json").json()
     assert result["nrm2"] == "NaN"
-    assert result["tensors"][0]["nrm2"] == pytest.approx(3e38 * 2**0.5)
+    assert result["tensors"][1]["nrm2"] == pytest.approx(3e38 * 2**0.5)
 
 
 def test_the_table_is_in_natural_order_and_aligned(blasd):

@@ -17,6 +17,7 @@ from arrays import (
     save_safetensors,
     ulps,
 )
+from program import Program
 
 NORM = {"name": "norm", "op": "nrm2", "x": "x.rows"}
 NORMALIZE = [
@@ -108,10 +109,97 @@ def test_tensors_are_paired_by_name(blasd):
     blasd.refuses(*command, saying=["nodes[1]", "nothing where y has tensor 'z'"])
 
 
+def test_every_command_names_tensors_in_one_order(blasd: Program) -> None:
+    names = [f"l.{i}" for i in range(1, 13)]
+    tensors = {name: f32([int(name[2:])]) for name in sorted(names)}
+    file = save_safetensors("m.safetensors", tensors | {"s.10": np.array(1), "s.9": np.array(1)})
+    writing = ["-o", "out.safetensors"]
+    for command in (["nrm2"], ["check"], ["scal", "--alpha", 2, *writing]):
+        result = blasd.json(*command, file)
+        assert [tensor["name"] for tensor in result["tensors"]] == names
+        assert result["skipped"] == ["s.9", "s.10"]
+    lines = [f"{name}\t{name[2:]}" for name in names]
+    assert blasd.ok("nrm2", file).out.splitlines() == lines
+
+    nodes = [
+        {"name": "norm", "op": "nrm2", "x": "m"},
+        {"name": "size", "op": "abs", "operands": ["norm"]},
+        {"name": "total", "op": "sum", "x": "norm"},
+    ]
+    command = [*run(nodes, ["norm", "size", "total"]), "--in", f"m={file}"]
+    want = [f"{value}\t{line}" for value in ("norm", "size") for line in lines]
+    assert blasd.ok(*command).out.splitlines() == [*want, "total\t78"]
+    norm, _, total = blasd.json(*command)["outputs"]
+    assert norm["tensors"] == [{"name": name, "count": 1} for name in names]
+    assert norm["values"] == list(range(1, 13))
+    assert "tensors" not in total
+
+
+def test_each_row_is_named_after_its_tensor(blasd: Program) -> None:
+    np.savez("m.npz", c=f32([3]), b=np.zeros((0, 1), "f4"), a=f32([1], [2]))
+    command = [*run([{**NORM, "x": "m.rows"}], ["norm"]), "--in", "m=m.npz"]
+    assert blasd.ok(*command).out == "norm\ta\t1\nnorm\ta\t2\nnorm\tc\t3\n"
+
+
+def test_sums_and_signed_extremes(blasd: Program) -> None:
+    save("x.npy", f32([0.5, -1], [-3, -2]))
+    nodes = [{"name": op, "op": op, "x": "x.rows"} for op in ("sum", "max", "min")]
+    for op in ("argmax", "argmin"):
+        for by in ("value", "magnitude"):
+            nodes.append({"name": f"{op} {by}", "op": op, "by": by, "x": "x.rows"})
+    nodes.append({"name": "floor", "op": "max", "operands": ["sum", -1]})
+    nodes.append({"name": "flat", "op": "merge", "x": "argmin value"})
+    nodes.append({"name": "ratio", "op": "divide_or", "operands": [2, "argmax value", 7]})
+    assert outputs_of(blasd, *run(nodes, [node["name"] for node in nodes])) == {
+        "sum": [-0.5, -5],
+        "max": [0.5, -2],
+        "min": [-1, -3],
+        "argmax value": [0, 1],
+        "argmax magnitude": [1, 0],
+        "argmin value": [1, 0],
+        "argmin magnitude": [0, 1],
+        "floor": [-0.5, -1],
+        "flat": [2],
+        "ratio": [7, 2],
+    }
+
+
+def test_reductions_of_no_numbers(blasd: Program) -> None:
+    save("x.npy", np.zeros((0, 2), "f4"))
+    nodes = [
+        {"name": "none", "op": "max", "x": "x.rows"},
+        {"name": "merged", "op": "merge", "x": "none"},
+        {"name": "where", "op": "argmin", "by": "value", "x": "none"},
+        {"name": "each", "op": "min", "x": "x.columns"},
+    ]
+    assert outputs_of(blasd, *run(nodes, [node["name"] for node in nodes])) == {
+        "none": [],
+        "merged": ["-Infinity"],
+        "where": [-1],
+        "each": ["Infinity", "Infinity"],
+    }
+
+
+def test_a_sum_of_real_and_complex_tensors_is_complex(blasd: Program) -> None:
+    np.savez("m.npz", a=f32(1, 2), b=np.array([3 + 4j], "c8"))
+    nodes = [{"name": "each", "op": "sum", "x": "m"}, {"name": "all", "op": "merge", "x": "each"}]
+    got = outputs_of(blasd, *run(nodes, ["each", "all"]), "--in", "m=m.npz")
+    assert got == {"each": [[3, 0], [3, 4]], "all": [[6, 4]]}
+
+
+def test_a_graph_with_as_many_nodes_and_outputs_as_the_limit(cramped: Program) -> None:
+    nodes = [{**NORM, "name": "0"}]
+    nodes += [{"name": f"{i + 1}", "op": "add", "operands": [f"{i}", 1]} for i in range(1023)]
+    got = outputs_of(cramped, *run(nodes, [node["name"] for node in nodes]))
+    assert got == {f"{i}": [2 + i, 4 + i, 8 + i] for i in range(1024)}
+
+
 def test_paired_tensors_have_one_shape(blasd):
     save("y.npy", np.zeros((2, 3), "f4"))
     files = ["--in", "y=y.npy", "--out", "y=y.npy"]
     blasd.refuses(*run([{"op": "copy", "x": "x", "y": "y"}]), *files, saying=["[3, 2]", "[2, 3]"])
+    dot = run([{"name": "dot", "op": "dot", "x": "x", "y": "y"}], ["dot"])
+    blasd.refuses(*dot, *files, saying=["[3, 2]", "[2, 3]"])
     blasd.ok(*run([{"op": "copy", "x": "x.rows", "y": "y.columns"}]), *files)
     assert_same(load("y.npy"), load("x.npy").T)
 
@@ -255,6 +343,11 @@ def test_the_examples_in_help_and_manual(blasd):
         ({"op": "scal", "x": "norm", "alpha": 2}, ["nodes[1].x", "only reductions"]),
         ({"op": "scal", "x": "x", "alpha": "later"}, ["nodes[1].alpha", '"later"', "earlier"]),
         ({"op": "scal", "x": "x.columns", "alpha": "norm"}, ["INVALID_VALUE", "nodes[1]"]),
+        ({"op": "argmax", "x": "x"}, ['"by" is missing', '"magnitude" or "value"']),
+        ({"op": "argmin", "x": "x", "by": "size"}, ["nodes[1].by", '"size"']),
+        ({"op": "max", "x": "x", "by": "value"}, ["nodes[1].by", "no such field"]),
+        ({"op": "max", "x": "x", "operands": [1, 2]}, ["nodes[1].operands", "no such field"]),
+        ({"op": "merge", "x": "x"}, ["nodes[1].x", "a reduction's value: norm"]),
         ({"op": "add", "operands": ["norm", None]}, ["nodes[1].operands[1]", "null"]),
         ({"op": "add", "operands": ["norm"]}, ["INVALID_VALUE", "nodes[1].operands"]),
     ],

@@ -110,6 +110,37 @@ def test_findings_are_added_up_and_placed(cramped):
     assert "2 rows left alone" in err
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_failed_check_names_the_first_bad_element(cramped: Program, axis: int) -> None:
+    x = np.ones((3, 200_000), "f4")
+    x[2, 5], x[1, 150_000] = np.nan, np.inf
+    save("x.npy", x if axis == 1 else x.T)
+    command = ["normalize", "x.npy", "--axis", axis, "-o", "y.npy", "--check", "fail"]
+    cramped.refuses(*command, saying=["1 NaN, 1 Inf", "vector 1, position 150000"], status=1)
+
+
+def test_a_merged_position_can_be_saved_as_i32(cramped: Program) -> None:
+    x = big((2, 300_007))
+    node = {"name": "peak", "op": "iamax", "x": "x.rows"}
+    graph = {"nodes": node, "outputs": {"name": "peak", "type": "i32"}}
+    Path("graph.json").write_text(json.dumps(graph))
+    cramped.ok("run", "graph.json", "--in", f"x={save('x.npy', x)}", "--out", "peak=y.npy")
+    assert_same(load("y.npy"), np.abs(x).argmax(1).astype("i4") + 1)
+
+
+def test_a_load_sees_the_writes_before_it_and_no_others(cramped: Program) -> None:
+    x = big(300_007)
+    nodes = [
+        {"name": "before", "op": "load", "x": "x"},
+        {"op": "scal", "x": "x", "alpha": 3},
+        {"name": "after", "op": "load", "x": "x"},
+        {"name": "gain", "op": "subtract", "operands": ["after", "before"]},
+    ]
+    Path("graph.json").write_text(json.dumps({"nodes": nodes}))
+    cramped.ok("run", "graph.json", "--in", f"x={save('x.npy', x)}", "--out", "gain=y.npy")
+    assert_same(load("y.npy"), x * np.float32(3) - x)
+
+
 def test_a_guarded_reciprocal_fails_no_check(cramped):
     x = np.zeros((2, 300_000), "f4")
     x[1, -1] = 2
@@ -159,7 +190,7 @@ def random_graph(generator, shape):
         if "incx" in layout:
             backwards = {**x, "incx": -3, "stride": pick(0, 1)}
             add(op="dot", x=backwards, y=y)
-        value = add(op=pick("asum", "iamax", "iamin", "amax", "count_zero"), x=x)
+        value = add(op=pick("asum", "sum", "iamax", "iamin", "amax", "min", "count_zero"), x=x)
         whole = add(op=pick("asum", "iamax"), x=add(op="dot", x=x, y=y))
         odd = add(op="less", operands=[value, pick(3, whole)])
         sign = pick(-1, add(op="where", operands=[odd, -1, 1]))
@@ -200,6 +231,8 @@ def interpret(graph, arrays):
 
     operations = {
         "asum": lambda x: np.abs(x).sum(1),
+        "sum": lambda x: x.sum(1),
+        "min": lambda x: x.min(1),
         "iamax": lambda x: np.abs(x).argmax(1) + 1,
         "iamin": lambda x: np.abs(x).argmin(1) + 1,
         "amax": lambda x: np.abs(x).max(1),

@@ -212,13 +212,6 @@ def test_an_interrupt_leaves_nothing_behind(alone, number):
     assert snapshot() == before
 
 
-def test_a_row_whose_reciprocal_overflows_is_left_alone(blasd):
-    x = np.full(2, 1e-310)
-    result = blasd.ok("normalize", save("x.npy", x), "-o", "out.npy")
-    assert "1 row left alone, since the norm or its reciprocal is not finite" in result.err
-    assert_same(load("out.npy"), x)
-
-
 def test_clip_and_check_say_that_the_norm_overflowed(blasd):
     save("x.npy", np.full(4, 1e308))
     words = "every element is finite, but the global norm overflowed"

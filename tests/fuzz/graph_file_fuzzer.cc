@@ -37,6 +37,9 @@ bool IsSound(const std::string& path) {
   for (size_t i = 0; i < job->graph.nodes.size(); ++i) {
     const formats::Tensor value{.shape = graph->shapes[i]};
     if (value.length() != job->graph.nodes[i].shape.count) return false;
+    int64_t named = 0;
+    for (const TensorCount& tensor : graph->tensors[i]) named += tensor.count;
+    if (!graph->tensors[i].empty() && named != value.length()) return false;
   }
   return true;
 }
