@@ -28,7 +28,7 @@ def test_npz_keeps_what_was_not_chosen(blasd, savez):
     }
     savez("x.npz", **arrays)
     methods = [member.compress_type for member in zipfile.ZipFile("x.npz").infolist()]
-    assert blasd.json("check", "x.npz")["skipped"] == ["step", "labels"]
+    assert blasd.json("check", "x.npz")["skipped"] == ["labels", "step"]
     blasd.ok("scal", "x.npz", "--alpha", 2, "-o", "x.npz")
 
     with np.load("x.npz") as after:

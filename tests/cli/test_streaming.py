@@ -192,7 +192,8 @@ def random_graph(generator, shape):
             add(op="dot", x=backwards, y=y)
         value = add(op=pick("asum", "sum", "iamax", "iamin", "amax", "min", "count_zero"), x=x)
         whole = add(op=pick("asum", "iamax"), x=add(op="dot", x=x, y=y))
-        odd = add(op="less", operands=[value, pick(3, whole)])
+        merged = add(op="merge", x=pick(value, whole))
+        odd = add(op="less", operands=[value, pick(3, whole, merged)])
         sign = pick(-1, add(op="where", operands=[odd, -1, 1]))
         nodes.append(
             pick(
@@ -207,7 +208,7 @@ def random_graph(generator, shape):
 
 def interpret(graph, arrays):
     """The graph's values, by NumPy. It changes `arrays` as the graph does."""
-    values = {}
+    values, merged = {}, {}
 
     def locate(vectors):
         array = arrays[vectors["in"]]
@@ -246,11 +247,17 @@ def interpret(graph, arrays):
         "copy": lambda x, _: x,
     }
     for node in graph["nodes"]:
+        if node["op"] == "merge":
+            values[node["name"]] = merged[node["x"]]
+            continue
         arguments = [read(node[key]) for key in "xy" if key in node]
         arguments += [values.get(operand, operand) for operand in node.get("operands", [])]
         if "alpha" in node:
             arguments.append(np.reshape(values.get(node["alpha"], node["alpha"]), (-1, 1)))
         result = operations[node["op"]](*arguments)
+        if "name" in node and "x" in node:
+            end_to_end = [vectors.reshape(1, -1) for vectors in arguments]
+            merged[node["name"]] = operations[node["op"]](*end_to_end)
         if "name" in node:
             values[node["name"]] = result
         else:
