@@ -22,10 +22,10 @@ ROOT = Path(__file__).resolve().parents[1]
 # These are checked only where the build compiles them as C++, which depends on the machine.
 OPTIONAL = [
     # For a build with a GPU toolkit, or for one without.
-    "bench/gpu_yardstick.cc",
+    "bench/bare_gpu.cc",
+    "bench/gpu_timer.*",
     "bench/no_gpu.cc",
     "bench/read_kernel.*",
-    "bench/stopwatch.*",
     "engine/backend/no_gpu.cc",
     "tests/operating/wild_kernel.hip",
     # For a build with cuBLAS or rocBLAS, or for one without.

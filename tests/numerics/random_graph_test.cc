@@ -45,9 +45,18 @@ class RandomJob {
     Op op;  // For a merge, the reduction that it finishes.
   };
 
-  enum Cut : uint8_t { kRows, kColumns, kWhole, kTop, kBottom, kEvenRows, kOddRows, kUpsideDown };
+  enum Layout : uint8_t {
+    kRows,
+    kColumns,
+    kWhole,
+    kTop,
+    kBottom,
+    kEvenRows,
+    kOddRows,
+    kUpsideDown
+  };
 
-  Piece Of(BufferId matrix, Cut cut) const {
+  Piece Of(BufferId matrix, Layout layout) const {
     const int64_t half = rows_ / 2;
     const int64_t n = columns_;
     const std::array<Piece, 8> pieces = {{{matrix, 0, n, 1, n, rows_},
@@ -58,34 +67,34 @@ class RandomJob {
                                           {matrix, 0, n, 1, 2 * n, half},
                                           {matrix, n, n, 1, 2 * n, half},
                                           {matrix, (rows_ - 1) * n, n, 1, -n, rows_}}};
-    return pieces[cut];
+    return pieces[layout];
   }
 
-  // Mostly the same cut as before, since that is what the planner fuses.
-  Cut AnyCut() {
-    if (random_.OneIn(3)) cut_ = static_cast<Cut>(random_.Between(kRows, kUpsideDown));
-    return cut_;
+  // Mostly the same layout as before, since that is what the planner fuses.
+  Layout ChooseLayout() {
+    if (random_.OneIn(3)) layout_ = static_cast<Layout>(random_.Between(kRows, kUpsideDown));
+    return layout_;
   }
 
   BufferId AnyMatrix() { return random_.OneIn(2) ? matrices_[0] : random_.Pick(matrices_); }
 
   Batch AnyBatch() {
-    const Cut cut = AnyCut();
-    if (random_.OneIn(8)) return {Of(matrices_[1], cut), Of(matrices_[0], cut)};
-    return {Of(AnyMatrix(), cut)};
+    const Layout layout = ChooseLayout();
+    if (random_.OneIn(8)) return {Of(matrices_[1], layout), Of(matrices_[0], layout)};
+    return {Of(AnyMatrix(), layout)};
   }
 
   // Operands of one shape. If y is written, they are the same elements or disjoint.
   std::pair<Piece, Piece> AnyPair(bool written) {
-    const Cut cut = AnyCut();
-    const Piece y = Of(AnyMatrix(), cut);
-    Piece x = Of(AnyMatrix(), cut);
-    if (cut >= kTop && cut <= kOddRows && random_.OneIn(2)) {
+    const Layout layout = ChooseLayout();
+    const Piece y = Of(AnyMatrix(), layout);
+    Piece x = Of(AnyMatrix(), layout);
+    if (layout >= kTop && layout <= kOddRows && random_.OneIn(2)) {
       constexpr std::array kOtherHalf = {kBottom, kTop, kOddRows, kEvenRows};
-      return {Of(y.buffer, kOtherHalf[cut - kTop]), y};
+      return {Of(y.buffer, kOtherHalf[layout - kTop]), y};
     }
     if (written && x.buffer == y.buffer) return {x, y};
-    if (rows_ == columns_ && cut == kRows && random_.OneIn(2)) x = Of(x.buffer, kColumns);
+    if (rows_ == columns_ && layout == kRows && random_.OneIn(2)) x = Of(x.buffer, kColumns);
     if (random_.OneIn(6)) x.inc = -x.inc;
     return {x, y};
   }
@@ -208,7 +217,7 @@ class RandomJob {
   std::array<BufferId, 3> matrices_{};
   Graph graph_;
   std::vector<Known> values_;
-  Cut cut_ = kRows;
+  Layout layout_ = kRows;
   int writes_ = 0;
 };
 
