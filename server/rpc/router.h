@@ -1,7 +1,6 @@
 // Hands gRPC's calls to plain blocking functions, each call on a thread of its own.
 #pragma once
 
-#include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/support/async_unary_call.h>
 
 #include <deque>
