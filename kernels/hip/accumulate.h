@@ -28,21 +28,30 @@ class Accumulation {
         range_(range),
         totals_(totals) {}
 
-  BLASD_DEVICE void Of(const Tile<kType>& tile, const ThreadItem& mine) const {
-    using M = Magnitudes<Tile<kType>>;
-    OfMagnitudes(M(tile, range_, M::BoundsOf(tile)), mine);
+  // `lower_bound` is as Magnitudes has it.
+  BLASD_DEVICE void Of(const Tile<kType>& tile, uint32_t lower_bound,
+                       const ThreadItem& mine) const {
+    const Magnitudes magnitudes(tile, range_, lower_bound);
+    AddCommon(magnitudes, mine);
+    if (!AsksForRare()) return;
+    AddIfAsked<A::kMagnitudes>([&] { return magnitudes.Sum(); });
+    AddIfAsked<A::kSmallestMagnitude>([&] { return magnitudes.FindExtreme(/*smallest=*/true); });
+    AddIfAsked<A::kElements>([&] { return SumElements(tile); });
+    if constexpr (!Element<kType>::kComplex) {
+      AddIfAsked<A::kLargestValue>([&] { return FindExtremeValue<false>(tile, range_); });
+      AddIfAsked<A::kSmallestValue>([&] { return FindExtremeValue<true>(tile, range_); });
+    }
   }
 
+  // If not, AddCommon is all that the step needs.
+  BLASD_DEVICE bool AsksForRare() const { return Asked(kRare); }
+
+  // `M` is Magnitudes or F32Magnitudes.
   template <typename M>
-  BLASD_DEVICE void OfMagnitudes(const M& magnitudes, const ThreadItem& mine) const {
+  BLASD_DEVICE void AddCommon(const M& magnitudes, const ThreadItem& mine) const {
     if (Asked(kCheckBit | kOfClasses)) Classify(magnitudes, mine);
     AddIfAsked<A::kLargestMagnitude>([&] { return magnitudes.FindExtreme(/*smallest=*/false); });
     AddIfAsked<A::kSquares>([&] { return magnitudes.SumOfSquares(); });
-    if (!Asked(kRare)) return;
-    AddIfAsked<A::kMagnitudes>([&] { return magnitudes.Sum(); });
-    AddIfAsked<A::kSmallestMagnitude>([&] { return magnitudes.FindExtreme(/*smallest=*/true); });
-    if (!Asked(kSigned)) return;
-    magnitudes.WithTile([&](const auto& tile) { OfSignedElements(tile); });
   }
 
   BLASD_DEVICE void OfProducts(const Tile<kType>& x, const Tile<kType>& y) const {
@@ -65,7 +74,8 @@ class Accumulation {
   }
 
   // For a pass with no second tile, where a dot product is with the query.
-  BLASD_DEVICE void OfTileAndQuery(const Tile<kType>& tile, const ThreadItem& mine) {
+  BLASD_DEVICE void OfTileAndQuery(const Tile<kType>& tile, uint32_t lower_bound,
+                                   const ThreadItem& mine) {
     if constexpr (kCanBeQuery<kType>) {
       if (Asked(kOfProducts)) {
         const auto sums = Query<kType>(block_).Times(tile, range_);
@@ -74,7 +84,7 @@ class Accumulation {
         asked_ &= ~kReductionsWith<A::kSquares>;
       }
     }
-    Of(tile, mine);
+    Of(tile, lower_bound, mine);
   }
 
  private:
@@ -83,11 +93,9 @@ class Accumulation {
   using Sum = SumOf<Real>;
 
   static constexpr ReductionSet kCommon = kReductionsWith<A::kLargestMagnitude, A::kSquares>;
-  static constexpr ReductionSet kSigned =
-      kReductionsWith<A::kElements, A::kLargestValue, A::kSmallestValue>;
-  // One test skips them all.
   static constexpr ReductionSet kRare =
-      kSigned | kReductionsWith<A::kMagnitudes, A::kSmallestMagnitude>;
+      kReductionsWith<A::kMagnitudes, A::kSmallestMagnitude, A::kElements, A::kLargestValue,
+                      A::kSmallestValue>;
   static constexpr ReductionSet kOfClasses =
       kReductionsWith<A::kNans, A::kInfs, A::kZeros, A::kSubnormals, A::kFirstNonfinite>;
   static constexpr ReductionSet kOfProducts = kReductionsWith<A::kProducts, A::kConjugateProducts>;
@@ -111,15 +119,6 @@ class Accumulation {
   template <Accumulator kAccumulator, typename Find>
   BLASD_DEVICE void AddIfAsked(Find find) const {
     if (Asked(kReductionsWith<kAccumulator>)) AddToEach<kReductionsWith<kAccumulator>>(find());
-  }
-
-  template <typename T>
-  BLASD_DEVICE void OfSignedElements(const T& tile) const {
-    AddIfAsked<A::kElements>([&] { return SumElements(tile); });
-    if constexpr (!Element<kType>::kComplex) {
-      AddIfAsked<A::kLargestValue>([&] { return FindExtremeValue<false>(tile, range_); });
-      AddIfAsked<A::kSmallestValue>([&] { return FindExtremeValue<true>(tile, range_); });
-    }
   }
 
   template <typename M>

@@ -1,7 +1,9 @@
-// Answers what Magnitudes does, for a share of a short f32 item, in half the instructions.
+// Answers the common questions of Magnitudes, for a share of a short f32 item, in half the
+// instructions.
 //
 // An f32 is its own register and its square cannot overflow in f64, so one loop finds the bounds,
-// the largest element and the norm. Rarer questions load the share again.
+// the largest element and the norm. A share with a zero, a subnormal, an Inf or a NaN may be loaded
+// again.
 #pragma once
 
 #include <cfloat>
@@ -21,8 +23,9 @@ class F32Magnitudes {
   template <typename Ask>
   BLASD_DEVICE auto AskAgain(Ask ask) const {
     Share share = share_.Afresh();
-    ShortTile<DType::kF32> tile(share.piece().packets);
-    return ask(share.Load(tile));
+    Tile<DType::kF32> tile;
+    const uint32_t lower_bound = share.Load(tile);
+    return ask(Magnitudes(tile, share.range(), lower_bound));
   }
 
  public:
@@ -35,15 +38,6 @@ class F32Magnitudes {
 
   BLASD_DEVICE ClassCounts CountClasses() const {
     return AskAgain([](const auto& magnitudes) { return magnitudes.CountClasses(); });
-  }
-
-  BLASD_DEVICE PlainSum Sum() const {
-    return AskAgain([](const auto& magnitudes) { return magnitudes.Sum(); });
-  }
-
-  template <typename Use>
-  BLASD_DEVICE void WithTile(Use use) const {
-    AskAgain([&](const auto& magnitudes) { magnitudes.WithTile(use); });
   }
 
   BLASD_DEVICE Extreme<float> FindExtreme(bool smallest) const {

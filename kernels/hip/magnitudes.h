@@ -15,39 +15,39 @@
 
 namespace blasd::kernels {
 
-// Of the magnitudes of a tile's parts, or of the high halves of 64-bit ones.
-struct Bounds {
-  uint32_t smallest;  // It may be too low, which only costs time.
-  uint32_t largest;
-};
-
+// A "bound" here is the bits of a part's magnitude, or the high half of those of a 64-bit part.
 template <typename T>
 class Magnitudes {
  public:
   using E = typename T::E;
-  using Found = Extreme<typename E::Real>;
+  using Real = typename E::Real;
+  using Found = Extreme<Real>;
 
-  static BLASD_DEVICE Bounds BoundsOf(const T& tile) {
-    // As signed and as unsigned integers, the extremes are those of the two signs.
-    uint32_t unsigned_min = At(tile, 0);
-    uint32_t unsigned_max = At(tile, 0);
-    uint32_t signed_min = At(tile, 0);
-    uint32_t signed_max = At(tile, 0);
+  // Take it before the tile is trimmed: with those zeros, the lane would have to count classes.
+  static BLASD_DEVICE uint32_t LowerBoundOf(const T& tile) {
+    // The least as a signed and as an unsigned integer are the smallest magnitudes of the two
+    // signs.
+    uint32_t as_unsigned = At(tile, 0);
+    uint32_t as_signed = At(tile, 0);
     BLASD_UNROLL
     for (int i = 1; i < kWords; ++i) {
       if (tile.EndsAt(i, kWords)) break;
-      unsigned_min = Parts::Min(unsigned_min, At(tile, i));
-      unsigned_max = Parts::Max(unsigned_max, At(tile, i));
-      signed_min = Parts::SignedMin(signed_min, At(tile, i));
-      signed_max = Parts::SignedMax(signed_max, At(tile, i));
+      as_unsigned = Parts::Min(as_unsigned, At(tile, i));
+      as_signed = Parts::SignedMin(as_signed, At(tile, i));
     }
-    const uint32_t largest = Parts::Max(unsigned_max & kMagnitudes, signed_max & kMagnitudes);
-    return {LeastPart(Parts::Min(unsigned_min & kMagnitudes, signed_min & kMagnitudes)),
-            T::kPacked ? Greatest(largest & 0xffff, largest >> 16) : largest};
+    return LeastPart(Parts::Min(as_unsigned & kMagnitudes, as_signed & kMagnitudes));
   }
 
-  BLASD_DEVICE Magnitudes(const T& tile, const TileRange<T::kType>& range, Bounds bounds)
-      : tile_(tile), range_(range), smallest_(bounds.smallest), largest_(bounds.largest) {}
+  // The lower bound once every part has been multiplied by a real `factor`. Rounding keeps order.
+  template <typename Factor>
+  static BLASD_DEVICE uint32_t ScaledBound(uint32_t bound, Factor factor) {
+    const Real part = T::Widen(static_cast<typename E::Bits>(uint64_t{bound} << kDroppedBits));
+    return (T::Narrow(factor * part) & E::kMagnitude) >> kDroppedBits;
+  }
+
+  // `tile` is trimmed. A lower bound that is too low only costs time.
+  BLASD_DEVICE Magnitudes(const T& tile, const TileRange<T::kType>& range, uint32_t lower_bound)
+      : tile_(tile), range_(range), smallest_(lower_bound), largest_(LargestOf(tile)) {}
 
   BLASD_DEVICE auto SumOfSquares() const {
     return SumSquares(tile_, uint64_t{largest_} << kDroppedBits);
@@ -70,17 +70,14 @@ class Magnitudes {
     return classes;
   }
 
-  // For the questions that need the elements' signs.
-  template <typename Use>
-  BLASD_DEVICE void WithTile(Use use) const {
-    use(tile_);
-  }
-
   BLASD_DEVICE Found FindExtreme(bool smallest) const {
     if (range_.begin() == range_.end()) return {};
     if (!smallest && BoundsAreFiniteElements()) {
       return {BitCast<typename Found::Key>(T::Widen(largest_)),
               range_.Position(Greatest(FirstLargest(), range_.begin()))};
+    }
+    if constexpr (kDroppedBits != 0 || E::kComplex) {
+      if (!smallest && largest_ < kInfinity - kMinNormal) return CompareMagnitudes();
     }
     typename Found::Key best_rank = 0;
     int best = range_.begin();
@@ -108,6 +105,36 @@ class Magnitudes {
 
   static BLASD_DEVICE uint32_t At(const T& tile, int word) {
     return tile.word(kDroppedBits == 0 ? word : 2 * word + 1);
+  }
+
+  static BLASD_DEVICE uint32_t LargestOf(const T& tile) {
+    uint32_t as_unsigned = At(tile, 0);
+    uint32_t as_signed = At(tile, 0);
+    BLASD_UNROLL
+    for (int i = 1; i < kWords; ++i) {
+      if (tile.EndsAt(i, kWords)) break;
+      as_unsigned = Parts::Max(as_unsigned, At(tile, i));
+      as_signed = Parts::SignedMax(as_signed, At(tile, i));
+    }
+    const uint32_t largest = Parts::Max(as_unsigned & kMagnitudes, as_signed & kMagnitudes);
+    return T::kPacked ? Greatest(largest & 0xffff, largest >> 16) : largest;
+  }
+
+  // For a tile in which no magnitude can overflow. The zeros outside the item never lead.
+  BLASD_DEVICE Found CompareMagnitudes() const {
+    Real largest = 0;
+    int first = range_.begin();
+    BLASD_UNROLL
+    for (int k = 0; k < T::kElements; ++k) {
+      if (tile_.EndsAt(k, T::kElements)) break;
+      const Complex<Real> x = tile_.Get(k);
+      const Real magnitude = E::kComplex ? std::fabs(x.re) + std::fabs(x.im) : std::fabs(x.re);
+      if (magnitude > largest) {
+        largest = magnitude;
+        first = k;
+      }
+    }
+    return {BitCast<typename Found::Key>(largest), range_.Position(first)};
   }
 
   static BLASD_DEVICE uint32_t LeastPart(uint32_t word) {

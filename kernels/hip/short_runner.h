@@ -53,11 +53,11 @@ class Rounds {
     const Accumulation accumulation(block_, block_.state().steps[0], share.range(),
                                     ItemTotals{group_, keeps});
     if constexpr (kType == DType::kF32) {
-      accumulation.OfMagnitudes(F32Magnitudes(share), {item});
-    } else {
-      ShortTile<kType> tile(piece().packets);
-      accumulation.OfMagnitudes(share.Load(tile), {item});
+      if (!accumulation.AsksForRare()) return accumulation.AddCommon(F32Magnitudes(share), {item});
     }
+    Tile<kType> tile;
+    const uint32_t lower_bound = share.Load(tile);
+    accumulation.Of(tile, lower_bound, {item});
   }
 
   // The kFinish steps come first, and ItemTotals has done their work.

@@ -51,23 +51,22 @@ class ShortShare {
     });
   }
 
-  // Loads the share into `tile`, which the result refers to.
-  BLASD_DEVICE auto Load(ShortTile<kType>& tile) {
-    using M = Magnitudes<ShortTile<kType>>;
+  // Loads the share into `tile`, trimmed, and gives its lower bound as Magnitudes has it.
+  BLASD_DEVICE uint32_t Load(Tile<kType>& tile) {
     constexpr uint32_t kNormal = 0x3f3f3f3f;  // In every format.
     BLASD_UNROLL
     for (int v = 0; v < kPacketsPerLane; ++v) tile.SetPacket(v, {});
     Open([&](auto next) {
+      tile.SetEnd(range_);
       BLASD_UNROLL
       for (int v = 0; v < kPacketsPerLane; ++v) {
         if (tile.EndsAt(v, kPacketsPerLane)) break;
         tile.SetPacket(v, next(v, kNormal));
       }
     });
-    // With the zeros that Trim leaves, nearly every lane would have to count classes.
-    const uint32_t smallest = M::BoundsOf(tile).smallest;
-    if (range_.begin() > 0 || range_.end() < tile.elements()) tile.Trim(range_);
-    return M(tile, range_, {smallest, M::BoundsOf(tile).largest});
+    const uint32_t lower_bound = Magnitudes<Tile<kType>>::LowerBoundOf(tile);
+    if (range_.ragged() || range_.end() == 0) tile.Trim(range_);
+    return lower_bound;
   }
 
   // The same share, with nothing carried over in registers.

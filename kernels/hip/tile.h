@@ -90,9 +90,9 @@ struct TileAddress {
   int64_t inc;
 };
 
-// It holds zeros for what is outside the item. A short tile has only its first few packets, as many
-// in every lane of the block, and each loop over it stops there.
-template <DType kElementType, bool kShort = false>
+// It has only the packets that reach into the item, but at least one, and each loop over it stops
+// after them. Once it is trimmed, their other elements are zeros.
+template <DType kElementType>
 class Tile {
  public:
   static constexpr DType kType = kElementType;
@@ -107,14 +107,12 @@ class Tile {
   static constexpr int kParts = kElements * E::kParts;
   static constexpr int kWords = kLaneTileBytes / sizeof(Word);
 
-  BLASD_DEVICE explicit Tile(int packets = kPacketsPerLane) : packets_(packets) {}
-
-  BLASD_DEVICE int elements() const { return kShort ? packets_ * kRun : kElements; }
+  // In its packets.
+  BLASD_DEVICE int elements() const { return Greatest((end_ + kRun - 1) & -kRun, kRun); }
 
   // Whether a loop that cuts a whole tile into `total` shares has run out at share `index`.
   BLASD_DEVICE bool EndsAt(int index, int total) const {
-    return kShort && index > 0 && index * kPacketsPerLane % total == 0 &&
-           index * kPacketsPerLane / total >= packets_;
+    return index > 0 && index * kPacketsPerLane % total == 0 && index * kElements / total >= end_;
   }
 
   BLASD_DEVICE Word word(int index) const { return words_[index]; }
@@ -148,16 +146,35 @@ class Tile {
     BLASD_UNROLL
     for (int k = 0; k < kElements; ++k) {
       // With a way out at every element, clang makes a loop of it, and the tile leaves registers.
-      if (k % Greatest(kRun, 2) == 0 && (k >= end || EndsAt(k, kElements))) return;
+      if (k % Greatest(kRun, 2) == 0 && k >= end) return;
       if (range.Holds(k, begin, end)) use(k);
     }
   }
 
+  // The bits of a part that has this value, rounded once.
   template <typename Wider>
-  BLASD_DEVICE void Set(int element, Complex<Wider> value) {
-    SetBits(element * E::kParts, Narrow(ToWorking<E>(value.re)));
-    if constexpr (E::kComplex) SetBits(2 * element + 1, Narrow(ToWorking<E>(value.im)));
+  static BLASD_DEVICE Bits Narrow(Wider value) {
+    if constexpr (kPacked) return static_cast<Bits>(NarrowPair(value, value));
+    return E::Narrow(ToWorking<E>(value));
   }
+
+  // Sets each element k to `value_of(k)`, a Complex.
+  template <typename ValueOf>
+  BLASD_DEVICE void SetEach(ValueOf value_of) {
+    BLASD_UNROLL
+    for (int k = 0; k < kElements; k += kPacked ? 2 : 1) {
+      if (EndsAt(k, kElements)) break;
+      const auto value = value_of(k);
+      if constexpr (kPacked) {
+        words_[k / 2] = NarrowPair(value.re, value_of(k + 1).re);
+      } else {
+        SetBits(k * E::kParts, Narrow(value.re));
+        if constexpr (E::kComplex) SetBits(2 * k + 1, Narrow(value.im));
+      }
+    }
+  }
+
+  BLASD_DEVICE void SetEnd(const TileRange<kType>& range) { end_ = range.end(); }
 
   // Issues every load and uses none, so a ragged range still needs Trim. A packet that the item
   // only reaches into is read whole, which is safe since buffers end on packet boundaries.
@@ -166,6 +183,7 @@ class Tile {
     const auto load = [&](int v, const Packet* address) {
       SetPacket(v, kReadOnce ? LoadOnce(address) : *address);
     };
+    SetEnd(range);
     const int end = wanted ? range.end() : 0;
     if (IsContiguous(at) && end == kElements) {
       ForEachPacket(at, range, 0, kElements, load);
@@ -259,9 +277,11 @@ class Tile {
     }
   }
 
-  static BLASD_DEVICE Bits Narrow(Real real) {
-    if constexpr (kType == DType::kF16) return __half_as_ushort(__float2half_rn(real));
-    return E::Narrow(real);
+  template <typename Wider>
+  static BLASD_DEVICE Word NarrowPair(Wider low, Wider high) {
+    if constexpr (kType == DType::kF16)
+      return RoundToF16Pair(ToWorking<E>(low), ToWorking<E>(high));
+    return RoundToBf16Pair(ToWorking<E>(low), ToWorking<E>(high));
   }
 
   BLASD_DEVICE void SetBits(int part, Bits bits) {
@@ -277,10 +297,7 @@ class Tile {
   }
 
   Word words_[kWords];
-  int packets_;
+  int end_;  // As its range has it.
 };
-
-template <DType kType>
-using ShortTile = Tile<kType, true>;
 
 }  // namespace blasd::kernels

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "kernels/geometry.h"
 #include "kernels/hip/accumulate.h"
@@ -50,7 +51,8 @@ class UnitRunner {
 
   struct Operand {
     T tile;
-    uintptr_t address;  // Of the tile's element 0.
+    uintptr_t address;     // Of the tile's element 0.
+    uint32_t lower_bound;  // As Magnitudes has it.
   };
 
   BLASD_DEVICE UnitRunner(const Block& block, uint32_t unit)
@@ -130,7 +132,7 @@ class UnitRunner {
       if constexpr (kKind == KernelKind::kRead) {
         // With no write between them, all its checks and reductions are one step.
         Accumulation(block_, steps[0], range_, LaneTotals{tile == 0})
-            .OfTileAndQuery(x_.tile, mine_);
+            .OfTileAndQuery(x_.tile, x_.lower_bound, mine_);
       } else {
         const int count = block_.params().tile_steps;
         for (int i = 0; i < count; ++i) RunStep(steps[i], tile == 0);
@@ -147,13 +149,18 @@ class UnitRunner {
     x_.tile.template Load<kReadOnce>({x_.address, Inc(0)}, range_, !kPaired || params.loads[0]);
     if constexpr (kPaired) {
       y_.tile.template Load<false>({y_.address, Inc(1)}, range_, params.loads[1]);
-      if (range_.ragged()) y_.tile.Trim(range_);
+      BoundAndTrim(y_, range_);
     } else if constexpr (kWide) {
       y_.address = x_.address + BytesToNextTile(0);
       y_.tile.template Load<false>({y_.address, Inc(0)}, NextRange(), true);
-      if (NextRange().ragged()) y_.tile.Trim(NextRange());
+      BoundAndTrim(y_, NextRange());
     }
-    if (range_.ragged()) x_.tile.Trim(range_);
+    BoundAndTrim(x_, range_);
+  }
+
+  static BLASD_DEVICE void BoundAndTrim(Operand& operand, const TileRange<kType>& range) {
+    operand.lower_bound = Magnitudes<T>::LowerBoundOf(operand.tile);
+    if (range.ragged()) operand.tile.Trim(range);
   }
 
   // Registers cannot be indexed, so each tile has its own copy of the code.
@@ -161,20 +168,20 @@ class UnitRunner {
     if (step.header.kind > StepKind::kWrite) {
       RunItemStep<kType>(block_, step, mine_, group());
     } else if (kPaired && step.header.operand == 1) {
-      RunTileStep(step, first_tile, range_, y_, x_.tile, Inc(1));
+      RunTileStep(step, first_tile, range_, y_, x_, Inc(1));
     } else {
-      RunTileStep(step, first_tile, range_, x_, y_.tile, Inc(0));
-      if constexpr (kWide) RunTileStep(step, false, NextRange(), y_, x_.tile, Inc(0));
+      RunTileStep(step, first_tile, range_, x_, y_, Inc(0));
+      if constexpr (kWide) RunTileStep(step, false, NextRange(), y_, x_, Inc(0));
     }
   }
 
   BLASD_DEVICE void RunTileStep(BoundStep& step, bool first_tile, const TileRange<kType>& range,
-                                Operand& operand, const T& other, int64_t inc) const {
+                                Operand& operand, const Operand& other, int64_t inc) const {
     const StepHeader& header = step.header;
     if (header.kind == StepKind::kAccumulate) {
       const Accumulation accumulation(block_, step, range, LaneTotals{first_tile});
-      accumulation.Of(operand.tile, mine_);
-      if constexpr (kPaired) accumulation.OfProducts(other, operand.tile);
+      accumulation.Of(operand.tile, operand.lower_bound, mine_);
+      if constexpr (kPaired) accumulation.OfProducts(other.tile, operand.tile);
       return;
     }
     const Op op = kPaired ? header.op : Op::kScal;
@@ -183,7 +190,7 @@ class UnitRunner {
     const bool changes = !ChangesNothing(op, alpha);
     if (changes) {
       ForEachFactor<E>(alpha, header.extended, [&](Number factor) {
-        Write(op, factor, header.complex_inputs, other, operand.tile, range);
+        Write(op, factor, header.complex_inputs, other, operand, range);
       });
     }
     if (header.stores && (changes || header.rewrites)) {
@@ -191,21 +198,25 @@ class UnitRunner {
     }
   }
 
-  static BLASD_DEVICE void Write(Op op, Number alpha, bool complex_alpha, const T& x, T& tile,
-                                 const TileRange<kType>& range) {
+  static BLASD_DEVICE void Write(Op op, Number alpha, bool complex_alpha, const Operand& x,
+                                 Operand& y, const TileRange<kType>& range) {
+    T& tile = y.tile;
     if (op == Op::kCopy) {
-      tile = x;
+      tile = x.tile;
+      y.lower_bound = x.lower_bound;
       return;
     }
     VisitAlpha<E>(alpha, complex_alpha, [&](auto factor, bool in_f64) {
       if (op == Op::kScal) {
-        BLASD_UNROLL
-        for (int k = 0; k < T::kElements; ++k) tile.Set(k, Times(factor, tile.Get(k)));
+        tile.SetEach([&](int k) { return Times(factor, tile.Get(k)); });
       } else {
-        BLASD_UNROLL
-        for (int k = 0; k < T::kElements; ++k) {
-          tile.Set(k, TimesPlus(factor, x.Get(k), tile.Get(k)));
-        }
+        tile.SetEach([&](int k) { return TimesPlus(factor, x.tile.Get(k), tile.Get(k)); });
+      }
+      if constexpr (std::is_floating_point_v<decltype(factor)>) {
+        y.lower_bound = op == Op::kScal ? Magnitudes<T>::ScaledBound(y.lower_bound, factor)
+                                        : Magnitudes<T>::LowerBoundOf(tile);
+      } else {
+        y.lower_bound = Magnitudes<T>::LowerBoundOf(tile);
       }
       // Padding times NaN or Inf is not zero.
       if (in_f64 && !(IsFinite(alpha.re) && IsFinite(alpha.im))) tile.Trim(range);

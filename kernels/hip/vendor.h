@@ -75,12 +75,15 @@ using hipStream_t = cudaStream_t;
 #ifdef BLASD_DEVICE_CODE
 
 #ifdef BLASD_GPU_CUDA
+#include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];
 #else
 #include <hip/hip_fp16.h>
 #include <hip/hip_runtime.h>
 #endif
+
+#include "kernels/element.h"
 
 // For a kernel of at most `threads`. On NVIDIA it is also held to `registers` a thread, by claiming
 // a block that would fill the register file. AMD's files are larger, and need no such limit.
@@ -163,6 +166,24 @@ BLASD_DEVICE std::byte* SharedMemory() {
   return static_cast<std::byte*>(__cvta_shared_to_generic(__shfl_sync(0xffffffff, address, 0)));
 #else
   return reinterpret_cast<std::byte*>(memory);
+#endif
+}
+
+// These round two numbers to nearest even, and give them in the halves of a word.
+BLASD_DEVICE uint32_t RoundToF16Pair(float low, float high) {
+#ifdef BLASD_GPU_CUDA
+  return BitCast<uint32_t>(__floats2half2_rn(low, high));
+#else
+  return __half_as_ushort(__float2half_rn(low)) | uint32_t{__half_as_ushort(__float2half_rn(high))}
+                                                      << 16;
+#endif
+}
+
+BLASD_DEVICE uint32_t RoundToBf16Pair(float low, float high) {
+#ifdef BLASD_GPU_CUDA
+  return BitCast<uint32_t>(__floats2bfloat162_rn(low, high));
+#else
+  return Bf16Format::Narrow(low) | uint32_t{Bf16Format::Narrow(high)} << 16;
 #endif
 }
 
