@@ -154,6 +154,7 @@ void Reducer::Append(const Reducer& later) {
   imag_.Add(later.imag_.total);
   size_ += later.size_;
   whole_ &= later.whole_;
+  merged_ = true;
   if (later.position_ >= 0) Consider(later.key_, length_ + later.position_);
   length_ += later.length_;
 }
@@ -173,7 +174,12 @@ Estimate Reducer::Result() const {
   const long double key = length_ == 0 ? -WideLimits::infinity() : key_ + 0;
   switch (InfoOf(op_).accumulator) {
     case Accumulator::kSquares:
-      if (whole_ && total < kExactSums) return {std::sqrt(static_cast<double>(total))};
+      if (whole_ && total < kExactSums) {
+        // Narrow norms may be merged as a norm of f64 values, whose roots are no longer integers.
+        const double root = std::sqrt(static_cast<double>(total));
+        const bool of_values = merged_ && !IsWide(type_);
+        return {root, of_values ? AllowedUlps(DType::kF64) * Ulp(DType::kF64, root) : 0};
+      }
       return within_ulps(std::sqrt(total));
     case Accumulator::kMagnitudes:
       return whole_ && total < kExactSums ? Estimate{total} : within_ulps(total);

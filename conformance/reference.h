@@ -65,6 +65,7 @@ class Reducer {
   Sum real_;
   Sum imag_;
   long double size_ = 0;  // The sum of the magnitudes of the finite terms.
+  bool merged_ = false;   // Whether it has taken another by Append.
   bool whole_ = true;     // Whether every finite element is a small integer.
 
   // Of a search: the first element with the largest key, or with a NaN for one.
