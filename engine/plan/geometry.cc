@@ -22,6 +22,11 @@ constexpr int64_t kMinLanes = 4;
 // Writes are fastest when a whole wave covers one stretch of memory: scal has a ratio of 1.09 with
 // 32 lanes and 1.14 with 16.
 constexpr int64_t kMinLanesToWrite = kernels::kWaveLanes;
+// Rows that do not start on cache lines need larger groups, so that fewer loads straddle two lines.
+// Rows of 1000 have a ratio of 1.11 with 16 lanes and 1.16 with eight, or 1.11 and 1.28 with a
+// query (H100).
+constexpr int64_t kCacheLineBytes = 128;
+constexpr int64_t kMinLanesOffCacheLines = 16;
 // The columns that a block reads side by side: a 128-byte cache line of f32.
 constexpr int64_t kColumnsPerBlock = 32;
 // Columns that must stay on chip may go down to this, which still fills a 32-byte sector of f32.
@@ -29,8 +34,8 @@ constexpr int64_t kMinColumnsPerBlock = 8;
 
 // Rows under 2 KiB use the short-row kernel, which is 20% faster at 301 f32 and 5% slower at 513.
 constexpr int64_t kShortBelowPackets = 128;
-// In that kernel, a row of up to this many packets goes to a single lane. One lane is 26% faster
-// than two at 16 f32, and 24% slower at 32.
+// In that kernel, and in one that writes, a row of up to this many packets goes to a single lane.
+// For reading, one lane is 26% faster than two at 16 f32, and 24% slower at 32.
 constexpr int64_t kMaxPacketsAlone = 6;
 // It also takes more units at a time, so that every lane of a group gets an item to finish. Rows of
 // 257 have a ratio of 1.37 with this many draws in a launch, and 1.43 with twice as many.
@@ -114,18 +119,23 @@ int64_t DepthOf(const PassShape& shape) {
   return std::clamp<int64_t>(DivideUp(shape.bytes, kTargetUnits * kBlockTileBytes), 1, kMaxDepth);
 }
 
+int64_t FewestLanes(const ValidPiece& piece, const PassShape& shape) {
+  if (shape.writes) return kMinLanesToWrite;
+  const bool off_lines = piece.inc == 1 && piece.stride * SizeOf(piece.type) % kCacheLineBytes != 0;
+  return off_lines && !shape.paired ? kMinLanesOffCacheLines : kMinLanes;
+}
+
 int64_t ChooseLanes(const ValidPiece& piece, const PassShape& shape) {
   const int64_t for_one_tile = RoundUpToPowerOfTwo(LaneTiles(piece));
-  if (shape.short_items) {
-    if (IsGathered(piece)) return 1;
-    const bool crowded = piece.count > 1 && PacketsOf(piece) > kMaxPacketsAlone;
-    return std::max<int64_t>(for_one_tile, crowded ? 2 : 1);
-  }
+  if (shape.short_items && IsGathered(piece)) return 1;
+  const bool crowded = piece.count > 1 && piece.inc == 1 && PacketsOf(piece) > kMaxPacketsAlone;
+  if (crowded && for_one_tile == 1 && (shape.short_items || shape.writes)) return 2;
+  if (shape.short_items) return for_one_tile;
   if (shape.tiles_on_chip > 0) return DivideUp(for_one_tile, shape.tiles_on_chip);
   const int64_t wanted = RoundDownToPowerOfTwo(
       DivideUp(LaneTiles(piece),
                std::min(DepthOf(shape), shape.has_query ? kTilesPerLaneWithQuery : kTilesPerLane)));
-  const int64_t fewest = shape.writes ? kMinLanesToWrite : kMinLanes;
+  const int64_t fewest = FewestLanes(piece, shape);
   const int64_t to_fill_a_block = kernels::kBlockThreads / RoundUpToPowerOfTwo(piece.count);
   return std::min({for_one_tile, std::max({fewest, wanted, to_fill_a_block}), MostLanes(piece)});
 }
