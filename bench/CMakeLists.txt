@@ -58,7 +58,6 @@ if(BLASD_GPU STREQUAL "none")
 endif()
 
 blasd_add_gpu_library(blasd_read_kernel read_kernel.hip)
-target_include_directories(blasd_read_kernel PRIVATE ${PROJECT_SOURCE_DIR}/contract/include)
 target_sources(blasd_bench PRIVATE bare_gpu.cc gpu_timer.cc)
 target_link_libraries(blasd_bench PRIVATE blasd_gpu_backend blasd_read_kernel)
 

@@ -41,6 +41,7 @@ function(blasd_add_gpu_library name)
   add_library(${name} STATIC ${ARGN})
   set_source_files_properties(${ARGN} PROPERTIES LANGUAGE HIP SKIP_UNITY_BUILD_INCLUSION ON)
   set_target_properties(${name} PROPERTIES HIP_STANDARD 20 HIP_EXTENSIONS OFF)
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/contract/include)
   target_link_libraries(${name} PUBLIC blasd_gpu_runtime)
   target_compile_options(${name} PRIVATE
     -O3 -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-gpu-flush-denormals-to-zero)

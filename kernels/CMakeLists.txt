@@ -16,5 +16,4 @@ set_property(GLOBAL PROPERTY BLASD_GPU_KERNEL_SOURCES ${gpu_sources})
 
 if(NOT BLASD_GPU STREQUAL "none")
   blasd_add_gpu_library(blasd_gpu_kernels ${gpu_sources})
-  target_include_directories(blasd_gpu_kernels PRIVATE ${PROJECT_SOURCE_DIR}/contract/include)
 endif()

@@ -52,14 +52,16 @@ BLASD_SHARED void VisitAlpha(Number alpha, bool complex, Apply&& apply) {
 // factor.
 template <typename E, typename Scale>
 BLASD_SHARED void ForEachFactor(Number alpha, bool extended, Scale&& scale) {
-  // Narrower elements have no norm that needs it, and could not hold the products in between.
+  const bool shifted = extended && alpha.im != 0;
   if constexpr (sizeof(typename E::Real) == 8) {
-    const bool shifted = extended && alpha.im != 0;
     BLASD_DO_NOT_UNROLL
     for (int left = shifted ? 3 : 1; left > 0; --left) {
       scale(shifted ? Number{left == 2 ? alpha.im : HalfShiftFactor(alpha), 0} : alpha);
     }
   } else {
+    // A narrower product overflows or underflows with the end of f64's range too. Unlike Inf and
+    // zero, that makes no NaN of a zero or an Inf.
+    if (shifted) alpha = {std::copysign(ShiftOf(alpha) > 0 ? DBL_MAX : DBL_MIN, alpha.im), 0};
     scale(alpha);
   }
 }

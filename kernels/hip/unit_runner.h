@@ -185,8 +185,8 @@ class UnitRunner {
       return;
     }
     const Op op = kPaired ? header.op : Op::kScal;
-    Number alpha = block_.ReadFirst(step, mine_);
-    if constexpr (!E::kComplex && sizeof(typename E::Real) == 4) alpha.im = 0;
+    const Number alpha = block_.ReadFirst(step, mine_);
+    
     const bool changes = !ChangesNothing(op, alpha);
     if (changes) {
       ForEachFactor<E>(alpha, header.extended, [&](Number factor) {
@@ -206,6 +206,7 @@ class UnitRunner {
       y.lower_bound = x.lower_bound;
       return;
     }
+    if constexpr (!E::kComplex) alpha.im = 0;
     VisitAlpha<E>(alpha, complex_alpha, [&](auto factor, bool in_f64) {
       if (op == Op::kScal) {
         tile.SetEach([&](int k) { return Times(factor, tile.Get(k)); });

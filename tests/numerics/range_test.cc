@@ -75,6 +75,17 @@ TEST(ExtendedRange, LeavesOtherUsersOfANormItsNearestF64) {
   EXPECT_EQ(narrow.Download<float>().value(), (std::vector<float>{0, 1}));
 }
 
+TEST(ExtendedRange, KeepsTheZerosOfNarrowerElementsInTheSameBatch) {
+  const Buffer wide = TestClient().Upload(std::vector{5e-324}).value();
+  const Buffer narrow = TestClient().Upload(std::vector<float>{0, 0}).value();
+  const Batch both = {wide.All(), narrow.All()};
+  Graph graph;
+  graph.Scal(both, graph.DivideOr(1.0, graph.Merge(graph.Nrm2(both)), 1.0));
+  ASSERT_OK(TestClient().Run(graph.spec()).status);
+  ExpectCloseElements(wide, {1});
+  EXPECT_EQ(narrow.Download<float>().value(), (std::vector<float>{0, 0}));
+}
+
 TEST(LoadedIntegers, AreExact) {
   const Buffer narrow = TestClient().Upload(std::vector<int32_t>{16777217}).value();
   const Buffer wide = TestClient().Upload(std::vector{-kMaxExactInteger, kMaxExactInteger}).value();
