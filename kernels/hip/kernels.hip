@@ -1,6 +1,7 @@
+#include "kernels/hip/device.h"
+// The headers below need the keywords that it defines.
 #include "kernels/dispatch.h"
 #include "kernels/hip/block.h"
-#include "kernels/hip/device.h"
 #include "kernels/hip/kernels.h"
 #include "kernels/hip/table_copy.h"
 
