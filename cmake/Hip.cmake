@@ -45,6 +45,8 @@ function(blasd_add_gpu_library name)
   target_link_libraries(${name} PUBLIC blasd_gpu_runtime)
   target_compile_options(${name} PRIVATE
     -O3 -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-gpu-flush-denormals-to-zero)
+  # Otherwise the constants of every rare step are kept in registers throughout, and tiles spill.
+  target_compile_options(${name} PRIVATE "SHELL:-mllvm -disable-machine-licm")
   add_dependencies(kernel_resources ${name})
   set_property(TARGET kernel_resources APPEND PROPERTY KERNEL_OBJECTS $<TARGET_OBJECTS:${name}>)
 endfunction()

@@ -76,9 +76,9 @@ BLASD_SHARED void StorePartial(const StepHeader& step, const State& state, int64
 
 // Gives out a partial as the part of a vector that begins at `start`.
 BLASD_SHARED void EmitPartial(const std::byte* from, double start, std::byte* to) {
-  PartialRecord record = *reinterpret_cast<const PartialRecord*>(from);
+  auto& record = *reinterpret_cast<PartialRecord*>(to);
+  record = *reinterpret_cast<const PartialRecord*>(from);
   record.start = static_cast<uint64_t>(start);
-  *reinterpret_cast<PartialRecord*>(to) = record;
 }
 
 // Merges the partial at `address` into `total`, for a kMerge step. Returns false, with nothing

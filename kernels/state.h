@@ -22,7 +22,6 @@ struct PlainSum {
   double sum = 0;
 
   BLASD_SHARED void Merge(const PlainSum& other) { sum += other.sum; }
-  BLASD_SHARED PlainSum Negated() const { return {-sum}; }
   BLASD_SHARED Number Result(Op /*op*/) const { return {sum, 0}; }
 };
 
@@ -41,7 +40,6 @@ struct CompensatedSum {
     sum = total;
   }
 
-  BLASD_SHARED CompensatedSum Negated() const { return {-sum, -error}; }
 
   // Beside an infinite sum the error is NaN.
   BLASD_SHARED Number Result(Op /*op*/) const { return {IsFinite(error) ? sum + error : sum, 0}; }

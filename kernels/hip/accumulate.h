@@ -56,20 +56,11 @@ class Accumulation {
 
   BLASD_DEVICE void OfProducts(const Tile<kType>& x, const Tile<kType>& y) const {
     if (!Asked(kOfProducts)) return;
-    const Sum re_re = SumProducts(x, 0, y, 0);
     if constexpr (Element<kType>::kComplex) {
-      const Sum re_im = SumProducts(x, 0, y, 1);
-      const Sum im_re = SumProducts(x, 1, y, 0);
-      const Sum im_im = SumProducts(x, 1, y, 1);
-      const auto with = [&](const ComplexSum<Real>& of_imaginary_x) {
-        ComplexSum<Real> sum = {re_re, re_im};
-        sum.Merge(of_imaginary_x);
-        return sum;
-      };
-      AddIfAsked<A::kProducts>([&] { return with({im_im.Negated(), im_re}); });
-      AddIfAsked<A::kConjugateProducts>([&] { return with({im_im, im_re.Negated()}); });
+      AddIfAsked<A::kProducts>([&] { return SumProducts(x, y, Real{1}); });
+      AddIfAsked<A::kConjugateProducts>([&] { return SumProducts(x, y, Real{-1}); });
     } else {
-      AddToEach<kOfProducts>(re_re);
+      AddToEach<kOfProducts>(SumProducts(x, y, Real{1}));
     }
   }
 

@@ -51,7 +51,7 @@ BLASD_DEVICE void BindPiece(BlockState& state, const RunTable& table, const Laun
   const bool finishing = params.finish == Finish::kOnly;
   const TiledPiece* pieces = table.pieces(params);
   const int index = FindPiece(pieces, params.pieces, unit, finishing);
-  TiledPiece piece = pieces[index];
+  TiledPiece& piece = state.piece = pieces[index];
   state.spans_to_gather = finishing ? piece.spans : 0;
   if (finishing) {
     piece.spans = 1;
@@ -59,7 +59,7 @@ BLASD_DEVICE void BindPiece(BlockState& state, const RunTable& table, const Laun
     piece.lane_shift = piece.finish_lane_shift;
     piece.spread_shift = 0;
   }
-  state.piece = piece;
+  
   state.piece_end =
       index + 1 == params.pieces ? params.units : FirstUnit(pieces[index + 1], finishing);
   BLASD_UNROLL

@@ -84,14 +84,34 @@ BLASD_DEVICE auto SumElements(const T& tile) {
   }
 }
 
-// Over the elements, of one part of x times one part of y.
+// Of x times y. For complex elements, x's imaginary parts are first multiplied by `sign`.
 template <DType kType, typename Real = typename Tile<kType>::Real>
-BLASD_DEVICE SumOf<Real> SumProducts(const Tile<kType>& x, int x_part, const Tile<kType>& y,
-                                     int y_part) {
-  constexpr int kParts = Element<kType>::kParts;
-  return SumTerms<Tile<kType>::kElements>(x, [&](int k, double sum) {
-    return std::fma(double{x.part(k * kParts + x_part)}, double{y.part(k * kParts + y_part)}, sum);
-  });
+BLASD_DEVICE auto SumProducts(const Tile<kType>& x, const Tile<kType>& y, Real sign) {
+  constexpr int kElements = Tile<kType>::kElements;
+  if constexpr (Element<kType>::kComplex) {
+    // Each element adds two terms to each part's chain.
+    constexpr int kChain = sizeof(Real) == 8 ? CompensatedSum::kChain / 2 : kElements / 4;
+    ComplexSum<Real> total;
+    BLASD_UNROLL
+    for (int start = 0; start < kElements; start += kChain) {
+      if (x.EndsAt(start, kElements)) break;
+      ComplexSum<Real> chain;
+      BLASD_UNROLL
+      for (int k = start; k < start + kChain; ++k) {
+        if (k > start && x.EndsAt(k, kElements)) break;
+        const Number a = {x.Get(k).re, sign * x.Get(k).im};
+        const Number b = {y.Get(k).re, y.Get(k).im};
+        chain.re.sum = std::fma(-a.im, b.im, std::fma(a.re, b.re, chain.re.sum));
+        chain.im.sum = std::fma(a.im, b.re, std::fma(a.re, b.im, chain.im.sum));
+      }
+      if (start > 0) chain.Merge(total);
+      total = chain;
+    }
+    return total;
+  } else {
+    return SumTerms<kElements>(
+        x, [&](int k, double sum) { return std::fma(double{x.part(k)}, double{y.part(k)}, sum); });
+  }
 }
 
 }  // namespace blasd::kernels
