@@ -9,7 +9,14 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 string(COMPARE NOTEQUAL "${PROJECT_IS_TOP_LEVEL}" ON inside_another_project)
 option(BLASD_CHECK_BUILD "Leave out the benchmark, the HIP stand-in and the packages' tests")
 option(BLASD_CLIENT_ONLY "Build the C++ client alone" ${inside_another_project})
+# A whole build has both of the client's transports.
+include(CMakeDependentOption)
+cmake_dependent_option(BLASD_GRPC_CLIENT "Build blasd::client" ON BLASD_CLIENT_ONLY ON)
+cmake_dependent_option(BLASD_LOCAL_CLIENT "Build blasd::local" OFF BLASD_CLIENT_ONLY ON)
 
+if(inside_another_project)
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math>)  # Whatever that project asks for.
+endif()
 # Results must not depend on which multiplications a compiler chooses to fuse.
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Werror=switch;-Wno-missing-field-initializers;-ffp-contract=off>")
@@ -20,18 +27,24 @@ find_package(Threads REQUIRED)
 include(cmake/ThreadSanitizer.cmake)
 
 add_subdirectory(contract)
-add_subdirectory(tls)
-add_subdirectory(proto)
+if(BLASD_GRPC_CLIENT)
+  add_subdirectory(tls)
+  add_subdirectory(proto)
+endif()
 add_subdirectory(client_cpp)
+
+if(BLASD_LOCAL_CLIENT)
+  include(cmake/Gpu.cmake)
+  add_subdirectory(kernels)
+  add_subdirectory(engine)
+  add_subdirectory(client_cpp/local)
+endif()
 
 if(NOT BLASD_CLIENT_ONLY)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin CACHE PATH "Where programs are left")
   include(CTest)
-  include(cmake/Gpu.cmake)
   file(WRITE ${PROJECT_BINARY_DIR}/gpu_toolkit ${BLASD_GPU})  # For ./dev.
 
-  add_subdirectory(kernels)
-  add_subdirectory(engine)
   add_subdirectory(server)
   add_subdirectory(conformance)
   add_subdirectory(cli)
@@ -44,6 +57,6 @@ if(NOT BLASD_CLIENT_ONLY)
   endif()
 endif()
 
-if(PROJECT_IS_TOP_LEVEL)
+if(PROJECT_IS_TOP_LEVEL AND BLASD_GRPC_CLIENT)
   include(cmake/Install.cmake)
 endif()

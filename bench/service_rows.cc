@@ -9,7 +9,7 @@
 #include "bench/suites.h"
 #include "bench/timing.h"
 #include "bench/verify.h"
-#include "client_cpp/src/transfers.h"
+#include "client_cpp/src/connection.h"
 
 namespace blasd::bench {
 namespace {

@@ -4,13 +4,17 @@ target_include_directories(blasd_builder
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(blasd_builder PUBLIC blasd_contract)
 
+# Client, and all that is made from one, over either transport. The local one is in local/.
+add_library(blasd_client_core src/blas.cc src/buffer.cc src/client.cc src/job.cc src/transport.cc)
+target_link_libraries(blasd_client_core PUBLIC blasd_builder)
+
+if(NOT BLASD_GRPC_CLIENT)
+  return()
+endif()
+
 add_library(blasd_client
-  src/blas.cc
-  src/buffer.cc
   src/channel.cc
-  src/client.cc
   src/connection.cc
-  src/job.cc
   src/job_calls.cc
   src/job_stream.cc
   src/raw_call.cc
@@ -18,5 +22,5 @@ add_library(blasd_client
   src/transfers.cc)
 add_library(blasd::client ALIAS blasd_client)
 target_link_libraries(blasd_client
-  PUBLIC blasd_builder
+  PUBLIC blasd_client_core
   PRIVATE blasd_tls blasd_wire absl::synchronization Threads::Threads)

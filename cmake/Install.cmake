@@ -10,7 +10,7 @@ include(GNUInstallDirs)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/blasd)
 
 # The client is static, so the libraries that it links privately come with it.
-set(client_libraries builder client contract proto tls wire)
+set(client_libraries builder client client_core contract proto tls wire)
 foreach(name IN LISTS client_libraries)
   set_target_properties(blasd_${name} PROPERTIES EXPORT_NAME ${name})
   install(TARGETS blasd_${name} EXPORT blasd

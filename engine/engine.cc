@@ -19,6 +19,9 @@ constexpr size_t kQueuedJobBytes = 512;
 // For each buffer: its address, and its place in the buffer's access queue.
 constexpr size_t kQueuedBufferBytes = 32;
 
+// The rest is left for the driver, the back end's own tables and other programs.
+constexpr int64_t kDefaultMemoryPercent = 90;
+
 void AddCounts(Account& account, DaemonInfo& info) {
   const Account::Counts& counts = account.counts();
   info.buffers += account.quotas().buffers.used();
@@ -30,12 +33,16 @@ void AddCounts(Account& account, DaemonInfo& info) {
 
 }  // namespace
 
+int64_t DefaultMemoryLimit(const Backend& backend) {
+  return backend.info().free_bytes / 100 * kDefaultMemoryPercent;
+}
+
 Engine::Engine(Backend& backend, const EngineOptions& options)
     : backend_(backend),
       default_check_(options.default_check),
       observer_(options.observer != nullptr ? *options.observer : no_observer_),
       admission_(observer_, default_check_),
-      pool_(backend, options.memory_limit),
+      pool_(backend, options.memory_limit, options.empty_slabs),
       scheduler_(backend, pool_,
                  [this](const absl::Status& fault) { observer_.OnDeviceFault(fault); }),
       transfers_(backend, scheduler_) {}
@@ -67,11 +74,14 @@ absl::StatusOr<Explanation> Engine::Explain(Account& account, const WholeGraph& 
 Outcome Engine::Run(const Owner& owner, const JobRequest& request) {
   const absl::StatusOr<std::shared_ptr<AcceptedJob>> accepted = Accept(owner, request);
   if (!accepted.ok()) return {.status = accepted.status()};
-  const AcceptedJob& job = **accepted;
+  AcceptedJob& job = **accepted;
   Dispatch({&job.ticket, 1}, /*caller_waits=*/true);
-  job.done.WaitForNotification();
+  return Collect(job);
+}
 
-  Outcome outcome = job.outcome;
+Outcome Engine::Collect(AcceptedJob& job) {
+  job.done.WaitForNotification();
+  Outcome outcome = job.has_request_id ? job.outcome : std::move(job.outcome);
   for (Output& output : outcome.outputs) {
     if (output.overflow == 0) continue;
     const DeviceBuffer& buffer = *job.overflow[std::exchange(output.overflow, 0) - 1];
@@ -80,6 +90,8 @@ Outcome Engine::Run(const Owner& owner, const JobRequest& request) {
         backend_.Read(buffer.memory.get(), std::as_writable_bytes(std::span(output.data))));
     if (!read.ok()) return {.status = read};
   }
+  // The thread that ended the job may hold it a moment longer, and should not hold this memory.
+  if (!job.has_request_id) job.overflow.clear();
   return outcome;
 }
 
@@ -110,6 +122,7 @@ absl::StatusOr<std::shared_ptr<AcceptedJob>> Engine::Accept(const Owner& owner,
   const RequestLedger::JobOr job = MakeJob(owner, request.source, work);
   const auto accept = [&]() -> RequestLedger::JobOr {
     BLASD_RETURN_IF_ERROR(job.status());
+    (*job)->has_request_id = !id.empty();
     BLASD_RETURN_IF_ERROR(owner.WhileOpen([&] {
       (*job)->running.self = *job;
       const absl::StatusOr<Ticket> ticket = scheduler_.Enqueue(std::move(work));

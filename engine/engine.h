@@ -34,7 +34,11 @@ struct EngineOptions {
   int64_t memory_limit = 0;                      // Of the device pool, for all accounts together.
   CheckMode default_check = CheckMode::kReport;  // For a job that names none.
   Observer* observer = nullptr;                  // If set, it must outlive the engine.
+  EmptySlabs empty_slabs = EmptySlabs::kKeep;
 };
+
+// Most of the memory that the device had free when it was opened.
+int64_t DefaultMemoryLimit(const Backend& backend);
 
 // Thread-safe, and safe on any input; a refused request changes nothing. It starts no thread.
 // `backend` must outlive it, and it must outlive the owners, buffers and jobs of its accounts.
@@ -57,7 +61,7 @@ class Engine {
   absl::StatusOr<uint64_t> Prepare(Owner& owner, const WholeGraph& graph);
   absl::StatusOr<Explanation> Explain(Account& account, const WholeGraph& graph) const;
 
-  // Submits a job and blocks until it is done. Every output is in the outcome, however large.
+  // Submits a job and collects it. A short one runs on the calling thread.
   Outcome Run(const Owner& owner, const JobRequest& request);
   // Queues a job, or finds the one that it repeats, without waiting for the device.
   absl::StatusOr<std::shared_ptr<AcceptedJob>> Submit(const Owner& owner,
@@ -71,6 +75,10 @@ class Engine {
   void Dispatch(std::span<const Ticket> tickets, bool caller_waits) {
     scheduler_.Dispatch(tickets, caller_waits);
   }
+
+  // Blocks until the job is done. Every output is in the outcome, however large. A job with no
+  // request id gives its outcome away, so it can be collected once, and not cancelled after that.
+  Outcome Collect(AcceptedJob& job);
 
   JobState StateOf(const AcceptedJob& job) const;
   // True if the job had not started, and now never will.

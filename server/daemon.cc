@@ -23,9 +23,6 @@ namespace {
 // Clients renew three times in each timeout, and that should not keep either end busy.
 constexpr absl::Duration kMinLeaseTimeout = absl::Milliseconds(10);
 
-// The rest is left for the driver, the back end's own tables and other programs.
-constexpr int64_t kDefaultMemoryPercent = 90;
-
 absl::Status CheckOptions(const DaemonOptions& options) {
   if (options.memory_limit && *options.memory_limit <= 0) {
     return Fail(Error::kInvalidValue, "the memory limit is ", *options.memory_limit,
@@ -97,7 +94,7 @@ class Daemon::Parts final : private engine::Observer {
       BLASD_RETURN_IF_ERROR(engine::KnownAnswers(*backend_).Check());
     }
 
-    const int64_t default_limit = backend_->info().free_bytes / 100 * kDefaultMemoryPercent;
+    const int64_t default_limit = engine::DefaultMemoryLimit(*backend_);
     if (options.memory_limit > backend_->info().free_bytes) {
       Log(LogLevel::kWarning, "the memory limit is more than the device has free",
           {{"free", backend_->info().free_bytes}});

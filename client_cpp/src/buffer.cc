@@ -2,8 +2,7 @@
 
 #include <utility>
 
-#include "client_cpp/src/connection.h"
-#include "client_cpp/src/transfers.h"
+#include "client_cpp/src/transport.h"
 
 namespace blasd {
 namespace {
@@ -18,14 +17,14 @@ Piece OutOfBounds(BufferId buffer) { return {.buffer = buffer, .offset = -1, .n 
 
 }  // namespace
 
-Buffer::Buffer(std::shared_ptr<Connection> connection, BufferId id, DType type, int64_t length)
-    : connection_(std::move(connection)), id_(id), type_(type), length_(length), shape_{length} {}
+Buffer::Buffer(std::shared_ptr<Transport> transport, BufferId id, DType type, int64_t length)
+    : transport_(std::move(transport)), id_(id), type_(type), length_(length), shape_{length} {}
 
 Buffer::Buffer(Buffer&& other) noexcept = default;
 
 Buffer& Buffer::operator=(Buffer&& other) noexcept {
   Buffer previous(std::move(other));
-  std::swap(connection_, previous.connection_);
+  std::swap(transport_, previous.transport_);
   std::swap(id_, previous.id_);
   std::swap(type_, previous.type_);
   std::swap(length_, previous.length_);
@@ -35,12 +34,12 @@ Buffer& Buffer::operator=(Buffer&& other) noexcept {
 }
 
 Buffer::~Buffer() {
-  if (connection_ != nullptr && name_.empty()) connection_->FreeBuffer(id_);
+  if (transport_ != nullptr && name_.empty()) transport_->FreeBuffer(id_);
 }
 
 absl::Status Buffer::Keep(const std::string& name,
                           const std::optional<std::vector<int64_t>>& shape) {
-  BLASD_RETURN_IF_ERROR(connection_->NameBuffer(id_, name, shape.value_or(shape_)));
+  BLASD_RETURN_IF_ERROR(transport_->NameBuffer(id_, name, shape.value_or(shape_)));
   name_ = name;
   if (shape) shape_ = *shape;
   return absl::OkStatus();
@@ -64,16 +63,16 @@ Piece Buffer::Columns(int64_t row_length) const {
 
 absl::Status Buffer::Read(int64_t offset, std::span<std::byte> bytes) const {
   BLASD_ASSIGN_OR_RETURN(const int64_t length, CountElements(type_, bytes.size()));
-  return blasd::Download(*connection_, {id_, type_, offset, length}, bytes);
+  return transport_->Download({id_, type_, offset, length}, bytes);
 }
 
 absl::Status Buffer::Read(int64_t offset, int64_t length, const ChunkSink& sink) const {
-  return blasd::Download(*connection_, {id_, type_, offset, length}, sink);
+  return transport_->Download({id_, type_, offset, length}, sink);
 }
 
 absl::Status Buffer::Write(int64_t offset, std::span<const std::byte> bytes) {
   BLASD_ASSIGN_OR_RETURN(const int64_t length, CountElements(type_, bytes.size()));
-  return Overwrite(*connection_, {id_, type_, offset, length}, bytes);
+  return transport_->Overwrite({id_, type_, offset, length}, bytes);
 }
 
 absl::Status Buffer::Expect(DType type) const {

@@ -24,9 +24,16 @@ absl::StatusOr<Request> NewGraphRequest(uint64_t lease_id, const GraphJob& job) 
 
 }  // namespace
 
-const std::string& RequestIdOf(const JobRequest& job) {
-  const auto* whole = std::get_if<GraphJob>(&job);
-  return whole != nullptr ? whole->options.request_id : std::get<PreparedJob>(job).request_id;
+absl::StatusOr<Client> Client::Connect(const std::string& address, const ConnectOptions& options) {
+  BLASD_ASSIGN_OR_RETURN(const ChannelOpener open_channel, Dial(address, options));
+  auto connection = Connection::Open(open_channel, options);
+  if (!connection.ok()) return ExplainFirstCall(connection.status(), address, options);
+  return Client(*std::move(connection));
+}
+
+absl::StatusOr<Client> Client::Connect(const std::shared_ptr<grpc::Channel>& channel) {
+  BLASD_ASSIGN_OR_RETURN(auto connection, Connection::Open([channel] { return channel; }, {}));
+  return Client(std::move(connection));
 }
 
 absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const ChannelOpener& open_channel,

@@ -1,4 +1,4 @@
-// The daemon's calls in the contract's terms, so that the rest of the client needs no gRPC.
+// The transport that reaches a daemon, over gRPC.
 #pragma once
 
 #include <atomic>
@@ -6,39 +6,22 @@
 #include <memory>
 #include <string>
 #include <thread>
-#include <variant>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/notification.h"
 #include "absl/time/time.h"
-#include "blasd/buffer.h"
-#include "blasd/daemon_info.h"
-#include "blasd/explanation.h"
-#include "blasd/job.h"
 #include "client_cpp/src/channel.h"
 #include "client_cpp/src/retry.h"
+#include "client_cpp/src/transport.h"
 
 namespace blasd {
 
-struct GraphJob {
-  const GraphSpec& graph;
-  const JobOptions& options;
-};
-
-struct PreparedJob {
-  uint64_t graph_id;
-  const Bindings& bindings;
-  const std::string& request_id;
-};
-
-using JobRequest = std::variant<GraphJob, PreparedJob>;
-
-// The id that the user gave the job, or empty.
-const std::string& RequestIdOf(const JobRequest& job);
+// One connection keeps one core busy at each end, and carries 2 to 3 GB/s.
+inline constexpr int kMaxStreams = 4;
 
 // Owns a lease: a thread renews it, and the destructor closes it. Thread-safe. Calls block.
-class Connection {
+class Connection final : public Transport, public std::enable_shared_from_this<Connection> {
  public:
   struct Stubs;
 
@@ -52,7 +35,7 @@ class Connection {
   static absl::StatusOr<std::shared_ptr<Connection>> Open(const ChannelOpener& open_channel,
                                                           const ConnectOptions& options);
   Connection(std::unique_ptr<Stubs> stubs, const Settings& settings);
-  ~Connection();
+  ~Connection() override;
 
   Stubs& stubs() const { return *stubs_; }
   uint64_t lease_id() const { return lease_id_; }
@@ -64,31 +47,41 @@ class Connection {
   // Call it before a job's first attempt. After an error here the job has certainly not run.
   absl::Status CheckReachable() const { return given_up_ ? AwaitDaemon() : absl::OkStatus(); }
 
-  absl::StatusOr<BufferId> CreateBuffer(DType type, int64_t length, bool await_upload) const;
-  absl::Status NameBuffer(BufferId id, const std::string& name,
-                          const std::vector<int64_t>& shape) const;
-  absl::StatusOr<NamedBuffer> OpenBuffer(const std::string& name) const;
-  absl::StatusOr<std::vector<NamedBuffer>> ListBuffers() const;
-  absl::Status RemoveBuffer(const std::string& name) const;
+  absl::StatusOr<BufferId> CreateBuffer(DType type, int64_t length,
+                                        bool await_upload) const override;
 
-  Outcome RunJob(const JobRequest& job) const;
-  absl::StatusOr<uint64_t> SubmitJob(const JobRequest& job) const;
+  // Fill, and Download into memory, use several streams for a large range.
+  absl::Status Upload(const Elements& elements, const ChunkSource& source) const override;
+  absl::Status Overwrite(const Elements& elements, std::span<const std::byte> bytes) const override;
+  absl::Status Fill(const Elements& elements, std::span<const std::byte> bytes) const override;
+  absl::Status Download(const Elements& elements, const ChunkSink& sink) const override;
+  absl::Status Download(const Elements& elements, std::span<std::byte> bytes) const override;
+
+  absl::Status NameBuffer(BufferId id, const std::string& name,
+                          const std::vector<int64_t>& shape) const override;
+  absl::StatusOr<NamedBuffer> OpenBuffer(const std::string& name) const override;
+  absl::StatusOr<std::vector<NamedBuffer>> ListBuffers() const override;
+  absl::Status RemoveBuffer(const std::string& name) const override;
+
+  Outcome RunJob(const JobRequest& job) const override;
+  std::unique_ptr<JobPipeline> OpenPipeline(const StreamOptions& options) const override;
+  absl::StatusOr<uint64_t> SubmitJob(const JobRequest& job) const override;
   // DEADLINE_EXCEEDED and RESOURCE_EXHAUSTED are the call's own. Other errors are OUTCOME_UNKNOWN.
-  absl::StatusOr<Outcome> WaitJob(uint64_t id, absl::Duration timeout) const;
-  absl::StatusOr<bool> IsJobDone(uint64_t id) const;
-  absl::StatusOr<bool> CancelJob(uint64_t id) const;
+  absl::StatusOr<Outcome> WaitJob(uint64_t id, absl::Duration timeout) const override;
+  absl::StatusOr<bool> IsJobDone(uint64_t id) const override;
+  absl::StatusOr<bool> CancelJob(uint64_t id) const override;
 
   // Downloads and frees the outputs that `outcome` left in buffers.
   Outcome FetchOverflow(Outcome outcome) const;
 
-  absl::StatusOr<uint64_t> PrepareGraph(const GraphJob& job) const;
-  absl::StatusOr<Explanation> ExplainGraph(const GraphJob& job) const;
-  absl::StatusOr<DaemonInfo> GetInfo() const;
+  absl::StatusOr<uint64_t> PrepareGraph(const GraphJob& job) const override;
+  absl::StatusOr<Explanation> ExplainGraph(const GraphJob& job) const override;
+  absl::StatusOr<DaemonInfo> GetInfo() const override;
 
-  // For destructors: they give up after a while, and leave what they missed to the lease's end.
-  void FreeBuffer(BufferId id) const;
-  void ReleaseJob(uint64_t id) const;
-  void ReleaseGraph(uint64_t id) const;
+  // These give up after a while, and leave what they missed to the lease's end.
+  void FreeBuffer(BufferId id) const override;
+  void ReleaseJob(uint64_t id) const override;
+  void ReleaseGraph(uint64_t id) const override;
 
  private:
   absl::Status Renew(absl::Duration timeout) const;

@@ -3,7 +3,6 @@
 
 #include "client_cpp/src/connection.h"
 #include "client_cpp/src/stubs.h"
-#include "client_cpp/src/transfers.h"
 #include "proto/wire/local_message.h"
 
 namespace blasd {
@@ -111,7 +110,7 @@ Outcome Connection::FetchOverflow(Outcome outcome) const {
     fetched.Update(CallWithRetries([&] {
       output.data.clear();
       return Download(
-          *this, {buffer, output.type, 0, output.count}, [&](std::span<const std::byte> chunk) {
+          {buffer, output.type, 0, output.count}, [&](std::span<const std::byte> chunk) {
             output.data.append(reinterpret_cast<const char*>(chunk.data()), chunk.size());
             return absl::OkStatus();
           });

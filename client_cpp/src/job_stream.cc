@@ -1,3 +1,4 @@
+// A JobStream over one gRPC call.
 #include <algorithm>
 #include <deque>
 #include <future>
@@ -23,20 +24,18 @@ constexpr size_t kJobsPerMessage = 32;
 constexpr size_t kBytesPerMessage = 12 << 10;
 constexpr absl::Duration kMaxBatchingDelay = absl::Milliseconds(1);
 
-}  // namespace
-
 // Callers write to the call, and `sender_` writes what has stayed in the outbox too long. Answers
 // come in order, so each belongs to the oldest pending job. One thread at a time is the reader: a
 // caller of Run whose job is alone, and otherwise `reader_`.
-class JobStream::Pipeline {
+class Pipeline final : public JobPipeline {
  public:
-  Pipeline(std::shared_ptr<Connection> connection, StreamOptions options)
+  Pipeline(std::shared_ptr<const Connection> connection, StreamOptions options)
       : connection_(std::move(connection)),
         options_(options),
         reader_(&Pipeline::KeepReading, this),
         sender_(&Pipeline::KeepSending, this) {}
 
-  ~Pipeline() {
+  ~Pipeline() override {
     {
       const absl::MutexLock lock(&mutex_);
       closing_ = true;
@@ -46,8 +45,8 @@ class JobStream::Pipeline {
     if (call_ != nullptr) call_->Finish().IgnoreError();
   }
 
-  std::future<Outcome> Submit(const JobRequest& job) { return Send(job, /*waits=*/false); }
-  Outcome Run(const JobRequest& job) { return Send(job, /*waits=*/true).get(); }
+  std::future<Outcome> Submit(const JobRequest& job) override { return Send(job, /*waits=*/false); }
+  Outcome Run(const JobRequest& job) override { return Send(job, /*waits=*/true).get(); }
 
  private:
   // A job that has no answer yet.
@@ -243,7 +242,7 @@ class JobStream::Pipeline {
     return !has_reader_ && (closing_ || !pending_.empty());
   }
 
-  const std::shared_ptr<Connection> connection_;
+  const std::shared_ptr<const Connection> connection_;
   const StreamOptions options_;
 
   // Two locks, because a write can block until the reader has taken some answers.
@@ -268,28 +267,10 @@ class JobStream::Pipeline {
   std::thread sender_;
 };
 
-JobStream::JobStream(std::shared_ptr<Connection> connection, StreamOptions options)
-    : pipeline_(std::make_unique<Pipeline>(std::move(connection), options)) {}
-JobStream::JobStream(JobStream&& other) noexcept = default;
-JobStream& JobStream::operator=(JobStream&& other) noexcept = default;
-JobStream::~JobStream() = default;
+}  // namespace
 
-std::future<Outcome> JobStream::Submit(const GraphSpec& graph, const JobOptions& options) {
-  return pipeline_->Submit(GraphJob{graph, options});
-}
-
-std::future<Outcome> JobStream::Submit(const PreparedGraph& graph, const Bindings& bindings,
-                                       const std::string& request_id) {
-  return pipeline_->Submit(PreparedJob{graph.id(), bindings, request_id});
-}
-
-Outcome JobStream::Run(const GraphSpec& graph, const JobOptions& options) {
-  return pipeline_->Run(GraphJob{graph, options});
-}
-
-Outcome JobStream::Run(const PreparedGraph& graph, const Bindings& bindings,
-                       const std::string& request_id) {
-  return pipeline_->Run(PreparedJob{graph.id(), bindings, request_id});
+std::unique_ptr<JobPipeline> Connection::OpenPipeline(const StreamOptions& options) const {
+  return std::make_unique<Pipeline>(shared_from_this(), options);
 }
 
 }  // namespace blasd

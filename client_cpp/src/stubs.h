@@ -13,7 +13,6 @@
 #include "blasd/error.h"
 #include "blasd/v1/service.grpc.pb.h"
 #include "client_cpp/src/connection.h"
-#include "client_cpp/src/transfers.h"
 #include "proto/wire/graph.h"
 #include "proto/wire/result.h"
 

@@ -1,5 +1,4 @@
-#include "client_cpp/src/transfers.h"
-
+// The calls of a Connection that move a buffer's elements.
 #include <algorithm>
 #include <atomic>
 #include <cstring>
@@ -180,31 +179,22 @@ absl::StatusOr<std::string> ReceiveMemory(const Part& part, std::span<std::byte>
 
 }  // namespace
 
-absl::StatusOr<int64_t> CountElements(DType type, size_t bytes) {
-  if (bytes % SizeOf(type) == 0) return static_cast<int64_t>(bytes / SizeOf(type));
-  return Fail(Error::kInvalidSize, bytes, " bytes are not a whole number of ", Name(type),
-              " elements");
-}
-
-absl::Status Upload(const Connection& connection, const Elements& elements,
-                    const ChunkSource& source) {
-  return Send({connection, elements}, [&](int64_t /*offset*/, int64_t size) {
+absl::Status Connection::Upload(const Elements& elements, const ChunkSource& source) const {
+  return Send({*this, elements}, [&](int64_t /*offset*/, int64_t size) {
     return wire::MakeChunk(v1::UploadRequest::kDataFieldNumber, size, source);
   });
 }
 
-absl::Status Overwrite(const Connection& connection, const Elements& elements,
-                       std::span<const std::byte> bytes) {
-  return SendMemory({connection, elements}, bytes);
+absl::Status Connection::Overwrite(const Elements& elements,
+                                   std::span<const std::byte> bytes) const {
+  return SendMemory({*this, elements}, bytes);
 }
 
-absl::Status Fill(const Connection& connection, const Elements& elements,
-                  std::span<const std::byte> bytes) {
-  return InParts({connection, elements}, [&](const Part& part) { return SendMemory(part, bytes); });
+absl::Status Connection::Fill(const Elements& elements, std::span<const std::byte> bytes) const {
+  return InParts({*this, elements}, [&](const Part& part) { return SendMemory(part, bytes); });
 }
 
-absl::Status Download(const Connection& connection, const Elements& elements,
-                      const ChunkSink& sink) {
+absl::Status Connection::Download(const Elements& elements, const ChunkSink& sink) const {
   std::vector<std::byte> joined;
   const auto take = [&](Pieces pieces, size_t size) {
     const auto address = reinterpret_cast<uintptr_t>(pieces.front().data());
@@ -213,12 +203,11 @@ absl::Status Download(const Connection& connection, const Elements& elements,
     Join(pieces, joined.data());
     return sink(joined);
   };
-  return Receive({connection, elements}, take).status();
+  return Receive({*this, elements}, take).status();
 }
 
-absl::Status Download(const Connection& connection, const Elements& elements,
-                      std::span<std::byte> bytes) {
-  const Part whole = {connection, elements};
+absl::Status Connection::Download(const Elements& elements, std::span<std::byte> bytes) const {
+  const Part whole = {*this, elements};
   if (whole.bytes() >= 2 * kMinBytesPerStream && elements.offset >= 0 &&
       elements.offset <= kMaxElements) {
     std::vector<std::string> versions(kMaxStreams);

@@ -50,8 +50,9 @@ struct AcceptedJob {
 
   Ticket ticket = 0;
   uint64_t owner_id = 0;
-  int64_t overflow_bytes = 0;  // On the device.
-  Charge host_memory;          // For this object and its outcome.
+  bool has_request_id = false;  // So a repeat may ask for its outcome too.
+  int64_t overflow_bytes = 0;   // On the device.
+  Charge host_memory;           // For this object and its outcome.
 
   // What it needs until it is done.
   struct Running {

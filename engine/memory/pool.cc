@@ -25,10 +25,11 @@ void ReturnToPool::operator()(std::byte* address) {
   charge.reset();
 }
 
-Pool::Pool(Backend& backend, int64_t limit)
+Pool::Pool(Backend& backend, int64_t limit, EmptySlabs empty_slabs)
     : backend_(backend),
       limit_(limit),
-      slab_bytes_(AlignDown(std::min(limit / kMinSlabsPerLimit, kMaxSharedSlabBytes))) {}
+      slab_bytes_(AlignDown(std::min(limit / kMinSlabsPerLimit, kMaxSharedSlabBytes))),
+      empty_slabs_(empty_slabs) {}
 
 bool Pool::Fits(int64_t bytes, const Quota& quota) {
   return bytes <= AlignDown(quota.limit() - quota.used());
@@ -73,6 +74,11 @@ void Pool::Free(std::byte* address, int64_t bytes) {
     }
   }
   AddHole(address, bytes);
+
+  if (empty_slabs_ == EmptySlabs::kKeep) return;
+  const auto slab = slabs_.find(address);
+  if (slab == slabs_.end() || slab->second.bytes != bytes) return;
+  ReleaseEmptySlabs(/*spare=*/bytes <= slab_bytes_ ? address : nullptr);
 }
 
 std::byte* Pool::FindHole(int64_t bytes) const {
@@ -101,10 +107,10 @@ absl::StatusOr<std::byte*> Pool::Grow(int64_t bytes) {
   return address;
 }
 
-void Pool::ReleaseEmptySlabs() {
+void Pool::ReleaseEmptySlabs(const std::byte* spare) {
   for (auto slab = slabs_.begin(); slab != slabs_.end();) {
     const auto hole = holes_.find(slab->first);
-    if (hole != holes_.end() && hole->second == slab->second.bytes) {
+    if (slab->first != spare && hole != holes_.end() && hole->second == slab->second.bytes) {
       reserved_ -= RemoveHole(slab->first);
       slab = slabs_.erase(slab);
     } else {

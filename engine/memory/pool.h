@@ -28,11 +28,17 @@ struct ReturnToPool {
 // Device memory, aligned to kernels::kAlignment. It must not outlive its pool.
 using Allocation = std::unique_ptr<std::byte, ReturnToPool>;
 
+// What becomes of a slab when its last allocation is freed.
+enum class EmptySlabs : uint8_t {
+  kKeep,     // It stays until the pool has to grow. For an engine that has the device to itself.
+  kRelease,  // It goes back to the device, except that one of up to 64 MiB stays for small jobs.
+};
+
 // Best fit, with coalescing, over slabs that are reserved as they are needed and that never add up
-// to more than the limit. Thread-safe. Calls block while a slab is being reserved.
+// to more than the limit. Thread-safe. Calls block while a slab is being reserved or released.
 class Pool {
  public:
-  Pool(Backend& backend, int64_t limit);
+  Pool(Backend& backend, int64_t limit, EmptySlabs empty_slabs = EmptySlabs::kKeep);
 
   // Memory that holds whatever its last user left, or MEMORY_ERROR. For zero bytes it is null.
   absl::StatusOr<Allocation> Allocate(int64_t bytes, Quota& quota) ABSL_LOCKS_EXCLUDED(mutex_);
@@ -57,7 +63,8 @@ class Pool {
   std::byte* FindHole(int64_t bytes) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::StatusOr<std::byte*> Grow(int64_t bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  void ReleaseEmptySlabs() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Spares the slab that starts at `spare`, if there is one.
+  void ReleaseEmptySlabs(const std::byte* spare = nullptr) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void AddHole(std::byte* address, int64_t bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   int64_t RemoveHole(std::byte* address) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status Full(int64_t bytes) const;
@@ -65,6 +72,7 @@ class Pool {
   Backend& backend_;
   const int64_t limit_;
   const int64_t slab_bytes_;
+  const EmptySlabs empty_slabs_;
 
   mutable absl::Mutex mutex_;
   absl::btree_map<std::byte*, Reservation> slabs_ ABSL_GUARDED_BY(mutex_);

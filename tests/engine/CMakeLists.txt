@@ -13,26 +13,6 @@ add_executable(engine_test
 target_link_libraries(engine_test PRIVATE blasd_backend blasd_builder blasd_engine GTest::gmock_main)
 add_test(NAME engine COMMAND engine_test)
 
-# Sets `result` to all that `target` links, directly or not.
-function(blasd_linked_libraries result target)
-  set(seen)
-  set(pending ${target})
-  while(pending)
-    list(POP_FRONT pending library)
-    string(REGEX REPLACE "^[$]<LINK_ONLY:(.*)>$" "\\1" library "${library}")
-    if(library IN_LIST seen)
-      continue()
-    endif()
-    list(APPEND seen ${library})
-    if(TARGET ${library})
-      get_property(own TARGET ${library} PROPERTY LINK_LIBRARIES)
-      get_property(passed_on TARGET ${library} PROPERTY INTERFACE_LINK_LIBRARIES)
-      list(APPEND pending ${own} ${passed_on})
-    endif()
-  endwhile()
-  set(${result} ${seen} PARENT_SCOPE)
-endfunction()
-
 blasd_linked_libraries(libraries engine_test)
 add_test(NAME engine_layer
   COMMAND ${BLASD_PYTHON} -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})

@@ -96,6 +96,22 @@ TEST_F(PoolTest, ARepeatedLargeAllocationReusesItsSlab) {
   EXPECT_EQ(backend_.reservations(), 1);
 }
 
+TEST_F(PoolTest, OneThatReleasesKeepsOnlySlabsInUseAndOneSmallSpare) {
+  Pool pool(backend_, kLimit, EmptySlabs::kRelease);
+  std::vector<Allocation> halves;
+  for (int i = 0; i < 6; ++i) halves.push_back(Must(pool.Allocate(kSlab / 2, quota_)));
+  Must(pool.Allocate(kLimit / 2, quota_)).reset();
+  EXPECT_EQ(backend_.reserved(), 3 * kSlab);
+  halves.resize(1);
+  EXPECT_EQ(backend_.reserved(), 2 * kSlab);
+  halves.clear();
+  EXPECT_EQ(backend_.reserved(), kSlab);
+
+  const int before = backend_.reservations();
+  for (int i = 0; i < 3; ++i) Must(pool.Allocate(1, quota_)).reset();
+  EXPECT_EQ(backend_.reservations(), before);
+}
+
 TEST_F(PoolTest, SurvivesADeviceThatIsFull) {
   backend_.FailReservations(Fail(Error::kMemoryError, "the card is full"));
   EXPECT_TRUE(Is(Allocate(1).status(), Error::kMemoryError, "the card is full"));

@@ -19,6 +19,10 @@ target_link_libraries(blasd_numerics_tests PUBLIC blasd_test_support blasd_wire 
 add_executable(numerics_test)
 target_link_libraries(numerics_test PRIVATE blasd_numerics_tests blasd_daemon GTest::gtest_main)
 add_test(NAME numerics_test COMMAND numerics_test)
+# The kernels are the same, so light effort is enough. Only a daemon takes jobs in one message.
+add_test(NAME numerics_test_local COMMAND numerics_test --gtest_filter=-SharedLaunch.*)
+set_tests_properties(numerics_test_local PROPERTIES
+  ENVIRONMENT "BLASD_TEST_TRANSPORT=local;BLASD_TEST_EFFORT=light")
 
 add_executable(large_test large_test.cc)
 target_link_libraries(large_test PRIVATE blasd_test_support blasd_daemon GTest::gtest_main)

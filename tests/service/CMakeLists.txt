@@ -17,6 +17,7 @@ add_executable(service_test
   blas_test.cc
   buffer_test.cc
   chunk_test.cc
+  client_fixture.cc
   daemon_fixture.cc
   daemon_test.cc
   exactly_once_test.cc
@@ -26,11 +27,16 @@ add_executable(service_test
   limits_test.cc
   log_test.cc
   named_buffer_test.cc
-  protocol_test.cc)
+  protocol_test.cc
+  request_id_test.cc)
 target_link_libraries(service_test PRIVATE
-  blasd_client blasd_daemon blasd_engine blasd_wire GTest::gmock_main)
+  blasd_client blasd_daemon blasd_engine blasd_local blasd_wire GTest::gmock_main)
 # Whether threads spin would otherwise depend on the host.
 add_test(NAME service COMMAND service_test)
 set_tests_properties(service PROPERTIES ENVIRONMENT BLASD_SPIN=0)
 add_test(NAME service_spinning COMMAND service_test)
 set_tests_properties(service_spinning PROPERTIES ENVIRONMENT BLASD_SPIN=1)
+# The suites whose fixture is a ClientTest, with no daemon.
+add_test(NAME service_local
+  COMMAND service_test --gtest_filter=BlasTest.*:BufferTest.*:GraphTest.*:JobTest.*:RequestIdTest.*)
+set_tests_properties(service_local PROPERTIES ENVIRONMENT BLASD_TEST_TRANSPORT=local)

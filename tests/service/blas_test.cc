@@ -5,14 +5,14 @@
 #include <complex>
 #include <vector>
 
-#include "tests/service/daemon_fixture.h"
+#include "tests/service/client_fixture.h"
 
 namespace blasd::blas {
 namespace {
 
 using ::testing::ElementsAre;
 using Complex = std::complex<float>;
-using BlasTest = DaemonTest;
+using BlasTest = ClientTest;
 
 TEST_F(BlasTest, EachReductionInEachForm) {
   const Buffer x = Floats({9, 3, 9, -4, 9, 12, 9, 5});

@@ -1,9 +1,11 @@
+#include <algorithm>
 #include <numeric>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "blasd/limits.h"
-#include "tests/service/daemon_fixture.h"
+#include "tests/service/client_fixture.h"
 
 namespace blasd {
 namespace {
@@ -11,7 +13,7 @@ namespace {
 using ::testing::Each;
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
-using BufferTest = DaemonTest;
+using BufferTest = ClientTest;
 
 constexpr int64_t kChunkFloats = kChunkBytes / sizeof(float);
 
@@ -74,7 +76,7 @@ TEST_F(BufferTest, ZerosDoNotShowWhatWasThereBefore) {
 }
 
 TEST_F(BufferTest, ABufferOutlivesItsClient) {
-  const Buffer x = Must(Must(Client::Connect(address())).Upload(std::vector<float>{1, 2}));
+  const Buffer x = Must(NewClient().Upload(std::vector<float>{1, 2}));
   EXPECT_THAT(Read(x), ElementsAre(1, 2));
 }
 
@@ -105,6 +107,36 @@ TEST_F(BufferTest, BadSizesAreRefused) {
   EXPECT_TRUE(Is(client().Zeros(DType::kC128, INT64_MAX / 8).status(), Error::kInvalidSize));
   EXPECT_TRUE(Is(client().Zeros(DType::kF16, kMemoryLimit).status(), Error::kMemoryError));
   EXPECT_OK(client().Zeros(DType::kF16, kMemoryLimit / 2).status());
+}
+
+TEST_F(BufferTest, AnUnknownTypeIsRefused) {
+  const auto unknown = static_cast<DType>(200);
+  const auto source = [](std::span<std::byte>) { return absl::OkStatus(); };
+  for (const absl::Status& status :
+       {client().Zeros(unknown, 1).status(), client().Upload(unknown, Bytes({1})).status(),
+        client().Upload(unknown, 1, source).status()}) {
+    EXPECT_TRUE(Is(status, Error::kNotImplemented, "type is 200"));
+  }
+}
+
+TEST_F(BufferTest, CallbacksGetWholeElementsInOrder) {
+  std::vector<Partial> partials(2 * kChunkBytes / sizeof(Partial) + 7);
+  for (size_t i = 0; i < partials.size(); ++i) partials[i].words.fill(i);
+  const std::span<const std::byte> all = std::as_bytes(std::span(partials));
+  size_t sent = 0;
+  const Buffer x =
+      Must(client().Upload(DType::kPartial, std::ssize(partials), [&](std::span<std::byte> chunk) {
+        EXPECT_EQ(chunk.size() % sizeof(Partial), 0U);
+        std::copy_n(&all[std::exchange(sent, sent + chunk.size())], chunk.size(), chunk.data());
+        return absl::OkStatus();
+      }));
+  std::vector<std::byte> seen;
+  ASSERT_OK(x.Read(1, x.length() - 1, [&](std::span<const std::byte> chunk) {
+    EXPECT_EQ(chunk.size() % sizeof(Partial), 0U);
+    seen.insert(seen.end(), chunk.begin(), chunk.end());
+    return absl::OkStatus();
+  }));
+  EXPECT_TRUE(std::ranges::equal(seen, all.subspan(sizeof(Partial))));
 }
 
 TEST_F(BufferTest, AWriteWithNoRoomToBeStagedChangesNothing) {

@@ -1,6 +1,5 @@
-// A job runs once, however often it is sent.
+// A job runs once, however often a broken connection makes the client send it.
 #include <future>
-#include <thread>
 #include <vector>
 
 #include "blasd/limits.h"
@@ -130,69 +129,6 @@ TEST_F(ExactlyOnceTest, OnceTheDaemonIsKnownToBeGoneJobsAreNotSent) {
   EXPECT_TRUE(Is(remote.Run({}).status, Error::kOutcomeUnknown));
   EXPECT_TRUE(absl::IsUnavailable(remote.Run({}).status));
   EXPECT_TRUE(absl::IsUnavailable(remote.OpenStream().Run({}).status));
-}
-
-TEST_F(ExactlyOnceTest, DuplicatesThatRaceFromSeveralClientsShareOneRun) {
-  const Buffer sum = Floats({0});
-  const Buffer one = Floats({1});
-  Graph count;
-  count.Axpy(1.0, one.All(), sum.All());
-  count.Output("sum", count.Asum(sum.All()));
-  {
-    std::vector<std::jthread> twins(4);
-    for (std::jthread& twin : twins) {
-      twin = std::jthread([&] {
-        JobStream stream = Must(Client::Connect(address())).OpenStream();
-        std::vector<std::future<Outcome>> counted(300);
-        for (int i = 0; i < 300; ++i)
-          counted[i] = stream.Submit(count.spec(), {.request_id = std::to_string(i)});
-        for (int i = 0; i < 300; ++i)
-          ASSERT_THAT(Must(counted[i].get().Reals("sum")), ElementsAre(i + 1));
-      });
-    }
-  }
-  EXPECT_THAT(Read(sum), ElementsAre(300));
-}
-
-TEST_F(ExactlyOnceTest, ARepeatGetsTheFirstOutcomeAndAnotherJobIsRefused) {
-  GraphSpec twice;
-  const JobOptions id = {.request_id = "step 7"};
-  {
-    const Buffer x = Floats({1});
-    twice = ScaleAndMeasure(x.All(), 2);
-    EXPECT_TRUE(
-        Is(client().Run(ScaleAndMeasure(Piece{.n = 1}, 2), id).status, Error::kInvalidPointer));
-    ASSERT_OK(client().Run(twice, id).status);
-    EXPECT_TRUE(
-        Is(client().Run(ScaleAndMeasure(x.All(), 3), id).status, Error::kInvalidValue, "step 7"));
-    EXPECT_TRUE(Is(client().Run(twice, {.check = CheckMode::kOff, .request_id = "step 7"}).status,
-                   Error::kInvalidValue));
-  }
-  EXPECT_THAT(Must(Must(client().Submit(twice, id)).Wait().Reals("norms")), ElementsAre(2));
-  EXPECT_TRUE(Is(client().Run(twice, {.request_id = std::string(kMaxNameBytes + 1, 'a')}).status,
-                 Error::kInvalidSize));
-}
-
-TEST_F(ExactlyOnceTest, AStreamThatIsAskedToStopRunsNothingBehindAFailure) {
-  const Buffer x = Floats({1});
-  const Buffer huge = Floats({3e38F});
-  const GraphSpec twice = ScaleAndMeasure(x.All(), 2);
-  const std::vector<GraphSpec> failures = {ScaleAndMeasure(huge.All(), 2),
-                                           ScaleAndMeasure(Piece{.n = 1}, 2),
-                                           {.outputs = {{.name = "\xff"}}}};
-  for (const GraphSpec& failure : failures) {
-    JobStream stream = client().OpenStream({.stop_on_failure = true});
-    gate_->Hold();
-    auto before = stream.Submit(twice);
-    auto failed = stream.Submit(failure, {.check = CheckMode::kFail});
-    auto behind = stream.Submit(twice);
-    gate_->Release();
-    EXPECT_OK(before.get().status);
-    EXPECT_TRUE(ErrorOf(failed.get().status).has_value());
-    EXPECT_EQ(behind.get().status, Skipped());
-    EXPECT_EQ(stream.Run(twice).status, Skipped());
-  }
-  EXPECT_THAT(Read(x), ElementsAre(8));
 }
 
 TEST_F(ExactlyOnceTest, AStoppedStreamStaysStoppedAcrossACut) {

@@ -2,7 +2,7 @@
 #include <limits>
 #include <vector>
 
-#include "tests/service/daemon_fixture.h"
+#include "tests/service/client_fixture.h"
 
 namespace blasd {
 namespace {
@@ -15,7 +15,7 @@ using ::testing::IsNan;
 constexpr float kInf = std::numeric_limits<float>::infinity();
 constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
 
-class GraphTest : public DaemonTest {
+class GraphTest : public ClientTest {
  protected:
   // Clips `elements` as rows of one, and gives the factor and then the elements.
   std::vector<float> Clipped(const std::vector<float>& elements, double max_norm) {

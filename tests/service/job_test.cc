@@ -1,3 +1,5 @@
+#include <chrono>
+#include <cmath>
 #include <future>
 #include <numeric>
 #include <thread>
@@ -5,13 +7,14 @@
 
 #include "blasd/limits.h"
 #include "engine/jobs/plan_cache.h"
-#include "tests/service/daemon_fixture.h"
+#include "tests/service/client_fixture.h"
 
 namespace blasd {
 namespace {
 
 using ::testing::ElementsAre;
-using JobTest = DaemonTest;
+using JobTest = ClientTest;
+using JobOverGrpcTest = DaemonTest;
 
 constexpr int64_t kManyItems = 2 * kMaxReplyBytes;
 
@@ -48,7 +51,7 @@ TEST_F(JobTest, ThePlanCacheForgetsWhatWasUsedLongestAgo) {
   EXPECT_FALSE(hits(2));
 }
 
-TEST_F(JobTest, ARefusedJobChangesNothingAndTheDaemonGoesOn) {
+TEST_F(JobTest, ARefusedJobChangesNothingAndTheEngineGoesOn) {
   const Buffer x = Floats({3, 4});
   const BufferId freed = Floats({1}).id();
   const auto after_a_scal = [&](NodeSpec bad) {
@@ -63,6 +66,8 @@ TEST_F(JobTest, ARefusedJobChangesNothingAndTheDaemonGoesOn) {
   EXPECT_TRUE(Is(after_a_scal({.operands = {NodeRef{5}}}), Error::kInvalidValue, "nodes[2]"));
   EXPECT_TRUE(
       Is(after_a_scal({.op = static_cast<Op>(200)}), Error::kNotImplemented, "nodes[2].op"));
+  EXPECT_TRUE(Is(client().Run(ScaleAndMeasure(x.All(), 2), {static_cast<CheckMode>(9)}).status,
+                 Error::kNotImplemented, "check"));
   EXPECT_THAT(Must(client().Run(ScaleAndMeasure(x.All(), 1)).Reals("norms")), ElementsAre(5));
 }
 
@@ -137,7 +142,7 @@ TEST_F(JobTest, AStreamKeepsOrderAndGoesOnAfterARefusal) {
   JobStream stream = client().OpenStream();
   std::vector<std::future<Outcome>> refused;
   std::vector<std::future<Outcome>> counted;
-  for (int i = 0; i < 3000; ++i) {
+  for (int i = 0; i < 5000; ++i) {
     counted.push_back(stream.Submit(count.spec()));
     if (i % 100 == 0) refused.push_back(stream.Submit(ScaleAndMeasure(Piece{.n = 1}, 2)));
   }
@@ -147,22 +152,67 @@ TEST_F(JobTest, AStreamKeepsOrderAndGoesOnAfterARefusal) {
   for (auto& future : refused) EXPECT_TRUE(Is(future.get().status, Error::kInvalidPointer));
 }
 
-TEST_F(JobTest, AnswersThatEndTogetherStayWithinGrpcsDefaultLimit) {
-  const Buffer x = Floats(std::vector<float>(kMaxReplyBytes / sizeof(float), -2));
-  const Buffer first = Floats({1});
-  Graph graph;
-  graph.Output("norms", graph.Nrm2(x.Rows(1)));
+TEST_F(JobTest, AStreamsRunIsAnsweredAfterTheJobsBeforeIt) {
+  const Buffer x = Floats({1});
+  const Buffer y = Floats({1});
   JobStream stream = client().OpenStream();
-  gate_->Hold();
-  // The others' answers pile up behind this chain's.
-  for (int i = 0; i < 100; ++i) stream.Submit(ScaleAndMeasure(first.All(), -1));
-  std::vector<std::future<Outcome>> answers(8);
-  for (auto& answer : answers) answer = stream.Submit(graph.spec());
-  WaitUntil([&] { return daemon_->Read().queued_jobs + daemon_->Read().running_jobs == 108; });
-  gate_->Release();
-  for (auto& answer : answers) {
-    EXPECT_TRUE(Must(answer.get().Reals("norms")) == std::vector<double>(x.length(), 2));
+  for (int round = 1; round <= 50; ++round) {
+    const std::future<Outcome> earlier = stream.Submit(ScaleAndMeasure(x.All(), -1));
+    EXPECT_THAT(Must(stream.Run(ScaleAndMeasure(y.All(), 2)).Reals("norms")),
+                ElementsAre(std::ldexp(1, round)));
+    ASSERT_EQ(earlier.wait_for(std::chrono::seconds(0)), std::future_status::ready);
   }
+}
+
+TEST_F(JobTest, AStreamThatIsAskedToStopRunsNothingBehindAFailure) {
+  const Buffer x = Floats({1});
+  const Buffer huge = Floats({3e38F});
+  const GraphSpec twice = ScaleAndMeasure(x.All(), 2);
+  const std::vector<GraphSpec> failures = {ScaleAndMeasure(huge.All(), 2),
+                                           ScaleAndMeasure(Piece{.n = 1}, 2),
+                                           {.outputs = {{.name = "\xff"}}}};
+  for (const GraphSpec& failure : failures) {
+    JobStream stream = client().OpenStream({.stop_on_failure = true});
+    gate_->Hold();
+    auto before = stream.Submit(twice);
+    auto failed = stream.Submit(failure, {.check = CheckMode::kFail});
+    auto behind = stream.Submit(twice);
+    gate_->Release();
+    EXPECT_OK(before.get().status);
+    EXPECT_TRUE(ErrorOf(failed.get().status).has_value());
+    EXPECT_EQ(behind.get().status, Skipped());
+    EXPECT_EQ(stream.Run(twice).status, Skipped());
+  }
+  EXPECT_THAT(Read(x), ElementsAre(8));
+}
+
+TEST_F(JobTest, ThreadsCanShareAStream) {
+  const Buffer sum = Floats({0});
+  const Buffer one = Floats({1});
+  Graph count;
+  count.Axpy(1.0, one.All(), sum.All());
+  for (const bool stop_on_failure : {false, true}) {
+    JobStream stream = client().OpenStream({.stop_on_failure = stop_on_failure});
+    std::vector<std::jthread> workers(3);
+    for (std::jthread& worker : workers) {
+      worker = std::jthread([&] {
+        for (int i = 0; i < 50; ++i) {
+          EXPECT_OK(stream.Run(count.spec()).status);
+          stream.Submit(count.spec());
+        }
+      });
+    }
+  }
+  EXPECT_THAT(Read(sum), ElementsAre(600));
+}
+
+TEST_F(JobTest, AClientThatLeavesTakesItsQueuedJobsWithIt) {
+  const Buffer x = Floats({1});
+  gate_->Hold();
+  Job running = Must(client().Submit(ScaleAndMeasure(x.All(), 2)));
+  Must(NewClient().Submit(ScaleAndMeasure(x.All(), 3)));
+  gate_->Release();
+  EXPECT_THAT(Read(x), ElementsAre(2));
 }
 
 TEST_F(JobTest, ClientsThatShareABufferLoseNoUpdate) {
@@ -174,7 +224,7 @@ TEST_F(JobTest, ClientsThatShareABufferLoseNoUpdate) {
     std::vector<std::jthread> workers;
     for (int worker = 0; worker < 4; ++worker) {
       workers.emplace_back([&] {
-        JobStream stream = Must(Client::Connect(address())).OpenStream();
+        JobStream stream = NewClient().OpenStream();
         for (int i = 0; i < 500; ++i) stream.Submit(count.spec());
       });
     }
@@ -200,7 +250,25 @@ TEST_F(JobTest, ALargeResultArrivesByEveryPathAndLeavesNoBuffer) {
   EXPECT_EQ(Info().buffers, 1);
 }
 
-TEST_F(JobTest, ARequestTooLargeToSendIsInvalidSizeAndSparesTheStream) {
+TEST_F(JobOverGrpcTest, AnswersThatEndTogetherStayWithinGrpcsDefaultLimit) {
+  const Buffer x = Floats(std::vector<float>(kMaxReplyBytes / sizeof(float), -2));
+  const Buffer first = Floats({1});
+  Graph graph;
+  graph.Output("norms", graph.Nrm2(x.Rows(1)));
+  JobStream stream = client().OpenStream();
+  gate_->Hold();
+  // The others' answers pile up behind this chain's.
+  for (int i = 0; i < 100; ++i) stream.Submit(ScaleAndMeasure(first.All(), -1));
+  std::vector<std::future<Outcome>> answers(8);
+  for (auto& answer : answers) answer = stream.Submit(graph.spec());
+  WaitUntil([&] { return daemon_->Read().queued_jobs + daemon_->Read().running_jobs == 108; });
+  gate_->Release();
+  for (auto& answer : answers) {
+    EXPECT_TRUE(Must(answer.get().Reals("norms")) == std::vector<double>(x.length(), 2));
+  }
+}
+
+TEST_F(JobOverGrpcTest, ARequestTooLargeToSendIsInvalidSizeAndSparesTheStream) {
   const Buffer x = Floats({3, 4});
   GraphSpec huge = ScaleAndMeasure(x.All(), 2);
   huge.outputs[0].name.assign(size_t{70} << 20, 'a');
@@ -210,7 +278,7 @@ TEST_F(JobTest, ARequestTooLargeToSendIsInvalidSizeAndSparesTheStream) {
   EXPECT_OK(stream.Submit(ScaleAndMeasure(x.All(), 2)).get().status);
 }
 
-TEST_F(JobTest, ARequestPastGrpcsDefaultLimitIsTaken) {
+TEST_F(JobOverGrpcTest, ARequestPastGrpcsDefaultLimitIsTaken) {
   const Buffer x = Floats({-3, 4});
   Batch items;
   for (int i = 0; i < 400'000; ++i) items.push_back({.buffer = x.id(), .offset = i % 2, .n = 1});
@@ -219,7 +287,7 @@ TEST_F(JobTest, ARequestPastGrpcsDefaultLimitIsTaken) {
   EXPECT_EQ(Must(client().Explain(graph.spec())).reads, 1'600'000);
 }
 
-TEST_F(JobTest, TheInProcessChannelServesEveryKindOfCall) {
+TEST_F(JobOverGrpcTest, TheInProcessChannelServesEveryKindOfCall) {
   const Client embedded = Must(Client::Connect(daemon_->InProcessChannel()));
   const Buffer x = Must(embedded.Upload(std::vector<float>(kManyItems, 1)));
   JobStream stream = embedded.OpenStream();

@@ -6,7 +6,9 @@
 #include <optional>
 #include <utility>
 
+#include "blasd/local.h"
 #include "server/daemon.h"
+#include "tests/support/test_transport.h"
 
 namespace blasd::testing {
 namespace {
@@ -34,7 +36,8 @@ struct DaemonEnvironment : ::testing::Environment {
          .check_numerics = 0});
     ASSERT_OK(started.status());
     daemon = *std::move(started);
-    auto connected = Client::Connect(daemon->InProcessChannel());
+    auto connected = IsLocalTransport() ? OpenLocalClient({.device = backend})
+                                        : Client::Connect(daemon->InProcessChannel());
     ASSERT_OK(connected.status());
     client = *std::move(connected);
   }

@@ -13,8 +13,9 @@
 
 namespace blasd::testing {
 
-// The daemon's in-process channel, and a client on it.
+// The daemon's in-process channel.
 std::shared_ptr<grpc::Channel> TestChannel();
+// A client on that channel or, where BLASD_TEST_TRANSPORT is "local", a local one.
 const Client& TestClient();
 
 // A folder of this program's own, for sockets. It is removed at the end.

@@ -18,7 +18,7 @@ namespace blasd::blas {
 
 // NOLINTBEGIN(google-explicit-constructor): these exist to convert.
 
-// Stands for rocblas_handle. A Client will do, where the daemon's default check mode is wanted.
+// Stands for rocblas_handle. A Client will do, where the engine's default check mode is wanted.
 struct Handle {
   Handle(Client client, JobOptions options = {}) : client(std::move(client)), options(options) {}
 

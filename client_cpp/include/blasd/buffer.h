@@ -1,4 +1,4 @@
-// An array that lives in a daemon.
+// An array that lives on an engine's device: a daemon's, or this process's.
 #pragma once
 
 #include <cstddef>
@@ -18,7 +18,7 @@
 
 namespace blasd {
 
-class Connection;
+class Transport;
 
 // Fills, or takes, the next bytes of a transfer: always whole elements, in order. An error ends
 // the transfer and is returned from it.
@@ -44,7 +44,7 @@ class Buffer {
 
   // Hands the array to the tenant, in place of any that had the name. It stays until it is removed
   // or replaced, after which using it is INVALID_POINTER, or until the daemon stops. No other
-  // thread may be using this object.
+  // thread may be using this object. A local client has no names, and gives NOT_IMPLEMENTED.
   absl::Status Keep(const std::string& name,
                     const std::optional<std::vector<int64_t>>& shape = std::nullopt);
 
@@ -73,10 +73,10 @@ class Buffer {
 
  private:
   friend class Client;
-  Buffer(std::shared_ptr<Connection> connection, BufferId id, DType type, int64_t length);
+  Buffer(std::shared_ptr<Transport> transport, BufferId id, DType type, int64_t length);
   absl::Status Expect(DType type) const;
 
-  std::shared_ptr<Connection> connection_;
+  std::shared_ptr<Transport> transport_;
   BufferId id_;
   DType type_;
   int64_t length_;

@@ -1,4 +1,5 @@
-// A connection to a blasd daemon. This header brings in the whole client.
+// The client of a blasd engine, in a daemon or in this process. This header brings in all of it
+// but blasd/local.h. FindDaemon, CheckHealth and Connect need the library blasd::client.
 #pragma once
 
 #include <cstddef>
@@ -43,14 +44,16 @@ absl::StatusOr<std::optional<std::string>> FindDaemon(const std::string& address
 absl::Status CheckHealth(const std::string& address = "", absl::Duration timeout = absl::Seconds(5),
                          const ConnectOptions& options = {});
 
-// Holds a lease, and renews it for as long as this client, a copy, or anything made from one
-// lives. Thread-safe. Calls block until the daemon has answered.
+// Thread-safe. Calls block until the engine has answered. A daemon's client holds a lease, and
+// renews it for as long as this client, a copy, or anything made from one lives.
 class Client {
  public:
   // Connects to the daemon that FindDaemon gives. UNAVAILABLE if it does not answer.
   static absl::StatusOr<Client> Connect(const std::string& address = "",
                                         const ConnectOptions& options = {});
   static absl::StatusOr<Client> Connect(const std::shared_ptr<grpc::Channel>& channel);
+  // For blasd's own libraries. Programs call Connect, or OpenLocalClient.
+  explicit Client(std::shared_ptr<Transport> transport);
 
   absl::StatusOr<Buffer> Zeros(DType type, int64_t length) const;
 
@@ -63,6 +66,7 @@ class Client {
   absl::StatusOr<Buffer> Upload(DType type, int64_t length, const ChunkSource& source) const;
 
   // The tenant's named buffers; see Buffer::Keep. An unknown name is INVALID_POINTER.
+  // On a local client these three give NOT_IMPLEMENTED.
   absl::StatusOr<Buffer> Open(const std::string& name) const;
   absl::StatusOr<std::vector<NamedBuffer>> List() const;  // In the order of their names.
   absl::Status Remove(const std::string& name) const;
@@ -80,9 +84,7 @@ class Client {
   absl::StatusOr<DaemonInfo> Info() const;
 
  private:
-  explicit Client(std::shared_ptr<Connection> connection);
-
-  std::shared_ptr<Connection> connection_;
+  std::shared_ptr<Transport> transport_;
 };
 
 }  // namespace blasd

@@ -1,4 +1,4 @@
-// Builds a job's graph. Nothing here talks to a daemon; mistakes are reported when it is sent.
+// Builds a job's graph. Nothing here talks to an engine; mistakes are reported when it is sent.
 #pragma once
 
 #include <complex>
@@ -129,7 +129,7 @@ class Graph {
   void StorePartial(std::string name, Value reduction, Destination destination,
                     int64_t first_position = 0);
 
-  // A value from another graph is sent as a reference to no node, which the daemon refuses.
+  // A value from another graph is sent as a reference to no node, which the engine refuses.
   const GraphSpec& spec() const { return spec_; }
 
  private:

@@ -14,12 +14,14 @@
 
 namespace blasd {
 
-class Connection;
+class JobPipeline;
+class Transport;
 
 struct JobOptions {
-  std::optional<CheckMode> check;  // Left out: the daemon's default.
+  std::optional<CheckMode> check;  // Left out: the engine's default.
   // Every job runs at most once, however often the client has to send it. An id of your own extends
-  // that to your repeats, from any client of the tenant: they get the first outcome.
+  // that to your repeats, from any client of the tenant or of the local engine: they get the first
+  // outcome.
   std::string request_id;
 };
 
@@ -28,7 +30,7 @@ struct StreamOptions {
   bool stop_on_failure = false;
 };
 
-// The future of a job that the daemon has accepted. Destroying it forgets the outcome; the job
+// The future of a job that the engine has accepted. Destroying it forgets the outcome; the job
 // still runs. Not thread-safe.
 class Job {
  public:
@@ -48,14 +50,14 @@ class Job {
  private:
   friend class Client;
   friend class PreparedGraph;
-  Job(std::shared_ptr<Connection> connection, uint64_t id);
+  Job(std::shared_ptr<Transport> transport, uint64_t id);
 
-  std::shared_ptr<Connection> connection_;
+  std::shared_ptr<Transport> transport_;
   uint64_t id_;
   std::optional<Outcome> outcome_;
 };
 
-// A graph that the daemon has validated and planned. It does not keep its buffers alive.
+// A graph that the engine has validated and planned. It does not keep its buffers alive.
 // Thread-safe.
 class PreparedGraph {
  public:
@@ -72,13 +74,13 @@ class PreparedGraph {
 
  private:
   friend class Client;
-  PreparedGraph(std::shared_ptr<Connection> connection, uint64_t id);
+  PreparedGraph(std::shared_ptr<Transport> transport, uint64_t id);
 
-  std::shared_ptr<Connection> connection_;
+  std::shared_ptr<Transport> transport_;
   uint64_t id_;
 };
 
-// Sends jobs without waiting for the daemon, which accepts and answers them in order. It outlasts a
+// Sends jobs without waiting for the engine, which accepts and answers them in order. It outlasts a
 // lost connection. Thread-safe. The destructor waits for every answer.
 class JobStream {
  public:
@@ -98,10 +100,9 @@ class JobStream {
 
  private:
   friend class Client;
-  class Pipeline;
-  JobStream(std::shared_ptr<Connection> connection, StreamOptions options);
+  explicit JobStream(std::unique_ptr<JobPipeline> pipeline);
 
-  std::unique_ptr<Pipeline> pipeline_;
+  std::unique_ptr<JobPipeline> pipeline_;
 };
 
 }  // namespace blasd

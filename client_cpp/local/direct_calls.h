@@ -1,0 +1,69 @@
+// The transport that calls an engine in this process.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "absl/base/thread_annotations.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/synchronization/mutex.h"
+#include "client_cpp/local/shared_engine.h"
+#include "client_cpp/src/transport.h"
+
+namespace blasd::local {
+
+// It starts no thread. The destructor cancels its jobs that have not started, as a daemon does for
+// a client that leaves.
+class DirectCalls final : public Transport, public std::enable_shared_from_this<DirectCalls> {
+ public:
+  explicit DirectCalls(std::shared_ptr<SharedEngine> shared);
+  ~DirectCalls() override;
+
+  absl::StatusOr<BufferId> CreateBuffer(DType type, int64_t length,
+                                        bool await_upload) const override;
+
+  absl::Status Upload(const Elements& elements, const ChunkSource& source) const override;
+  absl::Status Overwrite(const Elements& elements, std::span<const std::byte> bytes) const override;
+  absl::Status Fill(const Elements& elements, std::span<const std::byte> bytes) const override;
+  absl::Status Download(const Elements& elements, const ChunkSink& sink) const override;
+  absl::Status Download(const Elements& elements, std::span<std::byte> bytes) const override;
+
+  // Each gives NOT_IMPLEMENTED.
+  absl::Status NameBuffer(BufferId id, const std::string& name,
+                          const std::vector<int64_t>& shape) const override;
+  absl::StatusOr<NamedBuffer> OpenBuffer(const std::string& name) const override;
+  absl::StatusOr<std::vector<NamedBuffer>> ListBuffers() const override;
+  absl::Status RemoveBuffer(const std::string& name) const override;
+
+  Outcome RunJob(const JobRequest& job) const override;
+  std::unique_ptr<JobPipeline> OpenPipeline(const StreamOptions& options) const override;
+  absl::StatusOr<uint64_t> SubmitJob(const JobRequest& job) const override;
+  absl::StatusOr<Outcome> WaitJob(uint64_t id, absl::Duration timeout) const override;
+  absl::StatusOr<bool> IsJobDone(uint64_t id) const override;
+  absl::StatusOr<bool> CancelJob(uint64_t id) const override;
+
+  absl::StatusOr<uint64_t> PrepareGraph(const GraphJob& job) const override;
+  absl::StatusOr<Explanation> ExplainGraph(const GraphJob& job) const override;
+  absl::StatusOr<DaemonInfo> GetInfo() const override;
+
+  void FreeBuffer(BufferId id) const override;
+  void ReleaseJob(uint64_t id) const override;
+  void ReleaseGraph(uint64_t id) const override;
+
+ private:
+  using JobPtr = std::shared_ptr<engine::AcceptedJob>;
+
+  absl::StatusOr<engine::JobRequest> ToEngine(const JobRequest& job) const;
+  JobPtr FindJob(uint64_t id) const ABSL_LOCKS_EXCLUDED(mutex_);
+
+  const std::shared_ptr<SharedEngine> shared_;  // First, so that it outlives the rest.
+  engine::Engine& engine_;
+  engine::BufferStore& buffers_;
+  mutable engine::Owner owner_;
+
+  mutable absl::Mutex mutex_;
+  mutable uint64_t last_job_id_ ABSL_GUARDED_BY(mutex_) = 0;
+  mutable absl::flat_hash_map<uint64_t, JobPtr> jobs_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace blasd::local
