@@ -38,8 +38,8 @@ add_executable(blasd
   workspace.cc)
 target_compile_definitions(blasd PRIVATE BLASD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(blasd PRIVATE
-  blasd_authority blasd_client blasd_conformance blasd_daemon blasd_graph_file blasd_plan blasd_stream
-  absl::str_format absl::synchronization CLI11::CLI11)
+  blasd_authority blasd_client blasd_conformance blasd_daemon blasd_engine blasd_graph_file
+  blasd_local blasd_plan blasd_stream blasd_telemetry absl::str_format absl::synchronization CLI11::CLI11)
 
 # Here rather than beside the other examples, since it reads files as the program does.
 add_executable(blasd_demo ${PROJECT_SOURCE_DIR}/examples/demo.cc)

@@ -42,9 +42,9 @@ absl::Status Health(const InquiryOptions& options) {
 }
 
 absl::Status Info(const InquiryOptions& options) {
-  BLASD_ASSIGN_OR_RETURN(const Session session, Session::Open(options.session));
-  if (session.is_in_process()) Note("no daemon is running; this is what a file command would use");
-  BLASD_ASSIGN_OR_RETURN(const DaemonInfo info, session.client().Info());
+  BLASD_ASSIGN_OR_RETURN(const DeviceClient device, OpenForDevice(options.session));
+  if (device.is_local) Note("no daemon is running; these figures are of an engine in this process");
+  BLASD_ASSIGN_OR_RETURN(const DaemonInfo info, device.client.Info());
   const Json fields = {{"version", info.version},
                        {"backend", info.backend},
                        {"device", info.device},
@@ -67,13 +67,13 @@ absl::Status Info(const InquiryOptions& options) {
 }
 
 absl::Status SelfTest(const SessionOptions& options) {
-  BLASD_ASSIGN_OR_RETURN(const Session session, Session::Open(options));
-  BLASD_ASSIGN_OR_RETURN(const DaemonInfo info, session.client().Info());
+  BLASD_ASSIGN_OR_RETURN(const DeviceClient device, OpenForDevice(options));
+  BLASD_ASSIGN_OR_RETURN(const DaemonInfo info, device.client.Info());
   if (IsOtherBackend(info, options.backend)) {
     return Fail(Error::kInvalidValue, "that would test the running daemon's ", info.backend,
                 " instead; stop the daemon, or leave out --backend");
   }
-  if (conformance::RunSelfTest(session.client(), std::cout)) return absl::OkStatus();
+  if (conformance::RunSelfTest(device.client, std::cout)) return absl::OkStatus();
   return Fail(Error::kInternalError, "the self-test failed; please report the output above");
 }
 

@@ -103,12 +103,12 @@ void AddInquiries(CommandLine& line) {
 
   auto [info, info_options] =
       line.Add<InquiryOptions>("info", "Print the device, memory and counters", "--json", Info);
-  AddSession(info, info_options.session);
+  AddDeviceSession(info, info_options.session);
   AddJson(info, info_options.json);
 
   auto [selftest, session] = line.Add<SessionOptions>(
       "selftest", "Check a device's answers against known ones", "--backend gpu", SelfTest);
-  AddSession(selftest, session);
+  AddDeviceSession(selftest, session);
 }
 
 }  // namespace

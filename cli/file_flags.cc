@@ -29,7 +29,7 @@ void AddFileFlags(Flags flags, Options& options) {
   flags.Repeated("--tensor", input.patterns, "NAME", "Only these tensors; repeats, takes globs");
   flags.Switch("--allow-skipped", input.allow_skipped, "Skip tensors of types that blasd lacks");
   AddJson(flags, options.json);
-  AddSession(flags, options.session);
+  AddFileSession(flags, options.session);
 
   Layout& layout = input.layout;
   for (Flag flag :
@@ -127,7 +127,7 @@ where graph.json holds
   AddJson(flags, options.json);
   flags.Switch("--graphviz", options.graphviz, "Explain, as Graphviz").Excludes("--json");
   AddCheckMode(flags, options.check);
-  AddSession(flags, options.session);
+  AddFileSession(flags, options.session);
 }
 
 void AddName(Flags flags, NamedOptions& options) {

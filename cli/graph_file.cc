@@ -85,7 +85,7 @@ class Parser {
                            " entries, past the limit of ", limit));
   }
 
-  // Applies the daemon's rules. A refusal gets the line of the entry of `list` that it names.
+  // Applies the engine's rules. A refusal gets the line of the entry of `list` that it names.
   absl::StatusOr<engine::ValidJob> Validate(const Field& list) const {
     absl::StatusOr<engine::ValidJob> job =
         inputs_->operands().Validate(graph_.spec, CheckMode::kOff);

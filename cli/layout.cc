@@ -34,7 +34,7 @@ absl::StatusOr<Piece> BlasPiece(int64_t length, const Layout& layout) {
   return piece;
 }
 
-// Applies the daemon's rules, and rewords its refusals for people who gave flags and not pieces.
+// Applies the engine's rules, and rewords its refusals for people who gave flags and not pieces.
 absl::Status CheckBatch(const Piece& piece, const formats::Tensor& tensor, Use use) {
   const absl::StatusOr<engine::ValidPiece> valid =
       engine::ValidatePiece(piece, use.op, 0, {tensor.type.computed_as, tensor.length()});

@@ -65,8 +65,8 @@ absl::Status Get(const NamedOptions& options) {
 }
 
 absl::Status List(const NamedOptions& options) {
-  BLASD_ASSIGN_OR_RETURN(const Session session, Session::Connect(options.session));
-  BLASD_ASSIGN_OR_RETURN(const std::vector<NamedBuffer> buffers, session.client().List());
+  BLASD_ASSIGN_OR_RETURN(const Client client, ConnectToDaemon(options.session));
+  BLASD_ASSIGN_OR_RETURN(const std::vector<NamedBuffer> buffers, client.List());
   Json list = Json::array();
   std::vector<TableRow> rows = {{{"name", "type", "shape", "bytes"}}};
   for (const NamedBuffer& buffer : buffers) {
@@ -87,8 +87,8 @@ absl::Status List(const NamedOptions& options) {
 }
 
 absl::Status Remove(const NamedOptions& options) {
-  BLASD_ASSIGN_OR_RETURN(const Session session, Session::Connect(options.session));
-  return session.client().Remove(PlaceOf(options).substr(1));
+  BLASD_ASSIGN_OR_RETURN(const Client client, ConnectToDaemon(options.session));
+  return client.Remove(PlaceOf(options).substr(1));
 }
 
 }  // namespace blasd::cli

@@ -1,38 +1,35 @@
-// A command's connection: to a daemon if there is one, else to the same service in this process.
+// Where a command computes: in a daemon, or on an engine in this process.
 #pragma once
 
-#include <memory>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "blasd/client.h"
-#include "server/daemon.h"
+#include "engine/backend/open.h"
 
 namespace blasd::cli {
 
 struct SessionOptions {
-  std::string server;  // Empty: $BLASD_SERVER, or else a default socket.
-  std::string certs;   // Empty: $BLASD_CERTS.
-  engine::BackendChoice backend = engine::BackendChoice::kAuto;  // If there is no daemon.
+  std::string server;                                            // Empty: $BLASD_SERVER.
+  std::string certs;                                             // Empty: $BLASD_CERTS.
+  engine::BackendChoice backend = engine::BackendChoice::kAuto;  // For an engine in this process.
 };
 
-// Buffers and jobs made through a session must be destroyed before it.
-class Session {
- public:
-  // Falls back to this process only if no daemon was named, and none listens on a default socket.
-  static absl::StatusOr<Session> Open(const SessionOptions& options);
-  // For work that must outlast this process. With no daemon running, it is an error.
-  static absl::StatusOr<Session> Connect(const SessionOptions& options);
+// The daemon that was named, else the one on a default socket. With none, it is an error.
+absl::StatusOr<Client> ConnectToDaemon(const SessionOptions& options);
 
-  const Client& client() const { return client_; }
-  bool is_in_process() const { return daemon_ != nullptr; }
+// For a command on files alone: the daemon that was named, else an engine in this process. There
+// kAuto is the CPU, which is done with most files before a GPU has opened.
+absl::StatusOr<Client> OpenForFiles(const SessionOptions& options);
 
- private:
-  Session(std::unique_ptr<server::Daemon> daemon, Client client);
-
-  std::unique_ptr<server::Daemon> daemon_;  // First, so that it outlives the client.
-  Client client_;
+struct DeviceClient {
+  Client client;
+  bool is_local;
 };
+
+// For a command about a device: any daemon that can be found, else an engine in this process.
+// There kAuto is the GPU, if there is one.
+absl::StatusOr<DeviceClient> OpenForDevice(const SessionOptions& options);
 
 // Whether the user asked for one back end, and the daemon runs on the other.
 bool IsOtherBackend(const DaemonInfo& info, engine::BackendChoice choice);

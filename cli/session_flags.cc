@@ -8,14 +8,18 @@ Flag AddBackend(Flags flags, engine::BackendChoice& choice, const char* help) {
                                              {{"auto", kAuto}, {"gpu", kGpu}, {"cpu", kCpu}}, help);
 }
 
-void AddServer(Flags flags, SessionOptions& session) {
-  flags.Text("--server", session.server, "ADDRESS",
-             "The daemon; else $BLASD_SERVER, else a default socket");
+void AddServer(Flags flags, SessionOptions& session, const char* help) {
+  flags.Text("--server", session.server, "ADDRESS", help);
   flags.Text("--certs", session.certs, "DIR",
              "A client's certificates, for TCP; else $BLASD_CERTS");
 }
 
-void AddSession(Flags flags, SessionOptions& session) {
+void AddFileSession(Flags flags, SessionOptions& session) {
+  AddServer(flags, session, "A daemon to compute in; else $BLASD_SERVER, else only for an @NAME");
+  AddBackend(flags, session.backend, "Where to compute in this process; auto is the CPU");
+}
+
+void AddDeviceSession(Flags flags, SessionOptions& session) {
   AddServer(flags, session);
   AddBackend(flags, session.backend, "Where to compute if no daemon is running");
 }

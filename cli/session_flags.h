@@ -9,10 +9,12 @@ namespace blasd::cli {
 Flag AddBackend(Flags flags, engine::BackendChoice& choice, const char* help);
 
 // For a command that needs a running daemon.
-void AddServer(Flags flags, SessionOptions& session);
+void AddServer(Flags flags, SessionOptions& session,
+               const char* help = "The daemon; else $BLASD_SERVER, else a default socket");
 
-// For a command that can also compute in this process.
-void AddSession(Flags flags, SessionOptions& session);
+// For commands that call OpenForFiles, and OpenForDevice.
+void AddFileSession(Flags flags, SessionOptions& session);
+void AddDeviceSession(Flags flags, SessionOptions& session);
 
 void AddJson(Flags flags, bool& json);
 

@@ -36,10 +36,10 @@ Workspace::Workspace(SessionOptions options) : options_(std::move(options)) {
 }
 
 absl::StatusOr<Client> Workspace::DaemonClient() {
-  if (!session_) {
-    BLASD_ASSIGN_OR_RETURN(session_, Session::Connect(options_));
+  if (!client_) {
+    BLASD_ASSIGN_OR_RETURN(client_, ConnectToDaemon(options_));
   }
-  return session_->client();
+  return *client_;
 }
 
 absl::StatusOr<formats::TensorFile> Workspace::Open(const std::string& place) {
@@ -100,10 +100,10 @@ absl::Status Workspace::Claim(const std::string& place) {
 absl::Status Workspace::Begin(const char* activity, int64_t total_bytes) {
   KeepFreedMemory();
   progress_.emplace(activity, total_bytes);
-  if (!session_) {
-    BLASD_ASSIGN_OR_RETURN(session_, Session::Open(options_));
+  if (!client_) {
+    BLASD_ASSIGN_OR_RETURN(client_, OpenForFiles(options_));
   }
-  BLASD_ASSIGN_OR_RETURN(streamer_, stream::Streamer::Open(session_->client()));
+  BLASD_ASSIGN_OR_RETURN(streamer_, stream::Streamer::Open(*client_));
   return absl::OkStatus();
 }
 

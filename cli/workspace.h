@@ -1,4 +1,4 @@
-// What a file command works with: its inputs and outputs, the daemon, and the progress bar.
+// What a file command works with: its inputs and outputs, a client, and the progress bar.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +16,8 @@
 
 namespace blasd::cli {
 
-// A place is a file's path, or "@NAME" for a named buffer, which needs a running daemon.
+// A place is a file's path, or "@NAME" for a named buffer, which needs a running daemon. A
+// command that has such a place does all its work in that daemon.
 //
 // A command opens and creates its places, calls Begin, works, calls End, prints its results, and
 // calls Commit. Until then no place changes. It must make its one workspace before any thread
@@ -33,7 +34,7 @@ class Workspace {
   // Has Commit give a finished buffer the name in `place`.
   formats::StorePtr Adopt(const std::string& place, const formats::Shape& shape, Buffer buffer);
 
-  // A client of a running daemon, and never of one in this process.
+  // A client of a running daemon. Call it before Begin, which may otherwise open a local one.
   absl::StatusOr<Client> DaemonClient();
 
   // Each call below counts its `bytes`, or those that it copies, towards `total_bytes`.
@@ -63,7 +64,7 @@ class Workspace {
   absl::Status Claim(const std::string& place);
 
   SessionOptions options_;
-  std::optional<Session> session_;  // Before all that holds a buffer.
+  std::optional<Client> client_;
   std::optional<stream::Streamer> streamer_;
   std::vector<formats::Draft> drafts_;
   std::vector<NamedDraft> named_drafts_;

@@ -67,8 +67,8 @@ absl::Status Bench(const BenchOptions& options) {
     return Fail(Error::kInvalidValue, "-i must be at least 1, and -j at least 0");
   }
   BLASD_ASSIGN_OR_RETURN(const BenchCall call, BenchCall::Of(options.line));
-  BLASD_ASSIGN_OR_RETURN(const Session session, Session::Open(options.session));
-  const Client& client = session.client();
+  BLASD_ASSIGN_OR_RETURN(const DeviceClient device, OpenForDevice(options.session));
+  const Client& client = device.client;
   BLASD_ASSIGN_OR_RETURN(const Buffer x,
                          client.Upload(call.type, call.x.length, BenchData(call.type, Role::kX)));
   BLASD_ASSIGN_OR_RETURN(const Buffer y,

@@ -36,7 +36,7 @@ void AddBenchCommand(CommandLine& line) {
   flags.Number<int64_t>("-i,--iters", options.iterations, "Timed runs; else 10");
   flags.Number<int64_t>("-j,--cold_iters", options.cold_iterations, "Runs before; else 2");
   flags.Number<int>("-v,--verify", options.verify, "1 checks the answers on the host");
-  AddSession(flags, options.session);
+  AddDeviceSession(flags, options.session);
   // Sizes are always 64-bit here, sums never use atomics, and x's type fixes the others.
   constexpr const char* kIgnored = "Accepted, with no effect";
   for (const char* name : {"--api", "--c_type", "--compute_type"}) {

@@ -54,7 +54,7 @@ class Operands {
 
   const ArrayRef& ref(BufferId id) const { return refs_[id]; }
 
-  // By the daemon's rules and in its words, but with no daemon and at any size.
+  // By the engine's rules and in its words, but with no engine and at any size.
   absl::StatusOr<engine::ValidJob> Validate(const GraphSpec& graph, CheckMode check) const;
 
   // The job's graph with one buffer for each array, so that the planner sees which pieces overlap.

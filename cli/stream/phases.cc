@@ -18,7 +18,7 @@ using engine::kNoBatch;
 using engine::Node;
 using engine::ValidPiece;
 
-// These bound a job's memory, and keep its outputs within the daemon's limit.
+// These bound a job's memory, and keep its outputs within the engine's limit.
 constexpr size_t kMaxPhaseBatches = 4;
 constexpr size_t kMaxPhaseNodes = 128;
 

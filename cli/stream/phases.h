@@ -1,6 +1,6 @@
 // Splits a graph into phases. A phase is a run of nodes that can be sent together, one job for each
 // tile of their data. A new phase begins where a node needs other vectors, or a value that is not
-// known until the last tile. The daemon's planner decides how each job runs.
+// known until the last tile. The engine's planner decides how each job runs.
 #pragma once
 
 #include <cstdint>
@@ -52,7 +52,7 @@ struct PhasedGraph {
   std::vector<std::shared_ptr<Array>> outputs;
 };
 
-// Reads no element, and needs no daemon.
+// Reads no element, and needs no engine.
 PhasedGraph SplitIntoPhases(engine::ValidJob job, const Operands& operands, int64_t tile_bytes);
 
 }  // namespace blasd::stream

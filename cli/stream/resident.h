@@ -1,4 +1,4 @@
-// A daemon's buffer, as a store.
+// An engine's buffer, as a store.
 #pragma once
 
 #include <utility>

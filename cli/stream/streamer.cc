@@ -27,7 +27,7 @@ absl::StatusOr<Streamer> Streamer::Open(const Client& client) {
   BLASD_ASSIGN_OR_RETURN(const DaemonInfo info, client.Info());
   const uint64_t share = std::clamp((info.memory_limit - info.memory_used) / kTilesInFreeMemory,
                                     kMinTileBytes, kMaxTileBytes);
-  // A power of two, so that the last bits of a result seldom depend on what else the daemon holds.
+  // A power of two, so that the last bits of a result seldom depend on what else the engine holds.
   return Streamer(client, static_cast<int64_t>(std::bit_floor(share)), info.default_check);
 }
 

@@ -1,4 +1,4 @@
-// Runs a graph over data of any size, by sending it through the daemon in tiles. Data that fits in
+// Runs a graph over data of any size, by sending it through the engine in tiles. Data that fits in
 // one tile is simply one job.
 #pragma once
 
@@ -25,10 +25,10 @@ struct Result {
   std::optional<Finding> failed_check;  // In `fail` mode, the first that found NaN or Inf.
 };
 
-// Holds a few tiles on the host and in the daemon, whatever the size of the data. Not thread-safe.
+// Holds a few tiles on the host and in the engine, whatever the size of the data. Not thread-safe.
 class Streamer {
  public:
-  // Sizes the tiles by the memory that the daemon has left for this tenant.
+  // Sizes the tiles by the memory that the engine has left for this client.
   static absl::StatusOr<Streamer> Open(const Client& client);
 
   // The graph means what it would as one job. Its outputs cannot have destinations, and a merge of
@@ -37,7 +37,7 @@ class Streamer {
   absl::StatusOr<Result> Run(const GraphSpec& graph, const Operands& operands,
                              std::optional<CheckMode> check, const OnProgress& on_progress) const;
 
-  // Moves a small array into the daemon, so that many jobs can read it there.
+  // Moves a small array into the engine, so that many jobs can read it there.
   absl::Status MakeResident(Array& array) const;
 
   absl::Status Copy(const formats::StorePtr& from, const formats::StorePtr& to,

@@ -128,7 +128,7 @@ absl::StatusOr<LoadedTile> LoadedTile::Load(const Client& client, const ArrayRef
   }
   Tile distinct = tile;  // A vector that is repeated is sent once.
   Piece packed = Packed(piece, tile);
-  if (tile.items == 1) packed.stride.reset();  // The daemon's call logs then show a plain call.
+  if (tile.items == 1) packed.stride.reset();  // The engine's call logs then show a plain call.
   if (piece.stride == 0 && tile.items > 1) {
     distinct.items = 1;
     packed.stride = 0;

@@ -1,4 +1,4 @@
-// The part of a batch that one job works on, and how it gets to the daemon and back.
+// The part of a batch that one job works on, and how it gets to the engine and back.
 #pragma once
 
 #include <cstdint>
@@ -26,7 +26,7 @@ struct Tile {
 Tile FirstTile(const ArrayRef& ref, const engine::ValidPiece& piece, int64_t bytes,
                int64_t max_items);
 
-// A tile in the daemon: packed into a buffer of its own, or where it is if the array is resident
+// A tile in the engine: packed into a buffer of its own, or where it is if the array is resident
 // and has no target to go to.
 class LoadedTile {
  public:

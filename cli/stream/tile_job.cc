@@ -88,7 +88,7 @@ void TileJob::StorePartial(uint32_t node, Destination destination, int64_t first
 
 absl::Status TileJob::AddDownload(const Download& download) {
   BLASD_ASSIGN_OR_RETURN(const NodeRef value, ValueOf(download.node));
-  // The daemon gives a merged position only as i64, since it cannot know the vector's length.
+  // The engine gives a merged position only as i64, since it cannot know the vector's length.
   const DType type = IsInteger(download.array->type) ? DType::kI64 : download.array->type;
   spec_.outputs.push_back({absl::StrCat(spec_.outputs.size()), value.index, type});
   downloads_[spec_.outputs.back().name] = &download;

@@ -19,12 +19,43 @@ def test_the_default_socket_from_start_to_stop(alone):
         assert (alone.runtime / "blasd").stat().st_mode & 0o777 == 0o700
         assert alone.ok("health").out == "SERVING\n"
         jobs = alone.json("info")["jobs_finished"]
-        assert alone.values("nrm2", "x.npy") == alone.values("nrm2", "x.npy") == [5]
+        alone.ok("put", "x", "x.npy")
+        assert alone.values("nrm2", "@x") == alone.values("nrm2", "@x") == [5]
         info = alone.json("info")
         assert (info["jobs_finished"], info["graph_cache_hits"]) == (jobs + 2, 0)
         assert daemon.stop() == 0
     assert not (alone.runtime / "blasd/blasd.sock").exists()
     alone.refuses("health", saying=["UNAVAILABLE"])
+
+
+def test_a_file_command_uses_a_daemon_only_if_one_is_named_or_needed(alone):
+    save("x.npy", f32(3, 4))
+    address = f"unix:{alone.runtime}/blasd/blasd.sock"
+
+    def uses_daemon(program, *args):
+        jobs = alone.json("info")["jobs_finished"]
+        program.ok(*args)
+        return alone.json("info")["jobs_finished"] > jobs
+
+    with Daemon(alone):
+        assert not uses_daemon(alone, "nrm2", "x.npy")
+        assert not uses_daemon(alone, "normalize", "x.npy", "-o", "y.npy")
+        assert not uses_daemon(Program(alone.runtime, BLASD_SERVER=""), "check", "x.npy")
+        assert uses_daemon(alone, "nrm2", "x.npy", "--server", address)
+        assert uses_daemon(Program(alone.runtime, BLASD_SERVER=address), "nrm2", "x.npy")
+        assert uses_daemon(alone, "normalize", "x.npy", "-o", "@y")
+        assert uses_daemon(alone, "scal", "@y", "--alpha", 2, "-o", "z.npy")
+
+
+def test_a_file_of_many_tiles_gives_the_same_bits_in_this_process(blasd, alone):
+    save("x.npy", np.random.default_rng(1).standard_normal((3, 3_000_001), dtype=np.float32))
+    here = ["--backend", BACKEND]
+    assert alone.json("check", "x.npy", *here) == blasd.json("check", "x.npy")
+    assert alone.json("iamax", "x.npy", *here) == blasd.json("iamax", "x.npy")
+    for command in (["normalize"], ["clip", "--max-norm", 1]):
+        alone.ok(*command, "x.npy", "-o", "here.npy", *here)
+        blasd.ok(*command, "x.npy", "-o", "there.npy")
+        assert_same(load("here.npy"), load("there.npy"))
 
 
 def test_serve_flags(alone):
@@ -80,11 +111,15 @@ def test_with_no_daemon_a_command_serves_itself(alone):
     assert list(alone.runtime.iterdir()) == []
 
 
-def test_the_in_process_service_reads_rocblas_variables(alone):
+def test_the_engine_in_this_process_reads_rocblas_variables(alone):
     save("x.npy", f32(np.inf))
     strict = Program(alone.runtime, ROCBLAS_CHECK_NUMERICS="4", ROCBLAS_LAYER="2")
     words = ["CHECK_NUMERICS_FAIL", "./rocblas-bench -f nrm2"]
     strict.refuses("nrm2", "x.npy", "--backend", BACKEND, saying=words, status=1)
+    profiled = Program(alone.runtime, ROCBLAS_CHECK_NUMERICS="2", ROCBLAS_LAYER="4")
+    log = profiled.ok("nrm2", "x.npy").err
+    assert "check_numerics" in log
+    assert 'rocblas_function: "rocblas_snrm2"' in log
 
 
 def test_a_named_daemon_that_does_not_answer_is_an_error(blasd, alone):
