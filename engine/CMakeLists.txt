@@ -8,9 +8,11 @@ add_library(blasd_engine
   buffers/coverage.cc
   buffers/handle.cc
   buffers/transfers.cc
+  buffers/view_index.cc
   engine.cc
   jobs/admission.cc
   jobs/job.cc
+  jobs/join_views.cc
   jobs/plan_cache.cc
   jobs/request_ledger.cc
   known_answers.cc)

@@ -66,6 +66,12 @@ absl::StatusOr<BufferId> DirectCalls::CreateBuffer(DType type, int64_t length,
   return buffers_.Publish(std::move(buffer));
 }
 
+absl::StatusOr<BufferId> DirectCalls::CreateView(DType type, std::span<std::byte> bytes,
+                                                 bool read_only) const {
+  BLASD_ASSIGN_OR_RETURN(auto buffer, buffers_.CreateView(type, bytes, read_only));
+  return buffers_.Publish(std::move(buffer));
+}
+
 absl::Status DirectCalls::Upload(const Elements& elements, const ChunkSource& source) const {
   int64_t left = elements.length * SizeOf(elements.type);
   ChunkMemory memory;

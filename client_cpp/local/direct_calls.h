@@ -14,13 +14,15 @@ namespace blasd::local {
 
 // It starts no thread. The destructor cancels its jobs that have not started, as a daemon does for
 // a client that leaves.
-class DirectCalls final : public Transport, public std::enable_shared_from_this<DirectCalls> {
+class DirectCalls : public Transport, public std::enable_shared_from_this<DirectCalls> {
  public:
   explicit DirectCalls(std::shared_ptr<SharedEngine> shared);
   ~DirectCalls() override;
 
   absl::StatusOr<BufferId> CreateBuffer(DType type, int64_t length,
                                         bool await_upload) const override;
+  absl::StatusOr<BufferId> CreateView(DType type, std::span<std::byte> bytes,
+                                      bool read_only) const override;
 
   absl::Status Upload(const Elements& elements, const ChunkSource& source) const override;
   absl::Status Overwrite(const Elements& elements, std::span<const std::byte> bytes) const override;

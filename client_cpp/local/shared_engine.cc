@@ -29,7 +29,7 @@ SharedEngine::SharedEngine(std::unique_ptr<engine::Backend> backend, SharedEngin
                .default_check = options.default_check,
                .observer = observer_.get(),
                .empty_slabs = engine::EmptySlabs::kRelease}),
-      account_(engine_.OpenAccount({}, "this process")) {}
+      account_(engine_.OpenAccount({.views = true}, "this process")) {}
 
 void SharedEngine::ForgetOldRequestIds() {
   const absl::MutexLock lock(&mutex_);

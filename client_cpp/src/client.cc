@@ -43,6 +43,22 @@ absl::StatusOr<Buffer> Client::Upload(DType type, int64_t length, const ChunkSou
   return buffer;
 }
 
+absl::StatusOr<Buffer> Client::View(DType type, std::span<std::byte> bytes) const {
+  return MakeView(type, bytes, /*read_only=*/false);
+}
+
+absl::StatusOr<Buffer> Client::View(DType type, std::span<const std::byte> bytes) const {
+  return MakeView(type, {const_cast<std::byte*>(bytes.data()), bytes.size()}, /*read_only=*/true);
+}
+
+absl::StatusOr<Buffer> Client::MakeView(DType type, std::span<std::byte> bytes,
+                                        bool read_only) const {
+  BLASD_RETURN_IF_ERROR(CheckType(type));
+  BLASD_ASSIGN_OR_RETURN(const int64_t length, CountElements(type, bytes.size()));
+  BLASD_ASSIGN_OR_RETURN(const BufferId id, transport_->CreateView(type, bytes, read_only));
+  return Buffer(transport_, id, type, length);
+}
+
 absl::StatusOr<Buffer> Client::Open(const std::string& name) const {
   BLASD_ASSIGN_OR_RETURN(NamedBuffer named, transport_->OpenBuffer(name));
   Buffer buffer(transport_, named.id, named.type, named.length);

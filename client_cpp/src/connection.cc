@@ -127,6 +127,12 @@ absl::StatusOr<BufferId> Connection::CreateBuffer(DType type, int64_t length,
   return response.buffer_id();
 }
 
+absl::StatusOr<BufferId> Connection::CreateView(DType /*type*/, std::span<std::byte> /*bytes*/,
+                                                bool /*read_only*/) const {
+  return Fail(Error::kNotImplemented,
+              "a daemon cannot view this process's memory; upload it, or use a local client");
+}
+
 absl::Status Connection::NameBuffer(BufferId id, const std::string& name,
                                     const std::vector<int64_t>& shape) const {
   BLASD_RETURN_IF_ERROR(wire::CheckName(name));

@@ -66,6 +66,10 @@ class Transport {
   // It holds zeros or, with `await_upload`, is unusable until Fill or Upload has set it.
   virtual absl::StatusOr<BufferId> CreateBuffer(DType type, int64_t length,
                                                 bool await_upload) const = 0;
+  // A buffer that is the caller's `bytes`, which hold whole elements. FreeBuffer waits for its
+  // jobs.
+  virtual absl::StatusOr<BufferId> CreateView(DType type, std::span<std::byte> bytes,
+                                              bool read_only) const = 0;
 
   // In transfers, `bytes` are just as many as `elements` take. These two set all the elements, or
   // none.

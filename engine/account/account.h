@@ -31,7 +31,7 @@ class Account {
       : work_per_job_(limits.work_per_job),
         quotas_(limits, pool.limit(), holder),
         queue_(quotas_.device_memory),
-        buffers_(backend, pool, scheduler, quotas_),
+        buffers_(backend, pool, scheduler, quotas_, limits.views),
         requests_(quotas_) {}
 
   int64_t work_per_job() const { return work_per_job_; }

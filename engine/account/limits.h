@@ -20,6 +20,9 @@ struct AccountLimits {
   int64_t prepared_graphs = 1 << 14;
   int64_t queued_jobs = 1 << 16;  // Accepted and not yet done.
   int64_t request_ids = 1 << 20;  // Remembered ones.
+
+  // Whether its buffers may view the host program's memory. Only for a user in that program.
+  bool views = false;
 };
 
 }  // namespace blasd::engine

@@ -15,10 +15,18 @@ absl::Status UnknownBuffer(BufferId id) {
       " does not exist; it may have been freed, removed or replaced, or its client may have left");
 }
 
+// As in C++, where a complex number is aligned as its parts are.
+size_t AlignmentOf(DType type) {
+  if (type == DType::kPartial) return alignof(Partial);
+  return IsComplex(type) ? SizeOf(type) / 2 : SizeOf(type);
+}
+
 }  // namespace
 
-absl::Status ReadOnly(BufferId id) {
-  return Fail(Error::kInvalidValue, "buffer ", id, " holds a job's output, and can only be read");
+absl::Status ReadOnly(BufferId id, const DeviceBuffer& buffer) {
+  return Fail(Error::kInvalidValue, "buffer ", id,
+              buffer.view != nullptr ? " views const memory" : " holds a job's output",
+              ", and can only be read");
 }
 
 DeviceBuffer::DeviceBuffer(BufferShape shape, Allocation memory, Content content)
@@ -26,6 +34,13 @@ DeviceBuffer::DeviceBuffer(BufferShape shape, Allocation memory, Content content
       memory(std::move(memory)),
       read_only(content == Content::kOutput),
       coverage(content == Content::kToBeUploaded ? shape.length : 0) {}
+
+DeviceBuffer::DeviceBuffer(DType type, std::shared_ptr<const View> view, bool read_only)
+    : shape{type, std::ssize(view->bytes) / SizeOf(type)},
+      memory(nullptr),
+      view(std::move(view)),
+      read_only(read_only),
+      coverage(0) {}
 
 absl::StatusOr<Allocation> BufferStore::Allocate(int64_t bytes) {
   absl::StatusOr<Allocation> memory = pool_.Allocate(bytes, quotas_.device_memory);
@@ -54,6 +69,23 @@ absl::StatusOr<std::shared_ptr<DeviceBuffer>> BufferStore::Create(BufferShape sh
   return std::make_shared<DeviceBuffer>(shape, std::move(memory), content);
 }
 
+absl::StatusOr<std::shared_ptr<DeviceBuffer>> BufferStore::CreateView(DType type,
+                                                                      std::span<std::byte> bytes,
+                                                                      bool read_only) {
+  if (!allows_views_ || backend_.info().backend != "cpu") {
+    return Fail(Error::kNotImplemented,
+                "only a local client on the CPU can view host memory; upload it instead");
+  }
+  if (bytes.data() == nullptr && !bytes.empty()) {
+    return Fail(Error::kInvalidPointer, "the memory to view is null");
+  }
+  if (reinterpret_cast<uintptr_t>(bytes.data()) % AlignmentOf(type) != 0) {
+    return Fail(Error::kInvalidPointer, "memory that holds ", Name(type),
+                " must start at a multiple of ", AlignmentOf(type), " bytes");
+  }
+  return std::make_shared<DeviceBuffer>(type, views_.Add(bytes), read_only);
+}
+
 absl::StatusOr<BufferId> BufferStore::Publish(std::shared_ptr<DeviceBuffer> buffer) {
   BLASD_ASSIGN_OR_RETURN(Charge slot, quotas_.buffers.Take());
   const BufferId id = NewHandle();
@@ -63,11 +95,16 @@ absl::StatusOr<BufferId> BufferStore::Publish(std::shared_ptr<DeviceBuffer> buff
 }
 
 void BufferStore::Withdraw(BufferId id) {
-  const absl::MutexLock lock(&mutex_);
-  const auto withdrawn = buffers_.extract(id);
-  withdrawn.mapped().buffer->access.set_outlives_owner(false);
-  // Finding just the operands that hold it would cost more than looking the others up again.
-  if (withdrawn.mapped().cached) operands_.clear();
+  std::shared_ptr<const View> view;
+  {
+    const absl::MutexLock lock(&mutex_);
+    const auto withdrawn = buffers_.extract(id);
+    withdrawn.mapped().buffer->access.set_outlives_owner(false);
+    view = withdrawn.mapped().buffer->view;
+    // Finding just the operands that hold it would cost more than looking the others up again.
+    if (withdrawn.mapped().cached) operands_.clear();
+  }
+  if (view != nullptr) views_.AwaitUnused(std::move(view));
 }
 
 absl::StatusOr<std::shared_ptr<DeviceBuffer>> BufferStore::Find(BufferId id) const {
@@ -82,7 +119,7 @@ absl::StatusOr<std::shared_ptr<DeviceBuffer>> BufferStore::Find(BufferId id) con
 
 absl::StatusOr<std::shared_ptr<DeviceBuffer>> BufferStore::FindWritable(BufferId id) const {
   BLASD_ASSIGN_OR_RETURN(std::shared_ptr<DeviceBuffer> buffer, FindAny(id));
-  if (buffer->read_only) return ReadOnly(id);
+  if (buffer->read_only) return ReadOnly(id, *buffer);
   return buffer;
 }
 

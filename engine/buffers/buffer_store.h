@@ -14,6 +14,7 @@
 #include "engine/account/quotas.h"
 #include "engine/backend/backend.h"
 #include "engine/buffers/coverage.h"
+#include "engine/buffers/view_index.h"
 #include "engine/graph/graph.h"
 #include "engine/memory/pool.h"
 #include "engine/scheduler/scheduler.h"
@@ -30,36 +31,64 @@ enum class Content : uint8_t {
 // Shared by its handles and by the work that uses it, so freeing it never disturbs that work.
 struct DeviceBuffer {
   DeviceBuffer(BufferShape shape, Allocation memory, Content content);
+  DeviceBuffer(DType type, std::shared_ptr<const View> view, bool read_only);
 
-  AccessQueue access;
+  std::byte* address() const { return view != nullptr ? view->bytes.data() : memory.get(); }
+  // True for at least one of any two buffers that share memory.
+  bool may_overlap() const { return view != nullptr && view->queues.size() > 1; }
+
+  // Appends what work on it must claim.
+  template <typename Claims>
+  void AddClaims(bool writes, Claims& claims) {
+    if (view == nullptr) return claims.push_back({.queue = &access, .writes = writes});
+    for (const auto& queue : view->queues)
+      claims.push_back({.queue = queue.get(), .writes = writes});
+  }
+
+  AccessQueue access;  // A view has queues of its own instead.
   const BufferShape shape;
+  // Its elements are in one of these.
   const Allocation memory;
+  const std::shared_ptr<const View> view;
   const bool read_only;
   Coverage coverage;
 };
 
-// The buffers of one run of a plan, in the forms that its users take. All are in the graph's order.
+// The buffers of one run of a plan, in the forms that its users take. All but the claims are in the
+// graph's order.
 struct Operands {
   std::vector<std::shared_ptr<DeviceBuffer>> buffers;
   std::vector<BufferId> ids;
   std::vector<Claim> claims;
   std::vector<std::byte*> addresses;
+  bool may_overlap = false;  // As for one of the buffers.
   Charge host_memory;
 };
 
 // Thread-safe. All that it allocates is charged to the account's quotas.
 class BufferStore {
  public:
-  BufferStore(Backend& backend, Pool& pool, Scheduler& scheduler, Quotas& quotas)
-      : backend_(backend), pool_(pool), scheduler_(scheduler), quotas_(quotas) {}
+  BufferStore(Backend& backend, Pool& pool, Scheduler& scheduler, Quotas& quotas, bool allows_views)
+      : backend_(backend),
+        pool_(pool),
+        scheduler_(scheduler),
+        quotas_(quotas),
+        allows_views_(allows_views) {}
+
+  bool allows_views() const { return allows_views_; }
 
   // Device memory with any content.
   absl::StatusOr<Allocation> Allocate(int64_t bytes);
   absl::StatusOr<Allocation> CopyToDevice(std::span<const std::byte> bytes);
 
   // A new buffer has no handle. Publish gives it one, a new one each time, and Withdraw takes back
-  // a handle that was published.
+  // a handle that was published. For a view it blocks until no job or transfer holds the buffer,
+  // so its caller must not hold it either.
   absl::StatusOr<std::shared_ptr<DeviceBuffer>> Create(BufferShape shape, Content content);
+  // A buffer that is the host program's `bytes`, which hold whole elements. Only the CPU's kernels
+  // stay inside their operands, so another back end gives NOT_IMPLEMENTED.
+  absl::StatusOr<std::shared_ptr<DeviceBuffer>> CreateView(DType type, std::span<std::byte> bytes,
+                                                           bool read_only);
   absl::StatusOr<BufferId> Publish(std::shared_ptr<DeviceBuffer> buffer)
       ABSL_LOCKS_EXCLUDED(mutex_);
   void Withdraw(BufferId id) ABSL_LOCKS_EXCLUDED(mutex_);
@@ -90,6 +119,8 @@ class BufferStore {
   Pool& pool_;
   Scheduler& scheduler_;
   Quotas& quotas_;
+  const bool allows_views_;
+  ViewIndex views_;  // Before all that holds a buffer.
 
   mutable absl::Mutex mutex_;
   absl::flat_hash_map<BufferId, Published> buffers_ ABSL_GUARDED_BY(mutex_);
@@ -97,7 +128,7 @@ class BufferStore {
       ABSL_GUARDED_BY(mutex_);
 };
 
-// The refusal of a write to a job's large output.
-absl::Status ReadOnly(BufferId id);
+// The refusal of a write to a buffer that is `read_only`.
+absl::Status ReadOnly(BufferId id, const DeviceBuffer& buffer);
 
 }  // namespace blasd::engine

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "absl/container/inlined_vector.h"
 #include "blasd/error.h"
 #include "blasd/limits.h"
 
@@ -29,8 +30,14 @@ absl::StatusOr<DeviceRange> Locate(const BufferRange& range, const DeviceBuffer&
                   rest, ", the elements from range.offset on");
   }
   return DeviceRange{.length = length,
-                     .address = buffer.memory.get() + range.offset * SizeOf(type),
+                     .address = buffer.address() + range.offset * SizeOf(type),
                      .bytes = length * SizeOf(type)};
+}
+
+absl::InlinedVector<Claim, 1> ClaimsOn(DeviceBuffer& buffer, bool writes) {
+  absl::InlinedVector<Claim, 1> claims;
+  buffer.AddClaims(writes, claims);
+  return claims;
 }
 
 // Makes a failed look-up the fault of the range's buffer.
@@ -63,7 +70,7 @@ absl::Status Transfers::Upload(BufferStore& store, const BufferRange& range, Chu
   // The buffer is in use, so it takes the data in one step, once all of it has come.
   BLASD_ASSIGN_OR_RETURN(const Allocation staging, store.Allocate(target.bytes));
   BLASD_RETURN_IF_ERROR(Receive(read, staging.get(), target.bytes));
-  return scheduler_.WithAccess({.queue = &buffer->access, .writes = true}, abandoned, [&] {
+  return scheduler_.WithAccess(ClaimsOn(*buffer, /*writes=*/true), abandoned, [&] {
     return scheduler_.Observe(backend_.Copy(staging.get(), target.address, target.bytes));
   });
 }
@@ -73,9 +80,10 @@ absl::StatusOr<uint64_t> Transfers::Download(BufferStore& store, const BufferRan
   BLASD_ASSIGN_OR_RETURN(const auto buffer, InRange(store.Find(range.buffer)));
   BLASD_ASSIGN_OR_RETURN(const DeviceRange target, Locate(range, *buffer));
   const int64_t chunk_bytes = ChunkBytesOf(buffer->shape.type);
+  const auto claims = ClaimsOn(*buffer, /*writes=*/false);
   uint64_t version = 0;
-  BLASD_RETURN_IF_ERROR(scheduler_.WithAccess({.queue = &buffer->access}, abandoned, [&] {
-    version = buffer->access.version();
+  BLASD_RETURN_IF_ERROR(scheduler_.WithAccess(claims, abandoned, [&] {
+    version = claims.front().queue->version();
     for (int64_t sent = 0; sent < target.bytes; sent += chunk_bytes) {
       BLASD_RETURN_IF_ERROR(
           write(std::min(chunk_bytes, target.bytes - sent), [&](std::span<std::byte> chunk) {

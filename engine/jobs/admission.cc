@@ -9,6 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "blasd/error.h"
 #include "engine/graph/validate.h"
+#include "engine/jobs/join_views.h"
 #include "engine/plan/plan.h"
 
 namespace blasd::engine {
@@ -91,6 +92,14 @@ absl::StatusOr<BufferShape> Hold(const BufferStore& store, BufferId id,
   return held.emplace_back(std::move(buffer))->shape;
 }
 
+// Views that overlap share queues, and a job may join each queue only once.
+void MergeClaims(std::vector<Claim>& claims) {
+  absl::flat_hash_map<AccessQueue*, bool> writes;
+  for (const Claim& claim : claims) writes[claim.queue] |= claim.writes;
+  claims.clear();
+  for (const auto& [queue, written] : writes) claims.push_back({.queue = queue, .writes = written});
+}
+
 absl::StatusOr<std::shared_ptr<const Operands>> MakeOperands(
     Account& account, const Plan& plan, std::vector<BufferId> ids,
     std::vector<std::shared_ptr<DeviceBuffer>> buffers) {
@@ -103,10 +112,12 @@ absl::StatusOr<std::shared_ptr<const Operands>> MakeOperands(
   operands->addresses.reserve(buffers.size());
   for (size_t i = 0; i < buffers.size(); ++i) {
     const bool writes = plan.first_write[i].has_value();
-    if (writes && buffers[i]->read_only) return ReadOnly(ids[i]);
-    operands->claims.push_back({.queue = &buffers[i]->access, .writes = writes});
-    operands->addresses.push_back(buffers[i]->memory.get());
+    if (writes && buffers[i]->read_only) return ReadOnly(ids[i], *buffers[i]);
+    buffers[i]->AddClaims(writes, operands->claims);
+    operands->addresses.push_back(buffers[i]->address());
+    operands->may_overlap |= buffers[i]->may_overlap();
   }
+  if (operands->may_overlap) MergeClaims(operands->claims);
   operands->ids = std::move(ids);
   operands->buffers = std::move(buffers);
   return operands;
@@ -119,7 +130,10 @@ absl::StatusOr<Admitted> Admission::Admit(const Owner& owner, const JobSource& s
     return AdmitWhole(owner.account(), *graph);
   const auto& run = std::get<PreparedRun>(source);
   BLASD_ASSIGN_OR_RETURN(const auto prepared, owner.FindGraph(run.graph_id));
-  return AdmitRun(owner.account(), *prepared, run.bindings);
+  absl::StatusOr<Admitted> admitted = AdmitRun(owner.account(), *prepared, run.bindings);
+  if (!admitted.ok() || !admitted->operands->may_overlap) return admitted;
+  return WithViewsJoined(owner.account(), prepared->request, prepared->valid.inputs.buffers,
+                         *std::move(admitted));
 }
 
 absl::StatusOr<std::shared_ptr<const Prepared>> Admission::Prepare(Account& account,
@@ -128,19 +142,28 @@ absl::StatusOr<std::shared_ptr<const Prepared>> Admission::Prepare(Account& acco
   BLASD_ASSIGN_OR_RETURN(prepared->slot, account.quotas().prepared_graphs.Take());
   Buffers held;
   BLASD_ASSIGN_OR_RETURN(prepared->valid, Check(account, graph, held));
-  if (observer_.wants_graphs()) prepared->request = graph.spec;
+  if (observer_.wants_graphs() || account.buffers().allows_views()) prepared->request = graph.spec;
   BLASD_ASSIGN_OR_RETURN(
       prepared->host_memory,
       account.TakeHostMemory(HostBytes(prepared->valid.graph) + HostBytes(prepared->request)));
   BLASD_ASSIGN_OR_RETURN(Admitted admitted, PlanFor(account, prepared->valid.graph));
   prepared->planned = std::move(admitted.planned);
+  // Only to refuse it now. Each run joins the views that it has.
+  const std::vector<BufferId>& ids = prepared->valid.inputs.buffers;
+  BLASD_RETURN_IF_ERROR(
+      JoinViews({graph.spec, prepared->valid.graph.check, prepared->planned->plan, ids, ids, held})
+          .status());
   return prepared;
 }
 
 absl::StatusOr<Explanation> Admission::Explain(Account& account, const WholeGraph& graph) const {
   Buffers held;
   BLASD_ASSIGN_OR_RETURN(const ValidJob valid, Check(account, graph, held));
-  return MakePlan(valid.graph).explanation;
+  const Plan plan = MakePlan(valid.graph);
+  const std::vector<BufferId>& ids = valid.inputs.buffers;
+  BLASD_ASSIGN_OR_RETURN(const std::optional<JoinedJob> joined,
+                         JoinViews({graph.spec, valid.graph.check, plan, ids, ids, held}));
+  return joined ? MakePlan(joined->graph).explanation : plan.explanation;
 }
 
 absl::StatusOr<Admitted> Admission::AdmitWhole(Account& account, const WholeGraph& graph) const {
@@ -152,7 +175,9 @@ absl::StatusOr<Admitted> Admission::AdmitWhole(Account& account, const WholeGrap
                          MakeOperands(account, admitted.planned->plan,
                                       std::move(valid.inputs.buffers), std::move(held)));
   admitted.scalars = std::move(valid.inputs.scalars);
-  return admitted;
+  if (!admitted.operands->may_overlap) return admitted;
+  const std::vector<BufferId> ids = admitted.operands->ids;
+  return WithViewsJoined(account, graph.spec, ids, std::move(admitted));
 }
 
 absl::StatusOr<Admitted> Admission::AdmitRun(Account& account, const Prepared& prepared,
@@ -178,6 +203,25 @@ absl::StatusOr<Admitted> Admission::AdmitRun(Account& account, const Prepared& p
   admitted.scalars = std::move(inputs.scalars);
   if (as_prepared) store.CacheOperands(&prepared, admitted.operands);
   return admitted;
+}
+
+absl::StatusOr<Admitted> Admission::WithViewsJoined(Account& account, const GraphSpec& spec,
+                                                    std::span<const BufferId> ids_in_spec,
+                                                    Admitted admitted) const {
+  BLASD_ASSIGN_OR_RETURN(std::optional<JoinedJob> joined,
+                         JoinViews({.spec = spec,
+                                    .check = admitted.planned->graph.check,
+                                    .plan = admitted.planned->plan,
+                                    .ids_in_spec = ids_in_spec,
+                                    .ids = admitted.operands->ids,
+                                    .buffers = admitted.operands->buffers}));
+  if (!joined) return admitted;
+  BLASD_ASSIGN_OR_RETURN(Admitted again, PlanFor(account, std::move(joined->graph)));
+  BLASD_ASSIGN_OR_RETURN(again.operands,
+                         MakeOperands(account, again.planned->plan, std::move(joined->ids),
+                                      std::move(joined->buffers)));
+  again.scalars = std::move(admitted.scalars);
+  return again;
 }
 
 absl::StatusOr<ValidJob> Admission::Check(Account& account, const WholeGraph& graph,

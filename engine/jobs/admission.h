@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -36,6 +37,10 @@ class Admission {
   absl::StatusOr<Admitted> AdmitWhole(Account& account, const WholeGraph& graph) const;
   absl::StatusOr<Admitted> AdmitRun(Account& account, const Prepared& prepared,
                                     const Bindings& bindings) const;
+  // Gives `admitted` another plan and other operands, if it writes views that overlap.
+  absl::StatusOr<Admitted> WithViewsJoined(Account& account, const GraphSpec& spec,
+                                           std::span<const BufferId> ids_in_spec,
+                                           Admitted admitted) const;
   // Fills `held` to match Inputs::buffers.
   absl::StatusOr<ValidJob> Check(Account& account, const WholeGraph& graph, Buffers& held) const;
   // Sets only `planned` and `plan_reused`.

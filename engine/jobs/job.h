@@ -83,7 +83,7 @@ struct Prepared {
   BufferStore& store;
   ValidJob valid;
   std::shared_ptr<const PlannedGraph> planned;
-  GraphSpec request;  // Empty unless the observer wants graphs.
+  GraphSpec request;  // Empty unless the observer wants graphs, or views may have to be joined.
   Charge slot;
   Charge host_memory;
 };

@@ -72,10 +72,10 @@ void Scheduler::Dispatch(std::span<const Ticket> tickets, bool caller_waits) {
   });
 }
 
-absl::Status Scheduler::WithAccess(Claim claim, Abandoned abandoned,
+absl::Status Scheduler::WithAccess(std::span<const Claim> claims, Abandoned abandoned,
                                    absl::FunctionRef<absl::Status()> transfer) {
   mutex_.Lock();
-  const Ticket ticket = Add({.claims = {&claim, 1}});
+  const Ticket ticket = Add({.claims = claims});
   const Entry& entry = entries_.at(ticket);
   const auto decided = [&] {
     mutex_.AssertReaderHeld();

@@ -75,8 +75,8 @@ class Scheduler {
   void Dispatch(std::span<const Ticket> tickets, bool caller_waits = false)
       ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // Blocks until it is the turn of `claim`, and calls `transfer` during that turn.
-  absl::Status WithAccess(Claim claim, Abandoned abandoned,
+  // Blocks until it is the turn of `claims`, and calls `transfer` during that turn.
+  absl::Status WithAccess(std::span<const Claim> claims, Abandoned abandoned,
                           absl::FunctionRef<absl::Status()> transfer) ABSL_LOCKS_EXCLUDED(mutex_);
 
   enum class Stage : uint8_t { kQueued, kRunning, kEnded };

@@ -50,7 +50,7 @@ absl::Status Names::Add(const std::string& name, BufferId id,
   const auto found = account_.buffers().Find(id);
   if (!found.ok()) return Within("buffer_id", found.status());
   engine::DeviceBuffer& buffer = **found;
-  if (buffer.read_only) return Within("buffer_id", engine::ReadOnly(id));
+  if (buffer.read_only) return Within("buffer_id", engine::ReadOnly(id, buffer));
   const auto [type, length] = buffer.shape;
   if (!shape) shape = {length};
   BLASD_RETURN_IF_ERROR(CheckShape(*shape, length));

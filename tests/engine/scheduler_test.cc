@@ -237,7 +237,7 @@ TEST_F(SchedulerTest, DrainingRefusesNewJobsAndEndsTheQueuedAtItsDeadline) {
   backend_.End(1);
   EXPECT_OK(ended_[1]);
   EXPECT_TRUE(scheduler_.Drain(absl::InfiniteFuture()));
-  EXPECT_OK(scheduler_.WithAccess(Reads(0), Never, absl::OkStatus));
+  EXPECT_OK(scheduler_.WithAccess(std::array{Reads(0)}, Never, absl::OkStatus));
 }
 
 TEST_F(SchedulerTest, AFaultFailsRunningQueuedAndLaterWork) {
@@ -248,7 +248,8 @@ TEST_F(SchedulerTest, AFaultFailsRunningQueuedAndLaterWork) {
   backend_.End(2);
   for (const int number : {1, 2, 3}) EXPECT_TRUE(Is(ended_[number], Error::kInternalError, "bus"));
   EXPECT_TRUE(Is(TrySubmit(4, {}, {}).status(), Error::kInternalError));
-  EXPECT_TRUE(Is(scheduler_.WithAccess(Reads(0), Never, absl::OkStatus), Error::kInternalError));
+  EXPECT_TRUE(Is(scheduler_.WithAccess(std::array{Reads(0)}, Never, absl::OkStatus),
+                 Error::kInternalError));
   EXPECT_EQ(faults_, 1);
 }
 
@@ -283,7 +284,7 @@ TEST_F(SchedulerTest, ATransferWaitsForEarlierWritersAndHoldsLaterOnes) {
       if (!waiting.HasBeenNotified()) waiting.Notify();
       return false;
     };
-    return scheduler_.WithAccess(Reads(0), abandoned, [&] {
+    return scheduler_.WithAccess(std::array{Reads(0)}, abandoned, [&] {
       may_go.WaitForNotification();
       return absl::OkStatus();
     });
@@ -300,7 +301,8 @@ TEST_F(SchedulerTest, ATransferWaitsForEarlierWritersAndHoldsLaterOnes) {
 TEST_F(SchedulerTest, AnAbandonedTransferLeavesTheQueue) {
   Submit(1, {Reads(0)});
   const absl::Status status = scheduler_.WithAccess(
-      Writes(0), [] { return true; }, [] { return absl::UnknownError("it must not run"); });
+      std::array{Writes(0)}, [] { return true; },
+      [] { return absl::UnknownError("it must not run"); });
   EXPECT_TRUE(absl::IsCancelled(status)) << status;
   Submit(2, {Reads(0)});
   EXPECT_THAT(backend_.running(), ElementsAre(1, 2));

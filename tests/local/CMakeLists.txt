@@ -1,6 +1,6 @@
 # That this links shows that the local client needs nothing of gRPC's. Some tests make an engine
 # of their own, through headers that need no further library.
-add_executable(local_test local_test.cc)
+add_executable(local_test ../engine/gated_backend.cc local_test.cc view_test.cc)
 target_link_libraries(local_test PRIVATE blasd::local GTest::gmock_main)
 add_test(NAME local COMMAND local_test)
 

@@ -23,6 +23,9 @@ add_test(NAME numerics_test COMMAND numerics_test)
 add_test(NAME numerics_test_local COMMAND numerics_test --gtest_filter=-SharedLaunch.*)
 set_tests_properties(numerics_test_local PROPERTIES
   ENVIRONMENT "BLASD_TEST_TRANSPORT=local;BLASD_TEST_EFFORT=light")
+add_test(NAME numerics_test_views COMMAND numerics_test --gtest_filter=-SharedLaunch.*)
+set_tests_properties(numerics_test_views PROPERTIES
+  ENVIRONMENT "BLASD_TEST_TRANSPORT=local;BLASD_TEST_VIEWS=1;BLASD_TEST_EFFORT=light")
 
 add_executable(large_test large_test.cc)
 target_link_libraries(large_test PRIVATE blasd_test_support blasd_daemon GTest::gtest_main)

@@ -14,6 +14,7 @@ using ::testing::Each;
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 using BufferTest = ClientTest;
+using BufferOverGrpcTest = DaemonTest;
 
 constexpr int64_t kChunkFloats = kChunkBytes / sizeof(float);
 
@@ -175,6 +176,11 @@ TEST_F(BufferTest, RowsAndColumnsNeedALengthThatDivides) {
     EXPECT_TRUE(Is(norms(x.Columns(row_length)).status(), Error::kInvalidSize)) << row_length;
   }
   EXPECT_THAT(Must(norms(Floats({}).Rows(3))), IsEmpty());
+}
+
+TEST_F(BufferOverGrpcTest, ADaemonCannotViewTheCallersMemory) {
+  std::vector<float> elements = {1};
+  EXPECT_TRUE(Is(client().View(elements).status(), Error::kNotImplemented, "a local client"));
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 
 #include "blasd/local.h"
 #include "server/daemon.h"
+#include "tests/support/guarded_views.h"
 #include "tests/support/test_transport.h"
 
 namespace blasd::testing {
@@ -36,10 +37,15 @@ struct DaemonEnvironment : ::testing::Environment {
          .check_numerics = 0});
     ASSERT_OK(started.status());
     daemon = *std::move(started);
-    auto connected = IsLocalTransport() ? OpenLocalClient({.device = backend})
-                                        : Client::Connect(daemon->InProcessChannel());
+    auto connected = Connect(backend);
     ASSERT_OK(connected.status());
     client = *std::move(connected);
+  }
+
+  absl::StatusOr<Client> Connect(const std::string& backend) const {
+    if (!IsLocalTransport()) return Client::Connect(daemon->InProcessChannel());
+    if (Setting("BLASD_TEST_VIEWS", "0") == "1") return OpenClientOfGuardedViews();
+    return OpenLocalClient({.device = backend});
   }
 
   void TearDown() override {

@@ -15,7 +15,8 @@ namespace blasd::testing {
 
 // The daemon's in-process channel.
 std::shared_ptr<grpc::Channel> TestChannel();
-// A client on that channel or, where BLASD_TEST_TRANSPORT is "local", a local one.
+// A client on that channel or, where BLASD_TEST_TRANSPORT is "local", a local one. With
+// BLASD_TEST_VIEWS=1 too, it is on the CPU, and its buffers are views between guard pages.
 const Client& TestClient();
 
 // A folder of this program's own, for sockets. It is removed at the end.

@@ -27,7 +27,8 @@ using ChunkSink = std::function<absl::Status(std::span<const std::byte>)>;
 
 // Owns the array, unless it has a name, and frees it when destroyed; jobs already accepted still
 // finish. It may outlive its Client. Calls block, are thread-safe, and are ordered after the jobs
-// accepted before them.
+// accepted before them. The destructor of a view waits for the jobs that use it, and after that
+// nothing touches the caller's memory.
 class Buffer {
  public:
   Buffer(Buffer&& other) noexcept;

@@ -9,6 +9,7 @@
 #include <ranges>
 #include <span>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -65,6 +66,24 @@ class Client {
   absl::StatusOr<Buffer> Upload(DType type, std::span<const std::byte> bytes) const;
   absl::StatusOr<Buffer> Upload(DType type, int64_t length, const ChunkSource& source) const;
 
+  // A buffer that is the caller's own memory, with no copy. Only a local client on the CPU can make
+  // one; others give NOT_IMPLEMENTED. Jobs can write it unless it is const. The memory must outlive
+  // the buffer, and be left alone while a job uses it.
+  template <std::ranges::contiguous_range Range>
+  absl::StatusOr<Buffer> View(Range&& elements) const {
+    static_assert(std::ranges::borrowed_range<Range>, "A temporary would not outlive its view.");
+    const std::span all(elements);
+    constexpr DType kType = kDTypeOf<std::ranges::range_value_t<Range>>;
+    if constexpr (std::is_const_v<typename decltype(all)::element_type>) {
+      return View(kType, std::span<const std::byte>(std::as_bytes(all)));
+    } else {
+      return View(kType, std::span<std::byte>(std::as_writable_bytes(all)));
+    }
+  }
+  // INVALID_POINTER unless `bytes` are aligned as an element is in C++.
+  absl::StatusOr<Buffer> View(DType type, std::span<std::byte> bytes) const;
+  absl::StatusOr<Buffer> View(DType type, std::span<const std::byte> bytes) const;
+
   // The tenant's named buffers; see Buffer::Keep. An unknown name is INVALID_POINTER.
   // On a local client these three give NOT_IMPLEMENTED.
   absl::StatusOr<Buffer> Open(const std::string& name) const;
@@ -84,6 +103,8 @@ class Client {
   absl::StatusOr<DaemonInfo> Info() const;
 
  private:
+  absl::StatusOr<Buffer> MakeView(DType type, std::span<std::byte> bytes, bool read_only) const;
+
   std::shared_ptr<Transport> transport_;
 };
 
