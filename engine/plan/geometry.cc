@@ -122,7 +122,12 @@ int64_t DepthOf(const PassShape& shape) {
 int64_t FewestLanes(const ValidPiece& piece, const PassShape& shape) {
   if (shape.writes) return kMinLanesToWrite;
   const bool off_lines = piece.inc == 1 && piece.stride * SizeOf(piece.type) % kCacheLineBytes != 0;
-  return off_lines && !shape.paired ? kMinLanesOffCacheLines : kMinLanes;
+  if (!off_lines || shape.paired) return kMinLanes;
+  // A larger group loses more than it gains if it leaves over an eighth of its tiles empty.
+  const int64_t filled = LaneTiles(piece);
+  int64_t lanes = kMinLanesOffCacheLines;
+  while (lanes > kMinLanes && 8 * filled < 7 * DivideUp(filled, lanes) * lanes) lanes /= 2;
+  return lanes;
 }
 
 int64_t ChooseLanes(const ValidPiece& piece, const PassShape& shape) {
