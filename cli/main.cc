@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <optional>
 #include <string>
 #include <string_view>
@@ -18,6 +20,14 @@ namespace {
 
 constexpr int kDataFailedCheck = 1;
 constexpr int kOtherError = 2;
+
+// By default malloc hands the memory of each tile and each gRPC message back to the system, and
+// faults it in again for the next. That costs about a third of the time of a check or an upload.
+void KeepFreedMemory() {
+  constexpr int kBytes = 32 << 20;
+  mallopt(M_MMAP_THRESHOLD, kBytes);
+  mallopt(M_TRIM_THRESHOLD, kBytes);
+}
 
 // A bench line may come quoted, as one argument.
 std::vector<std::string> Arguments(int argc, const char* const* argv) {
@@ -49,6 +59,7 @@ absl::Status Run(int argc, const char* const* argv) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  KeepFreedMemory();
   const absl::Status status = Run(argc, argv);
   blasd::cli::DieIfInterrupted();
   if (status.ok()) return 0;

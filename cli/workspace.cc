@@ -1,7 +1,5 @@
 #include "cli/workspace.h"
 
-#include <malloc.h>
-
 #include <algorithm>
 #include <filesystem>
 #include <functional>
@@ -20,14 +18,6 @@ namespace blasd::cli {
 namespace {
 
 using formats::StorePtr;
-
-// By default malloc hands each tile's memory back to the system, and faults it in again for the
-// next. That took over a third of the processor time of `blasd check` on GPT-2.
-void KeepFreedMemory() {
-  constexpr int kBytes = 32 << 20;
-  mallopt(M_MMAP_THRESHOLD, kBytes);
-  mallopt(M_TRIM_THRESHOLD, kBytes);
-}
 
 }  // namespace
 
@@ -98,7 +88,6 @@ absl::Status Workspace::Claim(const std::string& place) {
 }
 
 absl::Status Workspace::Begin(const char* activity, int64_t total_bytes) {
-  KeepFreedMemory();
   progress_.emplace(activity, total_bytes);
   if (!client_) {
     BLASD_ASSIGN_OR_RETURN(client_, OpenForFiles(options_));

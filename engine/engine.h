@@ -45,10 +45,10 @@ int64_t DefaultMemoryLimit(const Backend& backend);
 class Engine {
  public:
   Engine(Backend& backend, const EngineOptions& options);
-  // Stops.
+  // Calls Stop.
   ~Engine();
 
-  // The account lasts as long as the engine. `holder` is a literal that stands for it in refusals.
+  // The account lasts as long as the engine. `holder`, a string literal, names it in errors.
   Account& OpenAccount(const AccountLimits& limits = {}, const char* holder = "the account")
       ABSL_LOCKS_EXCLUDED(mutex_);
   // Releases the owner's prepared graphs, cancels its queued jobs as Scheduler::CancelAll does, and
@@ -68,7 +68,7 @@ class Engine {
                                                       const JobRequest& request);
 
   // Submit in two steps, so that several jobs can share a launch. After Accept, the caller must
-  // dispatch the job's ticket before it waits for anything. With `caller_waits`, short jobs may
+  // dispatch the job's ticket before it waits for anything. With `caller_waits`, small jobs may
   // finish on the calling thread before Dispatch returns.
   absl::StatusOr<std::shared_ptr<AcceptedJob>> Accept(const Owner& owner,
                                                       const JobRequest& request);

@@ -1,7 +1,7 @@
 // The state that a reduction keeps: how two states merge, and how one becomes the answer.
 //
 // Each is a whole number of 8-byte words, and starts as the state for no elements. Merge is
-// commutative to the bit, so every lane of a butterfly ends with the same result.
+// commutative to the bit, so lanes that exchange states in pairs all end with the same one.
 #pragma once
 
 #include <cmath>
@@ -40,8 +40,8 @@ struct CompensatedSum {
     sum = total;
   }
 
-
-  // Beside an infinite sum the error is NaN.
+  // Once the sum is infinite, the error has become NaN, as Inf - Inf. It is then left out, so that
+  // the result is that infinity.
   BLASD_SHARED Number Result(Op /*op*/) const { return {IsFinite(error) ? sum + error : sum, 0}; }
 };
 
@@ -89,7 +89,7 @@ struct Squares<double> {
     squares.Merge(other.squares);
   }
 
-  // An extended number. Each scale but 1 is the square root of that format's shift.
+  // An extended number. Each scale but 1 is 2^600 or 2^-600, which is half of kExtendedShift.
   BLASD_SHARED Number Result(Op op) const {
     const double root = std::sqrt(squares.Result(op).re);
     const double norm = root * Reciprocal(scale);

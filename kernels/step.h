@@ -33,7 +33,7 @@ struct Ref {
 enum class StepKind : uint8_t {
   // These work on the tile of `operand`. A paired operation takes the other tile as its x.
 
-  // Adds the tile to the state of each of `reductions`, and counts its classes for `check`.
+  // Adds the tile to the state of each of `reductions`, and counts its NaNs and such in `check`.
   kAccumulate,
   // Applies `op` with the alpha in refs[0]. If `stores`, writes the tile back.
   kWrite,
@@ -46,7 +46,7 @@ enum class StepKind : uint8_t {
   kFinish,
   // Applies `op` to refs, and leaves the result at `word`. `check` counts what a load refuses.
   kCompute,
-  // Stores refs[0] at refs[1], and counts its class for `check`. A partial starts at refs[2].
+  // Stores refs[0] at refs[1], and counts a NaN or such in `check`. refs[2] is a first_position.
   kEmit,
 };
 
@@ -55,7 +55,7 @@ inline constexpr int32_t kNoCheck = -1;
 struct StepHeader {
   StepKind kind = StepKind::kAccumulate;
   Op op = Op::kNrm2;
-  uint8_t wire = 0;  // The wire number of `op`, which its partials carry.
+  uint8_t wire = 0;  // The number of `op` in graph.proto, which its partials carry.
   uint8_t operand = 0;
   uint8_t word = 0;
   bool stores = false;

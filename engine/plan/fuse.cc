@@ -17,8 +17,8 @@ namespace {
 // Each task may have a pass of its own: a node, two checks of its inputs, and the outputs.
 using PassSet = std::bitset<3 * kMaxNodes + kMaxOutputs>;
 
-// Its checks, and itself. A reduction also needs a step that finishes it, and a copy for other
-// passes.
+// The most steps that a task adds: its checks, itself, and for a value, a step that finishes it and
+// one that keeps it for other passes.
 int MostSteps(const Task& task) {
   if (task.kind != Task::Kind::kNode) return 1;
   const auto checks = std::ranges::count_if(task.before, [](int check) { return check != kNone; });
@@ -129,7 +129,8 @@ class Fuser {
     }
   }
 
-  // Geometry follows the first operand, and only the second can be a query.
+  // Geometry follows the first operand, and only the second can be a query: one vector that
+  // every item is multiplied with.
   void PutRepeatedOperandSecond(Pass& pass) const {
     if (!pass.paired() || pass.on_chip()) return;
     if (list_.sources[pass.sources[0]].bytes < list_.sources[pass.sources[1]].bytes) {

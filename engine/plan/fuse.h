@@ -1,4 +1,4 @@
-// The planner's second stage: which tasks share a trip through memory.
+// The planner's second phase: which tasks share a trip through memory.
 #pragma once
 
 #include <array>

@@ -7,7 +7,8 @@
 namespace blasd::engine {
 namespace {
 
-// A "ratio" below is a job's time over its memory floor, for 1 GiB of f32 on an H200 (blasd_bench).
+// A "ratio" below is a job's time over the time just to move its bytes. Unless a figure says
+// otherwise, it is from blasd_bench, for 1 GiB of f32 on an H200.
 
 // Finishing an item costs as much as reading a tile or two, so each lane reads several tiles of a
 // row. Rows of 1024 have a ratio of 1.05 with four. With eight it is 1.07, because a group is then
@@ -37,8 +38,9 @@ constexpr int64_t kShortBelowPackets = 128;
 // In that kernel, and in one that writes, a row of up to this many packets goes to a single lane.
 // For reading, one lane is 26% faster than two at 16 f32, and 24% slower at 32.
 constexpr int64_t kMaxPacketsAlone = 6;
-// It also takes more units at a time, so that every lane of a group gets an item to finish. Rows of
-// 257 have a ratio of 1.37 with this many draws in a launch, and 1.43 with twice as many.
+// The short-row kernel takes more units at a time, so that every lane of a group gets an item to
+// finish. Rows of 257 have a ratio of 1.37 with this many draws in a launch, and 1.43 with twice as
+// many.
 constexpr int64_t kTargetShortDraws = 4096;
 constexpr int64_t kMaxShortUnitsPerDraw = 64;
 

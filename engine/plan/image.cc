@@ -55,7 +55,7 @@ int64_t ImageBuilder::Append(std::span<const T> entries) {
   static_assert(sizeof(T) % sizeof(int64_t) == 0, "The next table must stay aligned.");
   const auto offset = static_cast<int64_t>(tables_.size());
   const std::span bytes = std::as_bytes(entries);
-  // A long table is followed by a few short ones and the launch parameters, which must not move it.
+  // Leaves room after a long table, so that the few short ones that follow do not copy it.
   if (bytes.size() > tables_.capacity()) tables_.reserve(offset + bytes.size() + bytes.size() / 16);
   tables_.insert(tables_.end(), bytes.begin(), bytes.end());
   return offset;

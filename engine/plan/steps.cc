@@ -75,7 +75,7 @@ class StepWriter {
     return OperandOf(task, task.sources[1] == kNone ? 0 : 1);
   }
 
-  // An extended value is read as its nearest f64, unless `whole` asks for both its words.
+  // An extended value is read as its nearest f64, unless `whole` asks for its full range.
   Ref RefToValue(uint32_t user_node, bool whole) const {
     const int node = list_.origins[user_node];
     const auto word = words_.of_node.find(node);

@@ -14,7 +14,7 @@ namespace {
 struct Access {
   int footprint;
   bool writes;
-  bool in_tile;  // Through a tile that stays true to memory while other tasks share it.
+  bool in_tile;  // Through a tile that always matches memory, so that tasks may share it.
 };
 
 std::vector<bool> FindLiveNodes(const Graph& graph) {
@@ -117,7 +117,8 @@ class TaskLister {
     return entry->second;
   }
 
-  // A value gets its second word only if some node makes use of it.
+  // An extended number (kernels/extended.h) takes two words, so a value is one only if a node uses
+  // its range.
   void MarkExtended(const std::vector<int>& nodes) {
     list_.extended.resize(graph_.nodes.size());
     for (const int index : nodes) {
@@ -182,7 +183,7 @@ class TaskLister {
     return AddCheck({.node = static_cast<uint32_t>(node), .operand = side == 0 ? "x" : "y"}, batch);
   }
 
-  // No node can write what a guarded one reads, so those may run before all others.
+  // No node can write a guard's input, so the guards may run before all other nodes.
   void AddGuardsFirst(const std::vector<int>& nodes) {
     for (const int node : nodes) {
       if (!IsGuarded(graph_, graph_.nodes[node])) continue;

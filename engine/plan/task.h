@@ -1,4 +1,4 @@
-// The planner's first stage: what must be done, and what must come before what.
+// The planner's first phase: what must be done, and what must come before what.
 #pragma once
 
 #include <array>
@@ -16,7 +16,7 @@ inline constexpr int kNone = -1;
 // Something that a pass can read: a batch, or a node's value or partials as one vector.
 struct Source {
   ValidBatch pieces;
-  int value = kNone;  // The node, if it is not a batch.
+  int value = kNone;  // The node whose value is read, or kNone for a batch.
   int64_t bytes = 0;  // In buffers, counting a repeated vector once.
   bool wide = false;  // Some of it is 64-bit data.
 

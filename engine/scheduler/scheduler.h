@@ -62,7 +62,7 @@ class Scheduler {
  public:
   // `on_fault` is called once, at the first device fault.
   Scheduler(Backend& backend, Pool& pool, std::function<void(const absl::Status&)> on_fault);
-  // Stops. No call may be in progress.
+  // Calls Stop. No call may be in progress.
   ~Scheduler();
 
   // Gives `work` its place in the order. It calls nothing, so the caller may hold locks, and must
@@ -71,7 +71,7 @@ class Scheduler {
   // scratch in use, and then fails with MEMORY_ERROR.
   absl::StatusOr<Ticket> Enqueue(Work work) ABSL_LOCKS_EXCLUDED(mutex_);
   // No job starts until it is dispatched; jobs dispatched in one call can share a launch. It does
-  // not wait for the device, except that with `caller_waits` short jobs may finish on this thread.
+  // not wait for the device, except that with `caller_waits` small jobs may finish on this thread.
   void Dispatch(std::span<const Ticket> tickets, bool caller_waits = false)
       ABSL_LOCKS_EXCLUDED(mutex_);
 

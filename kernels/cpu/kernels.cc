@@ -163,7 +163,7 @@ class Worker {
   }
 
   // Does the lone write and its checks in one loop, for as many of `n` elements as have nothing to
-  // report. Tiles take up to twice as long.
+  // report. Going tile by tile takes up to twice as long.
   int64_t WriteWhileNormal(int64_t position, int64_t n) {
     using Real = typename E::Real;
     const Step& write = *lone_write_;

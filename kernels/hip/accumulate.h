@@ -28,7 +28,7 @@ class Accumulation {
         range_(range),
         totals_(totals) {}
 
-  // `lower_bound` is as Magnitudes has it.
+  // `lower_bound` is from Magnitudes::LowerBoundOf.
   BLASD_DEVICE void Of(const Tile<kType>& tile, uint32_t lower_bound,
                        const ThreadItem& mine) const {
     const Magnitudes magnitudes(tile, range_, lower_bound);
@@ -43,7 +43,7 @@ class Accumulation {
     }
   }
 
-  // If not, AddCommon is all that the step needs.
+  // Whether the step has a reduction that AddCommon does not cover.
   BLASD_DEVICE bool AsksForRare() const { return Asked(kRare); }
 
   // `M` is Magnitudes or F32Magnitudes.

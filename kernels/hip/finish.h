@@ -1,4 +1,4 @@
-// The second stage for items that were split: gathers their spans' states.
+// The last phase for items that were split: gathers their spans' states.
 #pragma once
 
 #include <cstdint>

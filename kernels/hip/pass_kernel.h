@@ -11,8 +11,8 @@
 
 namespace blasd::kernels {
 
-// The fewest with which a kernel's common paths do not spill. Reads need all the warps that they
-// can get to keep enough bytes in flight, yet one spill in the loop costs 8% (H200).
+// The fewest registers with which a kernel's common paths do not spill. Reads need all the waves
+// they can get to keep enough bytes in flight, yet one spill in the loop costs 8% (H200).
 constexpr int RegistersFor(KernelKind kind) {
   if (kind == KernelKind::kRead || kind == KernelKind::kShort) return 64;
   return kind == KernelKind::kWrite ? 80 : 128;

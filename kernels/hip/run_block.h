@@ -13,7 +13,7 @@
 
 namespace blasd::kernels {
 
-// Often enough that a block's counts cannot pass 32 bits.
+// How often a block adds its 32-bit check counts to the run's, so that they cannot overflow.
 inline constexpr uint32_t kDrawsPerFlush = (int64_t{1} << 31) / kMaxDrawElements;
 
 BLASD_DEVICE void BindRef(const Block& block, const RunTable& table, const Ref& ref, bool read,
@@ -59,7 +59,7 @@ BLASD_DEVICE void BindPiece(BlockState& state, const RunTable& table, const Laun
     piece.lane_shift = piece.finish_lane_shift;
     piece.spread_shift = 0;
   }
-  
+
   state.piece_end =
       index + 1 == params.pieces ? params.units : FirstUnit(pieces[index + 1], finishing);
   BLASD_UNROLL
@@ -69,8 +69,8 @@ BLASD_DEVICE void BindPiece(BlockState& state, const RunTable& table, const Laun
   }
 }
 
-// Returns false if the block has no run, or its launch is stopped or idle. Different waves fetch
-// the steps and the piece, so that their waits overlap.
+// Returns false if the block has no job, an earlier stage failed, or its alpha changes nothing.
+// Different waves fetch the steps and the piece, so that their waits overlap.
 BLASD_DEVICE bool BindLaunch(const Block& block, GpuTable* run, int launch) {
   BlockState& state = block.state();
   const bool binds_piece = threadIdx.x == kBlockThreads - 1;

@@ -51,7 +51,7 @@ class ShortShare {
     });
   }
 
-  // Loads the share into `tile`, trimmed, and gives its lower bound as Magnitudes has it.
+  // Loads the share into `tile`, trimmed, and gives Magnitudes::LowerBoundOf it.
   BLASD_DEVICE uint32_t Load(Tile<kType>& tile) {
     constexpr uint32_t kNormal = 0x3f3f3f3f;  // In every format.
     BLASD_UNROLL

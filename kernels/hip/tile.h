@@ -18,7 +18,7 @@ struct alignas(kPacketBytes) Packet {
   uint32_t words[kPacketWords];
 };
 
-// Which of an item's elements a lane holds. They come in runs of one 16-byte packet, with the runs
+// Which of an item's elements a lane holds. They come one packet at a time, with the packets
 // of the other lanes of its wave in between.
 template <DType kType>
 class TileRange {
@@ -90,8 +90,8 @@ struct TileAddress {
   int64_t inc;
 };
 
-// It has only the packets that reach into the item, but at least one, and each loop over it stops
-// after them. Once it is trimmed, their other elements are zeros.
+// A lane's tile holds only the packets that reach into the item, but at least one, and each loop
+// over it stops after them. Once it is trimmed, their elements outside the item are zeros.
 template <DType kElementType>
 class Tile {
  public:
@@ -137,15 +137,15 @@ class Tile {
     return {part(element), 0};
   }
 
-  // Calls `use(k)` for the item's elements in order. The way out after each run also stops the
-  // compiler from unpacking the whole tile ahead, into registers that it does not have.
+  // Calls `use(k)` for the item's elements in order. The early exit after each packet also stops
+  // the compiler from unpacking the whole tile ahead, into registers that it does not have.
   template <typename Use>
   BLASD_DEVICE void ForEachElement(const TileRange<kType>& range, Use use) const {
     const int begin = Opaque(range.begin());
     const int end = Opaque(range.end());
     BLASD_UNROLL
     for (int k = 0; k < kElements; ++k) {
-      // With a way out at every element, clang makes a loop of it, and the tile leaves registers.
+      // With an exit at every element, clang makes a loop of it, and the tile leaves registers.
       if (k % Greatest(kRun, 2) == 0 && k >= end) return;
       if (range.Holds(k, begin, end)) use(k);
     }

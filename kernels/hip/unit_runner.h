@@ -52,7 +52,7 @@ class UnitRunner {
   struct Operand {
     T tile;
     uintptr_t address;     // Of the tile's element 0.
-    uint32_t lower_bound;  // As Magnitudes has it.
+    uint32_t lower_bound;  // On the bits of the tile's magnitudes.
   };
 
   BLASD_DEVICE UnitRunner(const Block& block, uint32_t unit)
@@ -69,7 +69,7 @@ class UnitRunner {
     } else if (block_.params().tile_steps > 0) {
       RunTiles(place().span);
     }
-    if constexpr (kWide) return;  // On chip, every step is a tile's.
+    if constexpr (kWide) return;  // Its items stay on chip, so RunTiles ran every step.
     BoundStep* steps = block_.state().steps;
     const int count = block_.params().steps;
     const bool whole = piece().spans == 1;
@@ -186,7 +186,7 @@ class UnitRunner {
     }
     const Op op = kPaired ? header.op : Op::kScal;
     const Number alpha = block_.ReadFirst(step, mine_);
-    
+
     const bool changes = !ChangesNothing(op, alpha);
     if (changes) {
       ForEachFactor<E>(alpha, header.extended, [&](Number factor) {
@@ -229,7 +229,7 @@ class UnitRunner {
   ThreadItem mine_;
   TileRange<kType> range_;
   Operand x_;
-  Operand y_;  // In a wide pass, the tile after x_.
+  Operand y_;  // In a kWide kernel, the item's second tile.
 };
 
 }  // namespace blasd::kernels
