@@ -18,7 +18,7 @@ BLASD_DEVICE Extreme<Real> FindExtremeValue(const T& tile, const TileRange<T::kT
     const Real x = tile.part(k);
     // A NaN fails this comparison, and so takes the lead. Nothing then takes it from that one.
     const bool no_better = kSmallest ? x >= best : x <= best;
-    if (no_better || best != best) return;
+    if (no_better || best != best) return;  // NOLINT(misc-redundant-expression)
     best = x;
     first = k;
   });
