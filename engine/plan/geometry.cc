@@ -23,11 +23,6 @@ constexpr int64_t kMinLanes = 4;
 // Writes are fastest when a whole wave covers one stretch of memory: scal has a ratio of 1.09 with
 // 32 lanes and 1.14 with 16.
 constexpr int64_t kMinLanesToWrite = kernels::kWaveLanes;
-// Rows that do not start on cache lines need larger groups, so that fewer loads straddle two lines.
-// Rows of 1000 have a ratio of 1.11 with 16 lanes and 1.16 with eight, or 1.11 and 1.28 with a
-// query (H100).
-constexpr int64_t kCacheLineBytes = 128;
-constexpr int64_t kMinLanesOffCacheLines = 16;
 // The columns that a block reads side by side: a 128-byte cache line of f32.
 constexpr int64_t kColumnsPerBlock = 32;
 // Columns that must stay on chip may go down to this, which still fills a 32-byte sector of f32.
@@ -121,17 +116,6 @@ int64_t DepthOf(const PassShape& shape) {
   return std::clamp<int64_t>(DivideUp(shape.bytes, kTargetUnits * kBlockTileBytes), 1, kMaxDepth);
 }
 
-int64_t FewestLanes(const ValidPiece& piece, const PassShape& shape) {
-  if (shape.writes) return kMinLanesToWrite;
-  const bool off_lines = piece.inc == 1 && piece.stride * SizeOf(piece.type) % kCacheLineBytes != 0;
-  if (!off_lines || shape.paired) return kMinLanes;
-  // A larger group loses more than it gains if it leaves over an eighth of its tiles empty.
-  const int64_t filled = LaneTiles(piece);
-  int64_t lanes = kMinLanesOffCacheLines;
-  while (lanes > kMinLanes && 8 * filled < 7 * DivideUp(filled, lanes) * lanes) lanes /= 2;
-  return lanes;
-}
-
 int64_t ChooseLanes(const ValidPiece& piece, const PassShape& shape) {
   const int64_t for_one_tile = RoundUpToPowerOfTwo(LaneTiles(piece));
   if (shape.short_items && IsGathered(piece)) return 1;
@@ -142,7 +126,7 @@ int64_t ChooseLanes(const ValidPiece& piece, const PassShape& shape) {
   const int64_t wanted = RoundDownToPowerOfTwo(
       DivideUp(LaneTiles(piece),
                std::min(DepthOf(shape), shape.has_query ? kTilesPerLaneWithQuery : kTilesPerLane)));
-  const int64_t fewest = FewestLanes(piece, shape);
+  const int64_t fewest = shape.writes ? kMinLanesToWrite : kMinLanes;
   const int64_t to_fill_a_block = kernels::kBlockThreads / RoundUpToPowerOfTwo(piece.count);
   return std::min({for_one_tile, std::max({fewest, wanted, to_fill_a_block}), MostLanes(piece)});
 }

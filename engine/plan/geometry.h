@@ -14,7 +14,6 @@ struct PassShape {
   bool writes = false;
   bool short_items = false;  // It is a pass of KernelKind::kShort.
   bool has_query = false;
-  bool paired = false;    // It has a second operand that is not a query.
   int tiles_on_chip = 0;  // If not 0, each item must be just this many tiles.
   int64_t bytes = 0;      // Of one operand's elements, over all the pieces.
 };

@@ -127,7 +127,6 @@ int ImageBuilder::AddPass(const Pass& pass, const Words& words, const StepList& 
                   .short_items = !writes && !pass.paired() && !pass.merges &&
                                  HasOneWordResults(steps) && AreShort(pieces),
                   .has_query = query_words > 0,
-                  .paired = pass.paired() && query_words == 0,
                   .tiles_on_chip = pass.tiles_on_chip};
   for (const ValidPiece& piece : pieces) shape.bytes += piece.n * piece.count * SizeOf(piece.type);
   const auto [entry, is_new] = made_.try_emplace(

@@ -29,7 +29,8 @@ class Accumulation {
         totals_(totals) {}
 
   // `lower_bound` is from Magnitudes::LowerBoundOf.
-  BLASD_DEVICE void Of(const Tile<kType>& tile, uint32_t lower_bound,
+  template <bool kShort>
+  BLASD_DEVICE void Of(const Tile<kType, kShort>& tile, uint32_t lower_bound,
                        const ThreadItem& mine) const {
     const Magnitudes magnitudes(tile, range_, lower_bound);
     AddCommon(magnitudes, mine);

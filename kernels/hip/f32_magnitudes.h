@@ -23,7 +23,7 @@ class F32Magnitudes {
   template <typename Ask>
   BLASD_DEVICE auto AskAgain(Ask ask) const {
     Share share = share_.Afresh();
-    Tile<DType::kF32> tile;
+    ShortTile<DType::kF32> tile;
     const uint32_t lower_bound = share.Load(tile);
     return ask(Magnitudes(tile, share.range(), lower_bound));
   }

@@ -31,7 +31,7 @@ class Magnitudes {
     uint32_t as_signed = At(tile, 0);
     BLASD_UNROLL
     for (int i = 1; i < kWords; ++i) {
-      if (tile.EndsAt(i, kWords)) break;
+      if (tile.IsPastItem(i, kWords)) break;
       as_unsigned = Parts::Min(as_unsigned, At(tile, i));
       as_signed = Parts::SignedMin(as_signed, At(tile, i));
     }
@@ -186,7 +186,7 @@ class Magnitudes {
     uint32_t below = ~uint32_t{0};  // Twice the smallest magnitude but zero, less one.
     BLASD_UNROLL
     for (int i = 0; i < kWords; ++i) {
-      if (tile_.EndsAt(i, kWords)) break;
+      if (tile_.IsPastItem(i, kWords)) break;
       const uint32_t twice = Parts::Add(At(tile_, i), At(tile_, i));
       nonzero += Parts::Min(twice, ones);
       below = Parts::Min(below, Parts::Add(twice, ~uint32_t{0}));
@@ -196,7 +196,7 @@ class Magnitudes {
     uint32_t normal = 0;
     BLASD_UNROLL
     for (int i = 0; i < kWords; ++i) {
-      if (tile_.EndsAt(i, kWords)) break;
+      if (tile_.IsPastItem(i, kWords)) break;
       normal += Parts::Min(At(tile_, i) & kInfinity * kOnes, kOnes);
     }
     classes.subnormal = SumOfParts(nonzero) - SumOfParts(normal);

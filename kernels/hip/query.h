@@ -63,7 +63,6 @@ class Query {
     Sums sums;
     BLASD_UNROLL
     for (int k = 0; k < Tile<kType>::kElements; k += 2) {
-      if (tile.EndsAt(k, Tile<kType>::kElements)) break;
       const Pair pair = pairs_[k % kRun / 2 * runs_ + Least(first + k / kRun * pitch, runs_ - 1)];
       BLASD_UNROLL
       for (int i = 0; i < 2; ++i) {

@@ -55,7 +55,7 @@ class Rounds {
     if constexpr (kType == DType::kF32) {
       if (!accumulation.AsksForRare()) return accumulation.AddCommon(F32Magnitudes(share), {item});
     }
-    Tile<kType> tile;
+    ShortTile<kType> tile;
     const uint32_t lower_bound = share.Load(tile);
     accumulation.Of(tile, lower_bound, {item});
   }

@@ -52,7 +52,7 @@ class ShortShare {
   }
 
   // Loads the share into `tile`, trimmed, and gives Magnitudes::LowerBoundOf it.
-  BLASD_DEVICE uint32_t Load(Tile<kType>& tile) {
+  BLASD_DEVICE uint32_t Load(ShortTile<kType>& tile) {
     constexpr uint32_t kNormal = 0x3f3f3f3f;  // In every format.
     BLASD_UNROLL
     for (int v = 0; v < kPacketsPerLane; ++v) tile.SetPacket(v, {});
@@ -64,7 +64,7 @@ class ShortShare {
         tile.SetPacket(v, next(v, kNormal));
       }
     });
-    const uint32_t lower_bound = Magnitudes<Tile<kType>>::LowerBoundOf(tile);
+    const uint32_t lower_bound = Magnitudes<ShortTile<kType>>::LowerBoundOf(tile);
     if (range_.ragged() || range_.end() == 0) tile.Trim(range_);
     return lower_bound;
   }

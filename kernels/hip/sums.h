@@ -94,11 +94,9 @@ BLASD_DEVICE auto SumProducts(const Tile<kType>& x, const Tile<kType>& y, Real s
     ComplexSum<Real> total;
     BLASD_UNROLL
     for (int start = 0; start < kElements; start += kChain) {
-      if (x.EndsAt(start, kElements)) break;
       ComplexSum<Real> chain;
       BLASD_UNROLL
       for (int k = start; k < start + kChain; ++k) {
-        if (k > start && x.EndsAt(k, kElements)) break;
         const Number a = {x.Get(k).re, sign * x.Get(k).im};
         const Number b = {y.Get(k).re, y.Get(k).im};
         chain.re.sum = std::fma(-a.im, b.im, std::fma(a.re, b.re, chain.re.sum));

@@ -90,9 +90,10 @@ struct TileAddress {
   int64_t inc;
 };
 
-// A lane's tile holds only the packets that reach into the item, but at least one, and each loop
-// over it stops after them. Once it is trimmed, their elements outside the item are zeros.
-template <DType kElementType>
+// A lane's tile. Once it is trimmed, it holds zeros for what is outside the item. With `kShort`,
+// loops over it stop after the item's last packet. That saves work on a tile that is mostly empty,
+// and costs about 2% on a full one (H200).
+template <DType kElementType, bool kShort = false>
 class Tile {
  public:
   static constexpr DType kType = kElementType;
@@ -107,12 +108,17 @@ class Tile {
   static constexpr int kParts = kElements * E::kParts;
   static constexpr int kWords = kLaneTileBytes / sizeof(Word);
 
-  // In its packets.
+  // Those in the packets that reach into the item, of which there is at least one.
   BLASD_DEVICE int elements() const { return Greatest((end_ + kRun - 1) & -kRun, kRun); }
 
-  // Whether a loop that cuts a whole tile into `total` shares has run out at share `index`.
-  BLASD_DEVICE bool EndsAt(int index, int total) const {
+  // For a loop that cuts a whole tile into `total` shares: whether share `index` starts a packet
+  // after those.
+  BLASD_DEVICE bool IsPastItem(int index, int total) const {
     return index > 0 && index * kPacketsPerLane % total == 0 && index * kElements / total >= end_;
+  }
+  // Whether such a loop should stop there, if zeros would do it no harm.
+  BLASD_DEVICE bool EndsAt(int index, int total) const {
+    return kShort && IsPastItem(index, total);
   }
 
   BLASD_DEVICE Word word(int index) const { return words_[index]; }
@@ -299,5 +305,8 @@ class Tile {
   Word words_[kWords];
   int end_;  // As its range has it.
 };
+
+template <DType kType>
+using ShortTile = Tile<kType, true>;
 
 }  // namespace blasd::kernels

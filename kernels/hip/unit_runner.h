@@ -43,7 +43,8 @@ class UnitRunner {
   }
 
  private:
-  using T = Tile<kType>;
+  // An item's second tile is often partly empty.
+  using T = Tile<kType, /*kShort=*/kKind == KernelKind::kWide>;
   using E = Element<kType>;
 
   static constexpr bool kPaired = kKind == KernelKind::kPaired;
