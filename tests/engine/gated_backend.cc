@@ -57,7 +57,7 @@ void GatedBackend::Start(int stream, RunGroup group, DoneCallback done) {
     done(std::move(result));
   };
   const auto start = [this, stream, group = std::move(group), end] {
-    real_->Start(stream, group, end);
+    ForwardingBackend::Start(stream, group, end);
   };
   if (holding_) {
     held_.emplace_back(start);

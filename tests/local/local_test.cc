@@ -12,6 +12,7 @@
 
 #include "client_cpp/local/shared_engine.h"
 #include "gmock/gmock.h"
+#include "tests/engine/forwarding_backend.h"
 #include "tests/engine/status_matchers.h"
 
 namespace blasd {
@@ -130,13 +131,14 @@ TEST(LocalClient, IgnoresTheCallersRoundingModeAndLeavesItAsItWas) {
 }
 
 // Counts the engine's reservations, and passes all else on to the CPU.
-class CountingBackend : public engine::Backend {
+class CountingBackend : public engine::ForwardingBackend {
  public:
-  explicit CountingBackend(int64_t& reserved) : reserved_(reserved) {}
+  explicit CountingBackend(int64_t& reserved)
+      : ForwardingBackend(Must(engine::OpenBackend({.choice = engine::BackendChoice::kCpu}))),
+        reserved_(reserved) {}
 
-  const engine::DeviceInfo& info() const override { return cpu_->info(); }
   absl::StatusOr<engine::Slab> Reserve(int64_t bytes) override {
-    BLASD_ASSIGN_OR_RETURN(engine::Slab slab, cpu_->Reserve(bytes));
+    BLASD_ASSIGN_OR_RETURN(engine::Slab slab, ForwardingBackend::Reserve(bytes));
     reserved_ += bytes;
     const auto release = [this, bytes, unmap = slab.get_deleter()](std::byte* start) {
       reserved_ -= bytes;
@@ -144,26 +146,9 @@ class CountingBackend : public engine::Backend {
     };
     return engine::Slab(slab.release(), release);
   }
-  absl::Status Write(std::byte* device, std::span<const std::byte> host) override {
-    return cpu_->Write(device, host);
-  }
-  absl::Status Read(const std::byte* device, std::span<std::byte> host) override {
-    return cpu_->Read(device, host);
-  }
-  absl::Status Copy(const std::byte* from, std::byte* to, int64_t bytes) override {
-    return cpu_->Copy(from, to, bytes);
-  }
-  absl::Status Clear(std::byte* device, int64_t bytes) override {
-    return cpu_->Clear(device, bytes);
-  }
-  void Start(int stream, engine::RunGroup group, DoneCallback done) override {
-    cpu_->Start(stream, std::move(group), std::move(done));
-  }
 
  private:
   int64_t& reserved_;
-  const std::unique_ptr<engine::Backend> cpu_ =
-      Must(engine::OpenBackend({.choice = engine::BackendChoice::kCpu}));
 };
 
 TEST(LocalClient, HoldsALargeBuffersMemoryOnlyWhileItLives) {

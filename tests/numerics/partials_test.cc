@@ -1,11 +1,11 @@
 // Vectors that are cut into parts, reduced to partials, and merged.
 #include <algorithm>
 #include <cmath>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "blasd/limits.h"
+#include "conformance/interpreter.h"
 #include "conformance/reference.h"
 #include "tests/numerics/fixtures.h"
 
@@ -13,12 +13,8 @@ namespace blasd::conformance {
 namespace {
 
 std::vector<Op> ReductionsFor(DType type) {
-  std::vector<Op> ops;
-  for (const OpInfo& row : kOps) {
-    if (row.kind == OpKind::kReduction && !(row.reals_only && IsComplex(type))) {
-      ops.push_back(row.op);
-    }
-  }
+  std::vector<Op> ops = OpsOfKind(OpKind::kReduction);
+  std::erase_if(ops, [&](Op op) { return InfoOf(op).reals_only && IsComplex(type); });
   return ops;
 }
 
@@ -36,12 +32,6 @@ uint32_t AddReduction(GraphSpec& spec, Op op, const Batch& x, const Batch& y) {
 
 Buffer UploadArray(const HostArray& array) {
   return TestClient().Upload(array.type(), array.bytes()).value();
-}
-
-Number FirstNumberOf(const Output& output) {
-  HostArray numbers(output.type, output.count);
-  std::ranges::copy(std::as_bytes(std::span(output.data)), numbers.bytes().begin());
-  return numbers.Get(0);
 }
 
 class CutVectors : public EachType {
@@ -86,11 +76,12 @@ class CutVectors : public EachType {
       if (InfoOf(op).yields == Yields::kLikeInput && MayOverflowOnTheWay()) continue;
       const Output& output = outcome.outputs[i];
       ASSERT_EQ(output.type, ResultTypeOf(op, type_)) << Name(op);
+      const Number got = ToArray(output).Get(0);
       const Estimate wanted = Reduce(op, type_, x_, y_);
-      EXPECT_TRUE(wanted.Allows(output.type, FirstNumberOf(output)))
+      EXPECT_TRUE(wanted.Allows(output.type, got))
           << Name(op) << " of " << x_.size() << " elements of sample " << static_cast<int>(data)
-          << " cut at " << ::testing::PrintToString(cuts_) << " is "
-          << ToString(FirstNumberOf(output)) << ", not " << ToString(wanted.Rounded(output.type));
+          << " cut at " << ::testing::PrintToString(cuts_) << " is " << ToString(got) << ", not "
+          << ToString(wanted.Rounded(output.type));
     }
   }
 

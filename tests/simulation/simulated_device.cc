@@ -16,8 +16,8 @@ void SimulatedDevice::Finish(size_t index) {
   started.group.caller_waits = true;
   std::ranges::reverse(started.group.runs);
   computed_ += std::ssize(started.group.runs);
-  cpu_->Start(started.stream, std::move(started.group),
-              [results](auto end) { results->set_value(std::move(end)); });
+  ForwardingBackend::Start(started.stream, std::move(started.group),
+                           [results](auto end) { results->set_value(std::move(end)); });
   RunResults in_order = ended.get().value();
   std::ranges::reverse(in_order);
   started.done(std::move(in_order));
@@ -31,7 +31,7 @@ void SimulatedDevice::Break() {
 
 absl::StatusOr<Slab> SimulatedDevice::Reserve(int64_t bytes) {
   if (out_of_memory_) return Fail(Error::kMemoryError, "the simulated device is full");
-  BLASD_ASSIGN_OR_RETURN(Slab slab, cpu_->Reserve(bytes));
+  BLASD_ASSIGN_OR_RETURN(Slab slab, ForwardingBackend::Reserve(bytes));
   std::fill_n(slab.get(), bytes, std::byte{0xff});
   return slab;
 }
