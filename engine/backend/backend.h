@@ -65,10 +65,11 @@ struct Run {
 };
 
 // Runs that share their kernel launches, and so end together. If there are several, their programs
-// have the same launches, there are no more than any program's `runs_per_launch`, and none touches
-// what another writes.
+// have the same launches, and there are no more than any program's `runs_per_launch`.
 struct RunGroup {
   absl::InlinedVector<Run, 1> runs;
+  // Each run must end before the next begins. Otherwise none touches what another writes.
+  bool in_order = false;
   // The caller of Start has nothing to do but wait for these runs. The back end may then finish
   // short ones on that thread, which saves waking two others.
   bool caller_waits = false;

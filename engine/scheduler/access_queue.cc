@@ -22,6 +22,11 @@ std::vector<Ticket> AccessQueue::HeldWriters() const {
   return writers;
 }
 
+Ticket AccessQueue::NextWaiter(Ticket ticket) const {
+  const auto next = waiting_.upper_bound(ticket);
+  return next == waiting_.end() || on_held_write_ ? 0 : next->first;
+}
+
 void AccessQueue::Wait(Ticket ticket, bool writes) {
   waiting_.emplace(ticket, writes);
   if (writes && on_held_write_) on_held_write_();

@@ -42,6 +42,9 @@ class AccessQueue {
   // The writers that wait because writes are held.
   std::vector<Ticket> HeldWriters() const;
 
+  // The first that waits with a later ticket than `ticket`. Zero if none does, or writes are held.
+  Ticket NextWaiter(Ticket ticket) const;
+
   bool has_waiters() const { return !waiting_.empty(); }
 
   // Goes up as each writer is granted access. Thread-safe.

@@ -249,6 +249,7 @@ Ticket Scheduler::Add(Work work) {
 
 void Scheduler::QueueIfReady(Ticket ticket, const Entry& entry) {
   if (entry.claims_left > 0 || !entry.dispatched || entry.work.callers_stream) return;
+  if (entry.on_stream) return;  // It went in order with the job that it waited for.
   QueueOf(entry).Add(entry.ready_jobs(), ticket);
 }
 

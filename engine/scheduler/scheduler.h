@@ -67,9 +67,10 @@ struct Work {
 };
 
 // Work that shares a buffer goes in the order accepted, unless both only read it. Other work
-// overlaps, and accounts take turns. An account's small jobs that are ready one after another share
-// a launch if their kernels are the same. A long run keeps its buffers and its scratch, but gives
-// up its stream after each slice. Thread-safe; callbacks are called with no lock held.
+// overlaps, and accounts take turns. An account's small jobs share a launch if their kernels are
+// the same, and they are either all ready or wait only for each other. A long run keeps its buffers
+// and its scratch, but gives up its stream after each slice. Thread-safe; callbacks are called with
+// no lock held.
 class Scheduler {
  public:
   // `on_fault` is called once, at the first device fault. Where the pool has to grow for a job's
@@ -228,6 +229,9 @@ class Scheduler {
   bool MayQueueOnCallersStream(Ticket ticket) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
   void QueueOnCallersStream(Ticket ticket) ABSL_LOCKS_EXCLUDED(mutex_);
   void AddToGroup(Ticket ticket, Entry& entry, int stream, RunGroup& group)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool TryToAdd(Ticket ticket, int stream, RunGroup& group) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void AddSuccessors(Ticket first, int stream, RunGroup& group)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void TryToStart(Ticket ticket, Actions& actions) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void StartWhatIsDue(Actions& actions) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);

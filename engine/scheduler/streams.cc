@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/container/inlined_vector.h"
 #include "blasd/error.h"
 #include "blasd/interrupt.h"
 #include "contract/spin.h"
@@ -82,16 +83,56 @@ void Scheduler::QueueOnCallersStream(Ticket ticket) {
   not_yet_with_callers_.erase(ticket);
 }
 
+bool Scheduler::TryToAdd(Ticket ticket, int stream, RunGroup& group) {
+  Entry& entry = entries_.at(ticket);
+  if (entry.length() != Length::kSmall || !HasRoomFor(group, *entry.work.run.program)) return false;
+  if (!MayTakeScratch(entry) || !TakeScratchAtOnce(entry)) return false;
+  AddToGroup(ticket, entry, stream, group);
+  return true;
+}
+
+// Adds the jobs that are next in line for the buffers that `first` writes, and wait for no other.
+// They get their claims as the jobs before them are removed.
+void Scheduler::AddSuccessors(Ticket first, int stream, RunGroup& group) {
+  struct Line {
+    const AccessQueue* queue;
+    Ticket next;
+  };
+  const Work& leader = entries_.at(first).work;
+  absl::InlinedVector<Line, 4> lines;
+  for (const Claim& claim : leader.claims) {
+    const Ticket next = claim.writes ? claim.queue->NextWaiter(first) : 0;
+    if (next != 0) lines.push_back({claim.queue, next});
+  }
+  // Their kernels run one after another, and must together take no longer than a small job may.
+  const size_t launches = group.runs.front().program->launches.size();
+  while (!lines.empty() && (group.runs.size() + 1) * launches <= kernels::kMaxRunsPerLaunch) {
+    const Ticket ticket = std::ranges::min(lines, {}, &Line::next).next;
+    const Entry& entry = entries_.at(ticket);
+
+    if (!entry.dispatched || entry.work.callers_stream || entry.work.account != leader.account) {
+      return;
+    }
+    if (entry.claims_left != std::ranges::count(lines, ticket, &Line::next)) return;
+    if (!TryToAdd(ticket, stream, group)) return;
+    group.in_order = true;
+    for (Line& line : lines) {
+      if (line.next == ticket) line.next = line.queue->NextWaiter(ticket);
+    }
+    lines.erase(std::ranges::remove(lines, 0, &Line::next).begin(), lines.end());
+  }
+}
+
 void Scheduler::TryToStart(Ticket ticket, Actions& actions) {
   Entry& entry = entries_.at(ticket);
   if (!TakeScratchAtOnce(entry)) return RequestScratch(ticket, entry, actions);
   Actions::Start start{.first = ticket, .stream = free_streams_.back()};
   AddToGroup(ticket, entry, start.stream, start.group);
-  while (const Ticket next = entry.length() == Length::kSmall ? entry.ready_jobs().first() : 0) {
-    Entry& follower = entries_.at(next);
-    if (!HasRoomFor(start.group, *follower.work.run.program)) break;
-    if (!MayTakeScratch(follower) || !TakeScratchAtOnce(follower)) break;
-    AddToGroup(next, follower, start.stream, start.group);
+  if (entry.length() == Length::kSmall) {
+    AddSuccessors(ticket, start.stream, start.group);
+    while (const Ticket next = start.group.in_order ? 0 : entry.ready_jobs().first()) {
+      if (!TryToAdd(next, start.stream, start.group)) break;
+    }
   }
   small_goes_first_ = entry.length() != Length::kSmall;
   QueueOf(entry).TakeStream(entry.ready_jobs());

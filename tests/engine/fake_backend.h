@@ -35,6 +35,8 @@ class FakeBackend : public Backend {
 
   std::vector<int> group(int first) const { return runs_.at(first).numbers; }
 
+  bool is_in_order(int first) const { return runs_.at(first).in_order; }
+
   // Each run's reply is its number.
   void End(int first, const absl::Status& status = absl::OkStatus()) {
     ASSERT_TRUE(runs_.contains(first)) << first;
@@ -70,13 +72,14 @@ class FakeBackend : public Backend {
     for (const auto& [number, other] : runs_) EXPECT_NE(other.stream, stream);
     std::vector<int> numbers;
     for (const Run& run : group.runs) numbers.push_back(static_cast<int>(run.scalars[0].real()));
-    runs_[numbers.front()] = {stream, numbers, std::move(done)};
+    runs_[numbers.front()] = {stream, numbers, group.in_order, std::move(done)};
   }
 
  private:
   struct Started {
     int stream;
     std::vector<int> numbers;
+    bool in_order;
     DoneCallback done;
   };
 

@@ -274,13 +274,49 @@ TEST_F(SchedulerTest, NeighboursWithTheSameKernelsShareALaunchUpToWhatEachAllows
   EXPECT_THAT(backend_.group(7), ElementsAre(7));
 }
 
+TEST_F(SchedulerTest, JobsThatWaitOnlyForEachOtherShareALaunchInOrder) {
+  const Traits sharing = {.program = &kByThrees, .last = false};
+  Submit(1, {Writes(0), Writes(1)}, sharing);
+  Submit(2, {Reads(0), Writes(2)}, sharing);
+  Submit(3, {Writes(0), Reads(1)}, sharing);
+  Submit(4, {Writes(0)}, sharing);
+  Submit(5, {Writes(0), Reads(2)}, {.program = &kByThrees});
+  ASSERT_THAT(backend_.running(), ElementsAre(1));
+  EXPECT_THAT(backend_.group(1), ElementsAre(1, 2, 3));
+  EXPECT_TRUE(backend_.is_in_order(1));
+  backend_.End(1);
+  EXPECT_THAT(ended_, ElementsAre(Key(1), Key(2), Key(3)));
+  ASSERT_THAT(backend_.running(), ElementsAre(4));
+  EXPECT_THAT(backend_.group(4), ElementsAre(4, 5));
+  backend_.End(4);
+  EXPECT_EQ(buffers_[0].version(), 4);
+  EXPECT_EQ(scheduler_.load().running, 0);
+}
+
+TEST_F(SchedulerTest, NoJobGoesInOrderPastOtherWorkOrAHeldWrite) {
+  const Traits sharing = {.program = &kByThrees, .last = false};
+  ASSERT_TRUE(scheduler_.HoldWrites(buffers_[3], 0, [] {}));
+  Submit(1, {Writes(0)}, sharing);
+  Submit(2, {Reads(0)}, {.program = &kOtherKernels, .last = false});
+  Submit(3, {Writes(0)}, sharing);
+  Submit(4, {Writes(0), Writes(3)}, {.program = &kByThrees});
+  for (const int number : {1, 2, 3}) {
+    ASSERT_THAT(backend_.running(), ElementsAre(number));
+    EXPECT_THAT(backend_.group(number), ElementsAre(number));
+    backend_.End(number);
+  }
+  EXPECT_THAT(backend_.running(), IsEmpty());
+  scheduler_.AllowWrites(buffers_[3]);
+  EXPECT_THAT(backend_.running(), ElementsAre(4));
+}
+
 TEST_F(SchedulerTest, NoLaunchIsSharedAcrossAccountsWritesOrALackOfScratch) {
   const Traits sharing = {.scratch = kPoolBytes / 5 * 2, .program = &kByThrees, .last = false};
   // A launch does not wait for the pool to grow.
   (void)std::array{pool_.Allocate(sharing.scratch, whole_),
                    pool_.Allocate(sharing.scratch, whole_)};
-  Submit(1, {Writes(0)}, sharing);
-  Submit(2, {Reads(0)}, sharing);
+  Submit(1, {Reads(0)}, sharing);
+  Submit(2, {Writes(0)}, sharing);
   Submit(3, {}, {.account = 1, .program = &kByThrees, .last = false});
   Submit(4, {}, sharing);
   Submit(5, {}, {.scratch = sharing.scratch, .program = &kByThrees});

@@ -84,6 +84,37 @@ TEST_P(SharedLaunch, EachJobKeepsItsBitsItsStatusAndItsPlace) {
   }
 }
 
+TEST_P(SharedLaunch, JobsOnOneBufferEachSeeTheLastOnesWrites) {
+  const Client client = Client::Connect(testing::TestAddress()).value();
+  HostArray host(type_, 3 * 70);
+  for (int64_t at = 0; at < host.length(); ++at) host.Set(at, random_.Between(-99, 99) / 8.0);
+  const Buffer x = client.Upload(type_, host.bytes()).value();
+  const Buffer twin = client.Upload(type_, host.bytes()).value();
+  std::vector<GraphSpec> graphs;
+  std::vector<Outcome> alone;
+  for (int i = 0; i < (IsLight() ? 5 : 45); ++i) {
+    const auto job_on = [&](const Buffer& buffer) {
+      Graph graph;
+      graph.Output("before", graph.Asum(buffer.All()));
+      graph.Scal(buffer.All(), i % 2 == 0 ? 1.5 + i : -1.0 / i);
+      return graph.spec();
+    };
+    alone.push_back(client.Run(job_on(twin), {CheckMode::kFail}));
+    ASSERT_OK(alone.back().status);
+    graphs.push_back(job_on(x));
+  }
+
+  const std::vector<Outcome> together = RunInOneMessage(graphs);
+  ASSERT_EQ(together.size(), alone.size());
+  for (size_t i = 0; i < alone.size(); ++i) {
+    ASSERT_OK(together[i].status);
+    EXPECT_EQ(together[i].outputs.at(0).data, alone[i].outputs.at(0).data) << i;
+  }
+  if (client.Info().value().backend == "gpu") {
+    EXPECT_EQ(together[1].stats.device_seconds, together[0].stats.device_seconds);
+  }
+}
+
 BLASD_FOR_EACH_TYPE(SharedLaunch);
 
 }  // namespace

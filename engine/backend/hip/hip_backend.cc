@@ -93,7 +93,7 @@ class HipBackend final : public Backend {
     if (streams_[stream] == nullptr) {
       if (absl::Status status = OpenStream(stream); !status.ok()) return done(std::move(status));
     }
-    streams_[stream]->Begin(group.runs);
+    streams_[stream]->Begin(group);
     if (group.caller_waits) {
       const auto deadline = std::chrono::steady_clock::now() + kCallerPollsFor;
       do {

@@ -13,6 +13,11 @@ namespace {
 // ROCm can drop nodes from graphs that are built on several threads at once.
 ABSL_CONST_INIT absl::Mutex build_mutex(absl::kConstInit);
 
+kernels::GpuTable* TableOfRow(kernels::GpuTable* first, uint32_t row) {
+  return reinterpret_cast<kernels::GpuTable*>(reinterpret_cast<std::byte*>(first) +
+                                              row * kernels::kTableStride);
+}
+
 }  // namespace
 
 Launcher::Launcher(OwnedStream stream, LaunchOptions options, kernels::GpuTable* table,
@@ -26,8 +31,11 @@ absl::Status Launcher::ForEachNode(const Shape& shape, UseKernel launch,
                                           : WithCopyKernel(kernels::CopyInKernel(),
                                                            std::get<CopyKernels>(outer_).on_host,
                                                            shape.rows, launch));
-  BLASD_RETURN_IF_ERROR(
-      ForEachKernel(shape.launches, table_, shape.rows, options_.processors, launch));
+  const uint32_t rows_at_once = shape.in_order ? 1 : shape.rows;
+  for (uint32_t row = 0; row < shape.rows; row += rows_at_once) {
+    BLASD_RETURN_IF_ERROR(ForEachKernel(shape.launches, TableOfRow(table_, row), rows_at_once,
+                                        options_.processors, launch));
+  }
   return events != nullptr ? record(events->ended)
                            : WithCopyKernel(kernels::CopyOutKernel(), table_, shape.rows, launch);
 }

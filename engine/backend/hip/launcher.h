@@ -34,12 +34,13 @@ class Launcher {
   struct Shape {
     std::vector<kernels::Launch> launches;
     uint32_t rows = 1;
+    bool in_order = false;  // The tables have a grid each instead, one after another.
 
     bool operator==(const Shape&) const = default;
 
     template <typename H>
     friend H AbslHashValue(H state, const Shape& shape) {
-      return H::combine(std::move(state), shape.launches, shape.rows);
+      return H::combine(std::move(state), shape.launches, shape.rows, shape.in_order);
     }
   };
 

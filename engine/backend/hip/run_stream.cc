@@ -34,12 +34,13 @@ absl::StatusOr<std::unique_ptr<RunStream>> RunStream::Create(LaunchOptions optio
   return std::unique_ptr<RunStream>(new RunStream(std::move(parts), options));
 }
 
-absl::Status RunStream::Enqueue(std::span<const Run> runs) {
-  BLASD_RETURN_IF_ERROR(table_.Fill(runs));
-  const Run& first = runs.front();
+absl::Status RunStream::Enqueue(const RunGroup& group) {
+  BLASD_RETURN_IF_ERROR(table_.Fill(group.runs));
+  const Run& first = group.runs.front();
   const std::vector<kernels::Launch>& launches = first.program->launches;
   const Launcher::Shape shape = {
-      first.slice ? std::vector{launches[first.slice->launch]} : launches, table_.rows()};
+      first.slice ? std::vector{launches[first.slice->launch]} : launches, table_.rows(),
+      group.in_order};
   BLASD_ASSIGN_OR_RETURN(const Launcher::Prepared prepared, launcher().Prepare(shape));
   cache_hit_ = prepared.cache_hit;
   launched_ = Clock::now();
@@ -50,9 +51,9 @@ absl::Status RunStream::Enqueue(std::span<const Run> runs) {
   return table_.CopyOut(launcher().stream());
 }
 
-void RunStream::Begin(std::span<const Run> runs) {
-  small_ = runs.front().program->small && !runs.front().slice;
-  status_ = Enqueue(runs);
+void RunStream::Begin(const RunGroup& group) {
+  small_ = group.runs.front().program->small && !group.runs.front().slice;
+  status_ = Enqueue(group);
 }
 
 absl::StatusOr<RunResults> RunStream::Collect() const {

@@ -22,7 +22,7 @@ class RunStream {
   static absl::StatusOr<std::unique_ptr<RunStream>> Create(LaunchOptions options);
 
   // Queues the runs without waiting for the device. Poll reports any error.
-  void Begin(std::span<const Run> runs);
+  void Begin(const RunGroup& group);
 
   // Empty while the device is at work. Otherwise the runs no longer touch their memory.
   std::optional<absl::StatusOr<RunResults>> Poll();
@@ -41,7 +41,7 @@ class RunStream {
   RunStream(Parts parts, LaunchOptions options);
 
   Launcher& launcher() { return small_ ? for_small_ : for_large_; }
-  absl::Status Enqueue(std::span<const Run> runs);
+  absl::Status Enqueue(const RunGroup& group);
   absl::StatusOr<RunResults> Collect() const;
 
   TableMemory memory_;
