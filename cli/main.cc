@@ -23,10 +23,13 @@ constexpr int kOtherError = 2;
 
 // By default malloc hands the memory of each tile and each gRPC message back to the system, and
 // faults it in again for the next. That costs about a third of the time of a check or an upload.
+// Each arena keeps its own, and by default there are eight arenas for each core.
 void KeepFreedMemory() {
   constexpr int kBytes = 32 << 20;
+  constexpr int kArenas = 8;
   mallopt(M_MMAP_THRESHOLD, kBytes);
   mallopt(M_TRIM_THRESHOLD, kBytes);
+  mallopt(M_ARENA_MAX, kArenas);
 }
 
 // A bench line may come quoted, as one argument.

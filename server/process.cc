@@ -1,5 +1,6 @@
 #include "server/process.h"
 
+#include <malloc.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -32,6 +33,10 @@ constexpr absl::Duration kFetchGrace = absl::Seconds(2);
 constexpr absl::Duration kStopGrace = absl::Seconds(4);
 // In place of that, while it is waiting for the disk.
 constexpr absl::Duration kDiskGrace = absl::Seconds(60);
+
+// Malloc keeps what is freed between blocks that are still in use, however much that is, until it
+// is told to give it back.
+constexpr absl::Duration kTrimPeriod = absl::Seconds(2);
 
 [[noreturn]] void ExitOnceStalled() {
   DiskActivity disk = ReadDiskActivity();
@@ -122,7 +127,7 @@ absl::Status ServeUntilStopped(ProcessOptions options, Daemon::BackendOpener ope
                          Daemon::Start(options.daemon, open_backend));
   LogStart(options.daemon, daemon->Read());
 
-  stop->WaitForNotification();
+  while (!stop->WaitForNotificationWithTimeout(kTrimPeriod)) malloc_trim(0);
   const Readings before = daemon->Read();
   Log(LogLevel::kInfo, "draining", {{"jobs", before.queued_jobs + before.running_jobs}});
   if (!daemon->Drain(absl::Now() + options.drain_timeout)) {
