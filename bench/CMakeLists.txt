@@ -26,6 +26,9 @@ add_executable(blasd_bench
   bare_cpu.cc
   baseline.cc
   cpu_rows.cc
+  grid_cell.cc
+  grid_data.cc
+  grid_rows.cc
   harness.cc
   helper_rows.cc
   jobs.cc
@@ -59,7 +62,8 @@ if(BLASD_PYTHON_MODULE)
   list(APPEND rows P --python=${python})
 endif()
 add_test(NAME bench_test
-  COMMAND blasd_bench --backend=cpu --shrink=64 --runs=1 --peers=openblas ${rows})
+  COMMAND blasd_bench --backend=cpu --shrink=64 --runs=1 --peers=openblas ${rows}
+          --grid-types=bf16,c64 --grid-shapes=25,1000,cols,mid,inc2 --grid-seed=1)
 set_tests_properties(bench_test PROPERTIES
   ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python
   PASS_REGULAR_EXPRESSION "# rows: " FAIL_REGULAR_EXPRESSION "failed")

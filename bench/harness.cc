@@ -47,8 +47,15 @@ Piece Harness::Rows(int64_t n) const {
 absl::StatusOr<double> Harness::Time(const Graph& graph, Outcome* last) const {
   Graph restore;
   restore.Copy(operand_->original.All(), operand().All());
+  return TimeAfter(
+      graph, [&] { return client_.Run(restore.spec()).status; }, last);
+}
+
+absl::StatusOr<double> Harness::TimeAfter(const Graph& graph,
+                                          absl::FunctionRef<absl::Status()> restore,
+                                          Outcome* last) const {
   return Median(settings_.runs, [&]() -> absl::StatusOr<double> {
-    BLASD_RETURN_IF_ERROR(client_.Run(restore.spec()).status);
+    BLASD_RETURN_IF_ERROR(restore());
     BLASD_RETURN_IF_ERROR(bare_device_->EvictCache());
     const Outcome outcome = client_.Run(graph.spec(), kReportMode);
     BLASD_RETURN_IF_ERROR(outcome.status);

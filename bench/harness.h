@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "bench/bare_device.h"
 #include "bench/host_data.h"
@@ -36,6 +37,9 @@ class Harness {
   // The median device seconds of a job in `report` mode. Before each run, the operand is restored
   // and the cache evicted. The last run's outcome is left in `last`, if that is given.
   absl::StatusOr<double> Time(const Graph& graph, Outcome* last = nullptr) const;
+  // The same for a job on other buffers, which `restore` restores.
+  absl::StatusOr<double> TimeAfter(const Graph& graph, absl::FunctionRef<absl::Status()> restore,
+                                   Outcome* last = nullptr) const;
 
   // Has Time call `other` after each run, so that a change in the machine's load falls on both.
   void TakeTurnsWith(std::function<void()> other) { other_ = std::move(other); }

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <iostream>
+#include <random>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "absl/synchronization/mutex.h"
+#include "bench/grid_cell.h"
 #include "bench/openblas_peer.h"
 #include "bench/suites.h"
 #include "bench/timing.h"
@@ -23,8 +25,10 @@ constexpr const char* kDescription = R"(Measures blasd against its targets.
 
   K1 to K12   kernels, against the time that the memory alone needs
   sweep       K2 on row lengths at and beside each power of two
+  G1 to G4    the grid of jobs, types and shapes, on a GPU
   S1 to S6    through a socket, against an empty gRPC service or a peer
   C1, C2      the CPU back end, against OpenBLAS
+  C3, C4      the grid on the CPU back end, against its own f32 nrm2 and scal
   P1 to P7    from Python, against NumPy, PyTorch, the kernels or the C++ client
   P8          from Python, with no targets: imports, first calls, other shapes and types
   M1 to M4    scratch, host memory, planning time and idle time
@@ -46,11 +50,32 @@ absl::Status Usage(const std::string& message) { return absl::InvalidArgumentErr
 
 std::vector<std::string> KnownRows() {
   std::vector<std::string> known = {"sweep"};
-  for (const auto& [group, count] : {std::pair{"K", 12}, {"S", 6}, {"C", 2}, {"P", 8}, {"M", 4}}) {
+  for (const auto& [group, count] :
+       {std::pair{"K", 12}, {"G", 4}, {"S", 6}, {"C", 4}, {"P", 8}, {"M", 4}}) {
     known.emplace_back(group);
     for (int i = 1; i <= count; ++i) known.push_back(absl::StrCat(group, i));
   }
   return known;
+}
+
+void AddGridOptions(CLI::App& app, GridChoice& grid) {
+  const auto add_list = [&](const char* name, std::vector<std::string>& list, const char* help) {
+    return app.add_option(name, list, help)->delimiter(',')->allow_extra_args(false);
+  };
+  std::vector<std::string> jobs;
+  for (const GridJob& job : GridJobs()) jobs.push_back(job.name);
+  std::vector<std::string> types;
+  for (const DType type : kElementTypes) types.emplace_back(Name(type));
+  add_list("--grid-jobs", grid.jobs, "Separated by commas")->check(CLI::IsMember(jobs));
+  add_list("--grid-types", grid.types, "Separated by commas")->check(CLI::IsMember(types));
+  add_list("--grid-shapes", grid.shapes, "Any widths, and random for three more")
+      ->check([](const std::string& name) -> std::string {
+        if (name == "random" || GridShape::Parse(name)) return "";
+        return name + " is not a width, cols, mid, inc2 or random";
+      });
+  grid.seed = std::random_device()();
+  app.add_option("--grid-seed", grid.seed, "Repeats a run's random widths and data")
+      ->default_str("");
 }
 
 void AddOptions(CLI::App& app, Options& options) {
@@ -71,6 +96,7 @@ void AddOptions(CLI::App& app, Options& options) {
   app.add_option("--shrink", options.settings.shrink,
                  "Divides every size, for a quick trial whose verdicts mean little")
       ->check(CLI::IsMember({1, 2, 4, 8, 16, 32, 64}));
+  AddGridOptions(app, options.settings.grid);
 }
 
 absl::StatusOr<engine::DeviceInfo> FindDevice(const std::string& name) {
@@ -101,9 +127,11 @@ absl::StatusOr<int> Run(Options options) {
   if (settings.shrink > 1) report.Note("sizes", absl::StrCat("divided by ", settings.shrink));
   TorchPeer torch(settings);
   RequestKernelPeers(settings, report, torch);
+  RequestGridPeers(settings, report, torch);
   RequestServicePeers(report, torch);
   torch.Run(report);
   RunKernelRows(settings, torch, report);
+  RunGridRows(settings, torch, report);
   RunServiceRows(settings, torch, report);
   RunCpuRows(settings, report);
   RunHelperRows(settings, report);

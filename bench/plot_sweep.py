@@ -2,21 +2,17 @@
 """Plots the sweep in blasd_bench's JSON, as an SVG on stdout."""
 
 import argparse
-import json
 import math
 from collections import defaultdict
-from html import escape
-from pathlib import Path
+
+import svg
+from svg import text
 
 WIDTH, HEIGHT = 720, 360
 LEFT, RIGHT, TOP, BOTTOM = 50, 700, 50, 315
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7"]  # Distinct under colour blindness too.
 
 Point = tuple[float, float]  # The row's length, and its time over its floor.
-
-
-def text(x: float, y: float, words: str, attributes: str = 'text-anchor="middle"') -> str:
-    return f'<text x="{x:.0f}" y="{y:.0f}" {attributes}>{escape(words)}</text>'
 
 
 def plot(series: dict[str, list[Point]], target: float | None, device: str) -> str:
@@ -36,9 +32,6 @@ def plot(series: dict[str, list[Point]], target: float | None, device: str) -> s
         return [f'<path d="M{LEFT} {y_of(ratio):.0f}H{RIGHT}" {style}/>', label]
 
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}" '
-        'font-family="sans-serif" font-size="12">',
-        f'<rect width="{WIDTH}" height="{HEIGHT}" fill="#fff"/>',
         text(LEFT, 18, f"nrm2 + iamax on {device}: time over the floor", 'font-weight="bold"'),
         text((LEFT + RIGHT) / 2, HEIGHT - 8, "Row length: each power of two, and one either side"),
     ]
@@ -55,29 +48,21 @@ def plot(series: dict[str, list[Point]], target: float | None, device: str) -> s
         path = " ".join(f"{x_of(n):.0f},{y_of(ratio):.0f}" for n, ratio in sorted(points))
         parts.append(f'<polyline points="{path}" fill="none" stroke="{colour}" stroke-width="2"/>')
         parts.append(text(LEFT + 110 * index, 38, f"— {name}", f'fill="{colour}"'))
-    return "\n".join([*parts, "</svg>"])
+    return svg.picture(WIDTH, HEIGHT, parts)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", type=Path, help="a file that --json wrote")
-    path = parser.parse_args().results
-    try:
-        results = json.loads(path.read_text())
-        rows = [row for row in results["rows"] if "row_length" in row]
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        parser.error(f"cannot read the benchmark's results from {path}: {error!r}")
+def draw(results: svg.Results, _: argparse.Namespace) -> str | None:
+    rows = [row for row in results["rows"] if "row_length" in row]
     if not rows:
-        parser.error("that run did not include the sweep")
-
+        return None
     series: dict[str, list[Point]] = defaultdict(list)
     for row in rows:
         series["blasd"].append((row["row_length"], row["ratio"]))
         for name, peer in row["peers"].items():
             if "value" in peer:
                 series[name].append((row["row_length"], peer["value"] / row["floor"]))
-    print(plot(series, rows[0].get("at_most"), results["conditions"]["device"]))
+    return plot(series, rows[0].get("at_most"), results["conditions"]["device"])
 
 
 if __name__ == "__main__":
-    main()
+    svg.main(argparse.ArgumentParser(description=__doc__), draw)

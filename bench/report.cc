@@ -7,7 +7,9 @@
 #include <iostream>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 
@@ -62,6 +64,7 @@ void Print(const RowName& row, const absl::StatusOr<Figure>& figure) {
   }
   std::vector<std::string> peers;
   for (const Peer& peer : figure->peers) peers.push_back(ShowPeer(*figure, peer));
+  if (!figure->remark.empty()) peers.push_back(figure->remark);
   const std::optional<Target>& target = figure->target;
   PrintCells(
       row,
@@ -71,8 +74,44 @@ void Print(const RowName& row, const absl::StatusOr<Figure>& figure) {
        target ? Verdict(figure) : "", absl::StrJoin(peers, "; ")});
 }
 
-Json ToJson(const RowName& row, const absl::StatusOr<Figure>& figure) {
-  Json json = {{"id", row.id}, {"job", row.job}, {"verdict", Verdict(figure)}};
+// Prints a label, and what `show` makes of each cell.
+template <typename Show>
+void PrintAcross(const std::string& label, const ReportLine& line, Show show) {
+  std::cout << absl::StrFormat("%-15s", label);
+  for (const ReportLine::Cell& cell : line.cells) std::cout << absl::StrFormat("%6s", show(cell));
+  std::cout << std::endl;
+}
+
+std::string ShowRatio(double ratio, bool missed) {
+  return absl::StrFormat("%.*f%c", ratio < 9.995 ? 2 : 1, ratio, missed ? '*' : ' ');
+}
+
+void Print(const ReportLine& line) {
+  std::map<std::string, std::map<std::string, std::string>> peers;  // By name, and by shape.
+  std::string errors;
+  PrintAcross(line.job + " " + line.type, line, [&](const ReportLine::Cell& cell) -> std::string {
+    if (!cell.figure) return "";
+    const absl::StatusOr<Figure>& figure = *cell.figure;
+    if (!figure.ok()) {
+      absl::StrAppend(&errors, "  ", cell.shape, " failed: ", figure.status().message(), "\n");
+      return "FAIL ";
+    }
+    for (const Peer& peer : figure->peers) {
+      if (absl::IsUnavailable(peer.seconds.status())) continue;
+      peers[peer.name][cell.shape] =
+          peer.seconds.ok() ? ShowRatio(*peer.seconds / figure->floor.value(), false) : "FAIL ";
+    }
+    return ShowRatio(figure->ratio().value(), Verdict(figure) == "missed");
+  });
+  for (auto& peer : peers) {
+    PrintAcross("  " + peer.first, line, [&](const auto& cell) { return peer.second[cell.shape]; });
+  }
+  std::cout << errors << std::flush;
+}
+
+// Adds the figure's fields to those that name it.
+Json ToJson(Json json, const absl::StatusOr<Figure>& figure) {
+  json["verdict"] = Verdict(figure);
   if (!figure.ok()) {
     json["error"] = std::string(figure.status().message());
     return json;
@@ -85,10 +124,21 @@ Json ToJson(const RowName& row, const absl::StatusOr<Figure>& figure) {
   if (figure->target)
     json[figure->target->is_minimum ? "at_least" : "at_most"] = figure->target->bound;
   if (figure->row_length) json["row_length"] = *figure->row_length;
+  if (!figure->remark.empty()) json["remark"] = figure->remark;
   json["peers"] = Json::object();
   for (const Peer& peer : figure->peers) {
     json["peers"][peer.name] = {{"we", CompareWith(*figure, peer)}};
     if (peer.seconds.ok()) json["peers"][peer.name]["value"] = *peer.seconds * scale;
+  }
+  return json;
+}
+
+Json ToJson(const ReportLine& line) {
+  Json json = {
+      {"backend", line.backend}, {"job", line.job}, {"title", line.title}, {"type", line.type}};
+  for (const ReportLine::Cell& cell : line.cells) {
+    const Json name = {{"shape", cell.shape}};
+    json["cells"].push_back(cell.figure ? ToJson(name, *cell.figure) : name);
   }
   return json;
 }
@@ -130,7 +180,7 @@ void Report::Note(const std::string& name, const std::string& text) {
 void Report::Add(const RowName& row, absl::FunctionRef<absl::StatusOr<Figure>()> measure) {
   if (!Wants(row)) return;
   absl::StatusOr<Figure> figure = measure();
-  if (rows_.empty()) {
+  if (std::exchange(needs_heading_, false)) {
     PrintCells({"Row", "Job"}, {"blasd", "", "Floor", "Ratio", "Target", "", "Peers"});
   }
   Print(row, figure);
@@ -138,11 +188,24 @@ void Report::Add(const RowName& row, absl::FunctionRef<absl::StatusOr<Figure>()>
   WriteJson();
 }
 
+void Report::AddLine(ReportLine line) {
+  if (lines_.empty() || lines_.back().backend != line.backend) {
+    PrintAcross("* misses", line, [](const auto& cell) { return cell.shape + " "; });
+  }
+  Print(line);
+  needs_heading_ = true;
+  lines_.push_back(std::move(line));
+  WriteJson();
+}
+
 void Report::WriteJson() const {
   if (json_.empty()) return;
   Json json;
   for (const auto& [name, text] : notes_) json["conditions"][name] = text;
-  for (const auto& [row, figure] : rows_) json["rows"].push_back(ToJson(row, figure));
+  for (const auto& [row, figure] : rows_) {
+    json["rows"].push_back(ToJson({{"id", row.id}, {"job", row.job}}, figure));
+  }
+  for (const ReportLine& line : lines_) json["grid"].push_back(ToJson(line));
   std::ofstream(json_) << json.dump(1, ' ', false, Json::error_handler_t::replace) << '\n';
 }
 

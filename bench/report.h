@@ -55,6 +55,21 @@ struct Figure {
   std::optional<double> ratio() const;
   std::optional<Target> target;
   std::optional<int64_t> row_length;  // Its place in the sweep's plot.
+  std::string remark;
+};
+
+// A line of the grid: one job on one type, in each shape.
+struct ReportLine {
+  struct Cell {
+    std::string shape;
+    std::optional<absl::StatusOr<Figure>> figure;  // Empty if it was not run.
+  };
+
+  std::string backend;
+  std::string job;
+  std::string title;
+  std::string type;
+  std::vector<Cell> cells;
 };
 
 struct Selection {
@@ -75,6 +90,9 @@ class Report {
   // Measures and prints the row, if it is wanted. An error is that row's result.
   void Add(const RowName& row, absl::FunctionRef<absl::StatusOr<Figure>()> measure);
 
+  // Prints the cells' ratios. They count towards the totals only through the rows that sum them up.
+  void AddLine(ReportLine line);
+
   // Prints the totals. Gives 2 after an error or if no row ran, else 1 if one missed, else 0.
   int Finish() const;
 
@@ -85,6 +103,8 @@ class Report {
   std::filesystem::path json_;
   std::vector<std::pair<std::string, std::string>> notes_;
   std::vector<std::pair<RowName, absl::StatusOr<Figure>>> rows_;
+  std::vector<ReportLine> lines_;
+  bool needs_heading_ = true;
 };
 
 }  // namespace blasd::bench

@@ -12,6 +12,16 @@ namespace blasd::bench {
 inline constexpr int64_t kMiB = int64_t{1} << 20;
 inline constexpr int64_t kGiB = int64_t{1} << 30;
 
+// Which cells of the grid are run.
+struct GridChoice {
+  std::vector<std::string> jobs;   // Empty for all.
+  std::vector<std::string> types;  // Empty for all.
+  std::vector<std::string> shapes = {"3",    "8",   "25",   "64",    "96",   "200",
+                                     "384",  "768", "1000", "1536",  "3072", "50257",
+                                     "cols", "mid", "inc2", "random"};
+  uint32_t seed = 0;  // Of the random widths, the data and the items that are verified.
+};
+
 struct Settings {
   bool gpu = false;
   int runs = 0;        // Of each job that takes a millisecond or so.
@@ -19,6 +29,7 @@ struct Settings {
   std::vector<std::string> peers;
   std::vector<std::string> python;  // The command that starts an interpreter.
   std::filesystem::path scratch;    // A private folder that lasts for the run.
+  GridChoice grid;
 
   bool Wants(const std::string& peer) const { return std::ranges::count(peers, peer) > 0; }
   const char* backend() const { return gpu ? "gpu" : "cpu"; }

@@ -11,6 +11,10 @@ namespace blasd::bench {
 void RunKernelRows(const Settings& settings, const TorchPeer& torch, Report& report);
 void RequestKernelPeers(const Settings& settings, const Report& report, TorchPeer& torch);
 
+// G1 to G4, if there is a GPU, and C3 and C4: the grid of jobs, types and shapes.
+void RunGridRows(const Settings& settings, const TorchPeer& torch, Report& report);
+void RequestGridPeers(const Settings& settings, const Report& report, TorchPeer& torch);
+
 // S1 to S6: wall time at a client of a daemon in another process.
 void RunServiceRows(const Settings& settings, const TorchPeer& torch, Report& report);
 void RequestServicePeers(const Report& report, TorchPeer& torch);
