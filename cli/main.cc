@@ -26,7 +26,7 @@ constexpr int kOtherError = 2;
 // Each arena keeps its own, and by default there are eight arenas for each core.
 void KeepFreedMemory() {
   constexpr int kBytes = 32 << 20;
-  constexpr int kArenas = 8;
+  constexpr int kArenas = 16;
   mallopt(M_MMAP_THRESHOLD, kBytes);
   mallopt(M_TRIM_THRESHOLD, kBytes);
   mallopt(M_ARENA_MAX, kArenas);
