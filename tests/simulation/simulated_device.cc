@@ -14,12 +14,14 @@ void SimulatedDevice::Finish(size_t index) {
   const auto results = std::make_shared<std::promise<absl::StatusOr<RunResults>>>();
   auto ended = results->get_future();
   started.group.caller_waits = true;
-  std::ranges::reverse(started.group.runs);
+  // Runs that are not in order must not depend on it.
+  const bool reverses = !started.group.in_order;
+  if (reverses) std::ranges::reverse(started.group.runs);
   computed_ += std::ssize(started.group.runs);
   ForwardingBackend::Start(started.stream, std::move(started.group),
                            [results](auto end) { results->set_value(std::move(end)); });
   RunResults in_order = ended.get().value();
-  std::ranges::reverse(in_order);
+  if (reverses) std::ranges::reverse(in_order);
   started.done(std::move(in_order));
 }
 
@@ -42,7 +44,7 @@ void SimulatedDevice::Start(int stream, RunGroup group, DoneCallback done) {
     EXPECT_TRUE(run.program->launches == group.runs.front().program->launches);
     EXPECT_LE(group.runs.size(), run.program->runs_per_launch);
   }
-  if (group.runs.size() > 1) ++shared_launches_;
+  if (group.runs.size() > 1) ++(group.in_order ? launches_in_order_ : shared_launches_);
   runs_.push_back({stream, std::move(group), std::move(done)});
 }
 

@@ -21,6 +21,7 @@ class SimulatedDevice final : public ForwardingBackend {
   size_t running() const { return runs_.size(); }
   int64_t computed() const { return computed_; }
   int64_t shared_launches() const { return shared_launches_; }
+  int64_t launches_in_order() const { return launches_in_order_; }
 
   // Ends the group with this index among those running.
   void Finish(size_t index);
@@ -41,6 +42,7 @@ class SimulatedDevice final : public ForwardingBackend {
   std::vector<Started> runs_;
   int64_t computed_ = 0;
   int64_t shared_launches_ = 0;
+  int64_t launches_in_order_ = 0;
   bool out_of_memory_ = false;
 };
 

@@ -345,6 +345,7 @@ class Life final : private Observer {
     EXPECT_EQ(device_.computed(), succeeded_);
     events_["jobs"] += jobs_;
     events_["shared launches"] += device_.shared_launches();
+    events_["launches in order"] += device_.launches_in_order();
     for (User& user : users_) {
       for (const auto& buffer : user.buffers) {
         if (!buffer->alive) continue;
@@ -402,7 +403,7 @@ TEST(Simulation, EachJobIsAnsweredOnceTheDataMatchesAndNothingIsLeft) {
        {"jobs OK", "jobs CANCELLED", "jobs INTERNAL", "jobs RESOURCE_EXHAUSTED",
         "jobs that outlived their lease", "broken uploads", "failed allocations", "lapsed leases",
         "large outputs", "refused as full", "repeats answered", "repeats of a dropped result",
-        "shared launches"}) {
+        "shared launches", "launches in order"}) {
     EXPECT_GT(events[event], 0) << "the simulation never came to this: " << event;
   }
 }
