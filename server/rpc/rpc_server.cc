@@ -98,10 +98,12 @@ absl::StatusOr<std::unique_ptr<RpcServer>> Build(grpc::ServerBuilder& builder,
                                                  std::unique_ptr<RpcServer::Parts> parts,
                                                  HealthStatus& health) {
   parts->server = builder.BuildAndStart();
-  parts->poller->Start();
+  if (parts->server != nullptr) {
+    if (parts->router != nullptr) parts->router->Start();
+    parts->health->Start();
+  }
+  parts->poller->Start();  // Last, so that its thread sees all that they have set up.
   if (parts->server == nullptr) return absl::UnavailableError("gRPC could not start a server");
-  if (parts->router != nullptr) parts->router->Start();
-  parts->health->Start();
   health.Attach(*parts->health);
   return std::make_unique<RpcServer>(std::move(parts));
 }
