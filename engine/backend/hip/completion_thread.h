@@ -1,4 +1,4 @@
-// The thread that notices when runs finish, and calls their callbacks.
+// A thread that notices when runs finish, and calls their callbacks.
 #pragma once
 
 #include <atomic>
