@@ -12,7 +12,7 @@ add_executable(blasd_empty_service empty_service.cc)
 target_link_libraries(blasd_empty_service PRIVATE blasd_contract blasd_proto)
 
 set(scripts "")
-foreach(name client_times.py helper_jobs.py helper_times.py torch_peer.py)
+foreach(name client_times.py helper_jobs.py helper_times.py torch_peer.py training_times.py)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${name})
   file(READ ${name} script)
   string(APPEND scripts "{\"${name}\", R\"python(${script})python\"},\n")
@@ -43,6 +43,7 @@ add_executable(blasd_bench
   service_rows.cc
   small_jobs.cc
   torch_peer.cc
+  training_rows.cc
   transfer.cc)
 # Alone, so that an edit to a script recompiles little.
 set_source_files_properties(scripts.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -28,6 +28,9 @@ void RunHelperRows(const Settings& settings, Report& report);
 // P6 and P7: wall time at a daemon's Python client, beside the C++ one.
 void RunPythonClientRows(const Settings& settings, Report& report);
 
+// T1 to T4: wall time of blasd.torch's calls, beside PyTorch's.
+void RunTrainingRows(const Settings& settings, Report& report);
+
 // M1 to M4: scratch, host memory, planning time and an idle daemon's cost.
 void RunMemoryRows(const Settings& settings, Report& report);
 

@@ -1,6 +1,7 @@
 # Builds graphs. It needs no connection, so the engine's tests use it too.
 add_library(blasd_builder
   src/arrangement.cc
+  src/clipping.cc
   src/graph.cc
   src/layout.cc
   src/recipes.cc

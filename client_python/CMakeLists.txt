@@ -13,6 +13,7 @@ nanobind_add_module(blasd_python NB_DOMAIN blasd NB_SUPPRESS_WARNINGS NOMINSIZE
   src/buffer.cc
   src/call.cc
   src/client.cc
+  src/clipping.cc
   src/direct_routine.cc
   src/dtypes.cc
   src/errors.cc
@@ -39,6 +40,6 @@ set_target_properties(blasd_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_D
 # Links, so that an edit to the Python sources needs no build.
 file(MAKE_DIRECTORY ${package})
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/blasd blasd/*.py*)
-foreach(source IN LISTS sources ITEMS dask)
+foreach(source IN LISTS sources ITEMS dask torch)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/blasd/${source} ${package}/${source} SYMBOLIC)
 endforeach()

@@ -42,14 +42,16 @@ class DirectGraph::Impl {
 };
 
 absl::StatusOr<DirectGraph> DirectGraph::Make(GraphSpec graph, std::vector<Parameter> parameters,
-                                              CheckMode check, const LocalOptions& options) {
+                                              CheckMode check, const LocalOptions& options,
+                                              Addresses addresses) {
   BLASD_ASSIGN_OR_RETURN(auto shared, local::EngineFor(options.device));
   std::vector<engine::BufferShape> shapes;
   shapes.reserve(parameters.size());
   for (const auto& [type, length] : parameters) shapes.push_back({type, length});
   const local::DefaultFloatMode mode;
-  BLASD_ASSIGN_OR_RETURN(auto plan, engine::DirectPlan::Make(shared->direct(), std::move(graph),
-                                                             std::move(shapes), check));
+  BLASD_ASSIGN_OR_RETURN(
+      auto plan, engine::DirectPlan::Make(shared->direct(), std::move(graph), std::move(shapes),
+                                          check, addresses == Addresses::kChecked));
   return DirectGraph(std::make_shared<const Impl>(std::move(shared), std::move(plan)));
 }
 
@@ -65,7 +67,7 @@ absl::Status DirectGraph::Enqueue(std::span<void* const> addresses,
                                   const std::vector<Constant>& scalars) const {
   if (!impl_->is_on_gpu()) return Run(addresses, scalars).status;
   BLASD_ASSIGN_OR_RETURN(engine::DirectDevice* const device, impl_->Device());
-  return impl_->plan().RunAndForget(*device, addresses, scalars);
+  return impl_->plan().RunAndForget(*device, addresses, scalars, impl_);
 }
 
 }  // namespace blasd

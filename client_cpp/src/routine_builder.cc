@@ -1,6 +1,7 @@
 #include "client_cpp/src/routine_builder.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "blasd/error.h"
@@ -14,6 +15,20 @@ absl::StatusOr<Batch> RowsOf(const Arrangements& arranged, Array Arrangement::*s
     all.insert(all.end(), rows.begin(), rows.end());
   }
   return all;
+}
+
+std::vector<bool> FindRepeats(const std::vector<Array>& arrays) {
+  std::vector<bool> repeats(arrays.size());
+  std::map<std::pair<BufferId, int64_t>, std::vector<Layout>> by_start;
+  for (size_t i = 0; arrays.size() > 1 && i < arrays.size(); ++i) {
+    const Layout& layout = arrays[i].layout;
+    if (layout.size() == 0) continue;
+    Layout elements = layout.Transposed(layout.MemoryOrder()).Merged();
+    std::vector<Layout>& earlier = by_start[{arrays[i].buffer, layout.offset}];
+    repeats[i] = std::ranges::count(earlier, elements) > 0;
+    if (!repeats[i]) earlier.push_back(std::move(elements));
+  }
+  return repeats;
 }
 
 RoutineBuilder::RoutineBuilder(const Operands& operands, const RoutineOptions& options)

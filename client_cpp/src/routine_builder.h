@@ -19,6 +19,9 @@ using Arrangements = std::vector<Arrangement>;
 // The rows of all their x, or of all their y.
 absl::StatusOr<Batch> RowsOf(const Arrangements& arranged, Array Arrangement::*side);
 
+// Whether each array has the same elements as one before it.
+std::vector<bool> FindRepeats(const std::vector<Array>& arrays);
+
 // A number for each vector.
 struct Reduced {
   Value value;

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <complex>
-#include <map>
 #include <utility>
 
 #include "blasd/error.h"
@@ -19,21 +18,6 @@ bool StaysOnChip(const Arrangement& arranged) {
   const Axis row = arranged.x.layout.axes.back();
   return row.extent * SizeOf(arranged.x.type) <=
          (row.stride == 1 ? kMaxHeldRowBytes : kMaxHeldColumnBytes);
-}
-
-// Whether each array has the same elements as one before it.
-std::vector<bool> FindRepeats(const std::vector<Array>& arrays) {
-  std::vector<bool> repeats(arrays.size());
-  std::map<std::pair<BufferId, int64_t>, std::vector<Layout>> by_start;
-  for (size_t i = 0; arrays.size() > 1 && i < arrays.size(); ++i) {
-    const Layout& layout = arrays[i].layout;
-    if (layout.size() == 0) continue;
-    Layout elements = layout.Transposed(layout.MemoryOrder()).Merged();
-    std::vector<Layout>& earlier = by_start[{arrays[i].buffer, layout.offset}];
-    repeats[i] = std::ranges::count(earlier, elements) > 0;
-    if (!repeats[i]) earlier.push_back(std::move(elements));
-  }
-  return repeats;
 }
 
 template <typename T>

@@ -279,3 +279,26 @@ def scale(
     /,
 ) -> tuple[list[Any], Any, _Ints] | None:
     """The arrays, the norm if they were clipped, and the fields of _scaling.Counts."""
+
+# clipping.cc
+
+def clip_list(
+    x: list[Any],
+    norm: str,
+    dtype: DTypeLike | None,
+    partials: object,
+    max_norm: float | None,
+    alpha: object,
+    gives_flag: bool,
+    /,
+) -> list[Any] | None:
+    """Runs the C++ routine `Clipping` on tensors of one library, and does not wait for a GPU.
+
+    Its results are tensors of that library, and partials are vectors of float64 words. Without
+    `max_norm`, it writes nothing. It gives None where `scale` does.
+    """
+
+# errors.cc
+
+def printable(text: str, /) -> str:
+    """With control characters and invisible ones written as escapes."""

@@ -124,7 +124,7 @@ def _scale_in_steps(
     downloads = {}
     residents = [i for i in chosen if staged[i].is_resident]
     if task.inplace and len({given[i].is_resident for i in chosen}) > 1:
-        stack.enter_context(_uninterrupted())
+        stack.enter_context(uninterrupted())
     if residents:
         together = task_for(residents, staged[residents[0]])
         if not any(given[i].is_resident for i in residents):
@@ -142,7 +142,7 @@ def _scale_in_steps(
                 downloads[i] = array.download()
 
     if task.inplace:
-        stack.enter_context(_uninterrupted())
+        stack.enter_context(uninterrupted())
     for i in chosen:
         if i in downloads:
             results[i] = _assign(given[i], downloads[i]) if task.inplace else downloads[i]
@@ -260,7 +260,7 @@ def _refuse_nonfinite(arrays: list[Any]) -> None:
 
 
 @contextlib.contextmanager
-def _uninterrupted() -> Iterator[None]:
+def uninterrupted() -> Iterator[None]:
     """Holds back Python's signal handlers, such as Ctrl-C's, until its end."""
     caught = []
     handlers: dict[int, Any] = {}

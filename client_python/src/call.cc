@@ -99,20 +99,29 @@ std::optional<AxisSet> ToAxes(nb::handle axis, int dimensions) {
   return axes;
 }
 
-bool Call::Add(nb::handle array) {
-  std::optional<Tensor> tensor = ReadTensor(array);
+bool Call::Add(nb::handle array, Signs signs) {
+  std::optional<Tensor> tensor = ReadTensor(array, Hold::kCall, signs);
   if (!tensor || !tensor->is_viewable) return false;
   if (IsInteger(*tensor->type) && tensor->resident == nullptr) return false;
   tensors_.push_back(*std::move(tensor));
   return LieTogether(first(), tensors_.back());
 }
 
-bool Call::AddAll(const nb::list& arrays) {
-  tensors_.reserve(tensors_.size() + arrays.size() + 1);
+bool Call::AddAll(const nb::list& arrays, Signs signs) {
+  tensors_.reserve(tensors_.size() + arrays.size() + 2);
   for (size_t i = 0; i < arrays.size(); ++i) {
-    if (!Add(nb::object(arrays[i]))) return false;
+    if (!Add(nb::object(arrays[i]), signs)) return false;
   }
   return !tensors_.empty();
+}
+
+bool Call::AddPartials(nb::handle words) {
+  if (!Add(words)) return false;
+  Tensor& added = tensors_.back();
+  const int64_t count = added.layout.size() * SizeOf(*added.type) / SizeOf(DType::kPartial);
+  added.type = DType::kPartial;
+  added.layout = {0, {{count, 1}}};
+  return true;
 }
 
 std::optional<Call::Finished> Call::Run(Task task, size_t x_count, size_t y_count, bool is_list,
@@ -144,23 +153,26 @@ void Call::NumberBuffers() {
 
 absl::StatusOr<Routine> Call::Build(const Task& task, const RoutineOptions& options) const {
   Operands operands = operands_;
-  std::optional<Array> last;
+  std::vector<Array> others;
   for (size_t i = 0; i < tensors_.size(); ++i) {
     Array array{ids_[i], *tensors_[i].type, tensors_[i].layout};
     if (i < x_count_ + y_count_) {
       (i < x_count_ ? operands.x : operands.y).push_back(std::move(array));
     } else {
-      last = std::move(array);
+      others.push_back(std::move(array));
     }
   }
-  return task.build(std::move(operands), std::move(last), options);
+  return task.build(std::move(operands), others, options);
 }
 
 std::shared_ptr<const DirectRoutine> Call::FindPlan(Task& task,
                                                     const RoutineOptions& options) const {
   const CheckMode check = task.check.value_or(CheckMode::kOff);
+  // PyTorch's word on a tensor's device is enough.
+  const bool is_trusted = first().library->is_pytorch && first().gpu != kHost;
   RoutineCache::Key& key = task.key;
-  key.insert(key.end(), {first().gpu, static_cast<int64_t>(check), options.keep_axes,
+  if (tensors_.size() > 2) key.reserve(key.size() + 8 * tensors_.size());
+  key.insert(key.end(), {first().gpu, is_trusted, static_cast<int64_t>(check), options.keep_axes,
                          options.results_in_reply, operands_.is_list, operands_.axes.has_value(),
                          static_cast<int64_t>(operands_.axes.value_or(0)),
                          static_cast<int64_t>(x_count_), static_cast<int64_t>(y_count_)});
@@ -179,7 +191,8 @@ std::shared_ptr<const DirectRoutine> Call::FindPlan(Task& task,
   }
   const auto plan = [&]() -> absl::StatusOr<std::shared_ptr<const DirectRoutine>> {
     BLASD_ASSIGN_OR_RETURN(Routine routine, Build(task, options));
-    return DirectRoutine::Make(std::move(routine), std::move(parameters), check, first().gpu);
+    return DirectRoutine::Make(std::move(routine), std::move(parameters), check, first().gpu,
+                               is_trusted ? Addresses::kTrusted : Addresses::kChecked);
   };
   const auto made = IsTiny() ? plan() : Interruptibly(plan);
   if (first().gpu == kHost && !IsTiny() && ErrorOf(made.status()) == Error::kInvalidSize) {
@@ -210,7 +223,8 @@ std::optional<Call::Finished> Call::RunDirectly(Task& task) {
   Finished finished{.read_node = routine.read_node, .scal_node = routine.scal_node};
   for (const Array& result : routine.results) {
     if (options.results_in_reply) break;
-    finished.results.push_back(NewTensor(first(), result.type, result.layout));
+    const auto make = task.results_like_x ? NewTensorOfLibrary : NewTensor;
+    finished.results.push_back(make(first(), result.type, result.layout));
     addresses[result.buffer - 1] = finished.results.back().address;
   }
   // A library gives memory out again in its stream's order, so these may go before the work ends.

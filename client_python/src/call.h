@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -20,8 +21,8 @@ std::optional<AxisSet> ToAxes(nb::handle axis, int dimensions);
 class Call {
  public:
   struct Task {
-    // It is given the operands, and the array that was added after them, if one was.
-    absl::FunctionRef<absl::StatusOr<Routine>(Operands, std::optional<Array>,
+    // It is given the operands, and the arrays that were added after them.
+    absl::FunctionRef<absl::StatusOr<Routine>(Operands, std::span<const Array>,
                                               const RoutineOptions&)>
         build;
     RoutineCache::Key key;  // All that `build` depends on, beside its arguments.
@@ -30,6 +31,7 @@ class Call {
     bool keep_axes = false;
     bool needs_reply = false;
     bool results_on_host = false;
+    bool results_like_x = false;  // Of x's library, even on the host.
     bool writes_x = false;
   };
 
@@ -40,10 +42,11 @@ class Call {
     uint32_t scal_node = 0;
   };
 
-  // Arrays are added in order: those of x, as many or none of y, and perhaps one more. These give
+  // Arrays are added in order: those of x, as many or none of y, and perhaps others. These give
   // false for one that a job cannot take as it is, or that lies elsewhere than the first.
-  bool Add(nb::handle array);
-  bool AddAll(const nb::list& arrays);
+  bool Add(nb::handle array, Signs signs = Signs::kMatter);
+  bool AddAll(const nb::list& arrays, Signs signs = Signs::kMatter);
+  bool AddPartials(nb::handle words);  // As NewTensorOfLibrary makes them.
   void Add(Tensor tensor) { tensors_.push_back(std::move(tensor)); }
 
   std::vector<Tensor>& tensors() { return tensors_; }

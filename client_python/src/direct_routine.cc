@@ -17,7 +17,8 @@ constexpr int64_t kMaxYoungWeight = 1 << 17;
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const DirectRoutine>> DirectRoutine::Make(
-    Routine routine, std::vector<Parameter> operands, CheckMode check, int gpu) {
+    Routine routine, std::vector<Parameter> operands, CheckMode check, int gpu,
+    Addresses addresses) {
   const LocalOptions options{.device = gpu < 0 ? "cpu" : absl::StrCat("gpu:", gpu)};
   for (const auto& [type, length] : routine.buffers) operands.push_back({type, length});
   auto direct = std::make_shared<DirectRoutine>();
@@ -25,7 +26,7 @@ absl::StatusOr<std::shared_ptr<const DirectRoutine>> DirectRoutine::Make(
     for (const NodeSpec& node : job.nodes)
       direct->pieces_ += std::ssize(node.x) + std::ssize(node.y);
     BLASD_ASSIGN_OR_RETURN(DirectGraph graph,
-                           DirectGraph::Make(std::move(job), operands, check, options));
+                           DirectGraph::Make(std::move(job), operands, check, options, addresses));
     direct->jobs_.push_back(std::move(graph));
   }
   direct->routine_ = std::move(routine);

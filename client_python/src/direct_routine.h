@@ -21,7 +21,8 @@ class DirectRoutine {
   // `operands` are the routine's first buffers. A negative `gpu` is the CPU.
   static absl::StatusOr<std::shared_ptr<const DirectRoutine>> Make(Routine routine,
                                                                    std::vector<Parameter> operands,
-                                                                   CheckMode check, int gpu);
+                                                                   CheckMode check, int gpu,
+                                                                   Addresses addresses);
 
   const Routine& routine() const { return routine_; }  // Without its jobs.
   int64_t pieces() const { return pieces_; }

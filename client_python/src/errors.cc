@@ -3,6 +3,8 @@
 #include <optional>
 #include <string>
 
+#include "blasd/text.h"
+
 namespace blasd::python {
 namespace {
 
@@ -39,12 +41,15 @@ nb::object NewError(const absl::Status& status) {
                      field.empty() ? nb::none() : nb::object(ToStr(field)));
 }
 
+bool IsOurError(const nb::python_error& error) { return error.matches(error_class); }
+
 void Raise(const absl::Status& status) {
   PyErr_SetObject(error_class.ptr(), NewError(status).ptr());
   throw nb::python_error();
 }
 
-void BindErrors(nb::module_& /*module*/) {
+void BindErrors(nb::module_& module) {
+  module.def("printable", [](nb::handle text) { return ToStr(Printable(FromStr(text, "text"))); });
   error_class = nb::object(nb::module_::import_("blasd._errors").attr("Error")).release();
 }
 

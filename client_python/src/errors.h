@@ -22,6 +22,9 @@ std::string FromStr(nb::handle text, const char* what);
 // The blasd.Error for a status that is not OK.
 nb::object NewError(const absl::Status& status);
 
+// Whether it is a blasd.Error.
+bool IsOurError(const nb::python_error& error);
+
 // These throw what the bound function's caller sees as that blasd.Error.
 [[noreturn]] void Raise(const absl::Status& status);
 

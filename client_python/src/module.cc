@@ -19,4 +19,5 @@ NB_MODULE(_core, module) {
   BindTensor(module);
   BindViews(module);
   BindRoutines(module);
+  BindClipping(module);
 }

@@ -20,5 +20,6 @@ void BindLayout(nb::module_& module);
 void BindTensor(nb::module_& module);
 void BindViews(nb::module_& module);
 void BindRoutines(nb::module_& module);
+void BindClipping(nb::module_& module);
 
 }  // namespace blasd::python

@@ -64,7 +64,7 @@ nb::object Reduce(const nb::tuple& reductions, const nb::list& x, const nb::list
 
   Reducing reducing{.first_position = first_position};
   if (!partials_of.is_none()) reducing.partials_of = ToDType(partials_of);
-  const auto build = [&](Operands operands, const std::optional<Array>& /*last*/,
+  const auto build = [&](Operands operands, std::span<const Array> /*others*/,
                          const RoutineOptions& options) {
     return BuildRoutine(reducing, std::move(operands), options);
   };
@@ -134,18 +134,15 @@ nb::object Scale(ScaleBy by, const nb::list& x, bool is_list, nb::handle axis, n
   const bool is_resident = call.first().resident != nullptr;
   const bool in_place = inplace.is_none() ? is_resident : nb::cast<bool>(inplace);
   if (!AddTargets(call, in_place)) return nb::none();
-  if (!numbers.is_none() && !call.Add(numbers)) return nb::none();
-  if (Tensor& given = call.tensors().back();
-      !numbers.is_none() && on_gpu && by != ScaleBy::kAlpha) {
-    // No GPU library has a type for partials, so the one that comes is in words of another.
-    given.type = DType::kPartial;
-    given.layout = Layout::Dense({});
+  const bool is_in_words = on_gpu && by != ScaleBy::kAlpha;
+  if (!numbers.is_none() && !(is_in_words ? call.AddPartials(numbers) : call.Add(numbers))) {
+    return nb::none();
   }
 
   Scaling scaling{.by = by, .complex_alpha = PyComplex_Check(number.ptr()) != 0};
-  const auto build = [&](Operands operands, std::optional<Array> last,
+  const auto build = [&](Operands operands, std::span<const Array> others,
                          const RoutineOptions& options) {
-    scaling.numbers = std::move(last);
+    if (!others.empty()) scaling.numbers = others.front();
     return BuildRoutine(scaling, std::move(operands), options);
   };
   Call::Task task{.build = build,
@@ -160,7 +157,7 @@ nb::object Scale(ScaleBy by, const nb::list& x, bool is_list, nb::handle axis, n
   if (!number.is_none()) {
     task.scalars = {{.value = scaling.complex_alpha ? Scalar(nb::cast<std::complex<double>>(number))
                                                     : Scalar(nb::cast<double>(number)),
-                     .name = by == ScaleBy::kAlpha ? kAlphaName : "max_norm"}};
+                     .name = by == ScaleBy::kAlpha ? kAlphaName : kMaxNormName}};
   }
 
   const size_t count = x.size();

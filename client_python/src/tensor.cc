@@ -39,6 +39,8 @@ static_assert(sizeof(Py_ssize_t) == sizeof(int64_t));
 
 // Programs that make classes as they run must not fill the memory.
 constexpr size_t kMaxKnownTypes = 256;
+// No slice starts this far into its storage, so a higher address is not null plus an offset.
+constexpr uintptr_t kMaxSliceOffset = uintptr_t{1} << 46;
 
 // It is never destroyed, like the module.
 struct TensorState {
@@ -149,7 +151,7 @@ void ReadFields(const nb::tuple& fields, Tensor& tensor) {
   SetLayout(tensor, ToShape(fields[1]), ToShape(fields[2]).data(), 1);
 }
 
-void ReadDlpack(const nb::dlpack::dltensor& view, Tensor& tensor) {
+void ReadDlpack(const nb::dlpack::dltensor& view, Signs signs, Tensor& tensor) {
   namespace device = nb::device;
   const int place = view.device.device_type;
   if (place == device::cuda::value || place == device::rocm::value) {
@@ -171,14 +173,16 @@ void ReadDlpack(const nb::dlpack::dltensor& view, Tensor& tensor) {
   // A PyTorch tensor with no storage gives a null address, and its slice that plus an offset.
   const bool is_pytorch = tensor.library->is_pytorch;
   const auto offset =
-      is_pytorch ? nb::cast<uintptr_t>(CallMethod(tensor.array, tensor_state->storage_offset)) : 0;
+      is_pytorch && address < kMaxSliceOffset
+          ? nb::cast<uintptr_t>(CallMethod(tensor.array, tensor_state->storage_offset))
+          : 0;
   if (view.data == nullptr || address == offset * bytes) {
     RefuseTensor(tensor,
                  "has no memory of its own. Give a plain tensor, such as a DTensor's full_tensor() "
                  "or to_local(), or a clone() of a gradient that is known to be zero");
   }
   // PyTorch applies these signs lazily, and DLPack leaves them out.
-  if (is_pytorch && tensor.is_viewable) {
+  if (is_pytorch && tensor.is_viewable && signs == Signs::kMatter) {
     const auto has = [&](nb::handle sign) { return CallMethod(tensor.array, sign).is(Py_True); };
     tensor.is_viewable =
         !has(tensor_state->is_neg) && !(IsComplex(*tensor.type) && has(tensor_state->is_conj));
@@ -186,18 +190,18 @@ void ReadDlpack(const nb::dlpack::dltensor& view, Tensor& tensor) {
 }
 
 // The capsule is not consumed, so it releases the memory when it is itself released.
-void ReadCapsule(const nb::capsule& capsule, Tensor& tensor) {
+void ReadCapsule(const nb::capsule& capsule, Signs signs, Tensor& tensor) {
   if (PyCapsule_IsValid(capsule.ptr(), "dltensor") != 0) {
     // This version cannot say that a tensor is immutable, as TensorFlow's are.
     tensor.is_writable = tensor.library->is_pytorch;
-    return ReadDlpack(*static_cast<const nb::dlpack::dltensor*>(capsule.data()), tensor);
+    return ReadDlpack(*static_cast<const nb::dlpack::dltensor*>(capsule.data()), signs, tensor);
   }
   const auto* const managed = static_cast<const VersionedTensor*>(capsule.data());
   if (PyCapsule_IsValid(capsule.ptr(), "dltensor_versioned") == 0 || managed->major_version != 1) {
     RefuseTensor(tensor, "gave something other than a DLPack tensor of version 0 or 1");
   }
   tensor.is_writable = (managed->flags & VersionedTensor::kReadOnlyOrCopied) == 0;
-  ReadDlpack(managed->tensor, tensor);
+  ReadDlpack(managed->tensor, signs, tensor);
 }
 
 void ReadResident(Tensor& tensor) {
@@ -215,7 +219,7 @@ nb::tuple ShapeInMemory(const Layout& packed) {
 }
 
 Tensor AsPacked(nb::handle array, const Layout& packed) {
-  Tensor made = ReadTensor(array).value();
+  Tensor made = ReadTensor(array, Hold::kCall, Signs::kIgnored).value();
   made.layout = packed;
   return made;
 }
@@ -232,7 +236,7 @@ void* Library::CurrentStream(int gpu) const {
   return stream;
 }
 
-std::optional<Tensor> ReadTensor(nb::handle array, Hold hold) {
+std::optional<Tensor> ReadTensor(nb::handle array, Hold hold, Signs signs) {
   const Library* const library = LibraryOf(array.type());
   if (library == nullptr) return std::nullopt;
   Tensor tensor{.array = nb::borrow(array), .library = library, .is_writable = true};
@@ -243,7 +247,7 @@ std::optional<Tensor> ReadTensor(nb::handle array, Hold hold) {
     ReadResident(tensor);
   } else if (library->exchange != nullptr && hold == Hold::kCall &&
              library->exchange->describe(array.ptr(), &view) == 0) {
-    ReadDlpack(view, tensor);
+    ReadDlpack(view, signs, tensor);
   } else {
     PyErr_Clear();  // If the exchange has failed, so will this, and with a clearer message.
     tensor.owner = library->python.attr("export")(array);
@@ -252,7 +256,7 @@ std::optional<Tensor> ReadTensor(nb::handle array, Hold hold) {
     } else if (nb::isinstance<nb::tuple>(tensor.owner)) {
       ReadFields(nb::borrow<nb::tuple>(tensor.owner), tensor);
     } else if (nb::isinstance<nb::capsule>(tensor.owner)) {
-      ReadCapsule(nb::borrow<nb::capsule>(tensor.owner), tensor);
+      ReadCapsule(nb::borrow<nb::capsule>(tensor.owner), signs, tensor);
     } else {
       RefuseTensor(tensor, "gave something other than a DLPack capsule");
     }
@@ -267,6 +271,14 @@ Tensor NewHostTensor(DType type, const Layout& packed) {
 
 Tensor NewTensor(const Tensor& like, DType type, const Layout& packed) {
   if (like.gpu == kHost && like.resident == nullptr) return NewHostTensor(type, packed);
+  return NewTensorOfLibrary(like, type, packed);
+}
+
+Tensor NewTensorOfLibrary(const Tensor& like, DType type, const Layout& packed) {
+  if (type == DType::kPartial && like.resident == nullptr) {
+    const int64_t words = packed.size() * SizeOf(type) / SizeOf(DType::kF64);
+    return NewTensorOfLibrary(like, DType::kF64, {0, {{words, 1}}});
+  }
   const nb::object empty = like.library->python.attr("empty");
   return AsPacked(empty(like.array, ShapeInMemory(packed), NumpyType(type)), packed);
 }

@@ -51,14 +51,21 @@ struct Tensor {
 // With kCall, the memory may be held only through `array`, which can be given another later.
 enum class Hold : bool { kCall, kOwner };
 
+// PyTorch negates and conjugates lazily. Where that matters, such a tensor is not viewable.
+enum class Signs : bool { kMatter, kIgnored };
+
 // Empty if `array` is of no library, as a list is. Raises INVALID_VALUE if it has no memory that
 // can be read.
-std::optional<Tensor> ReadTensor(nb::handle array, Hold hold = Hold::kCall);
+std::optional<Tensor> ReadTensor(nb::handle array, Hold hold = Hold::kCall,
+                                 Signs signs = Signs::kMatter);
 
 // An array with any content, which fills `packed` from its first element. It is NumPy's unless
 // `like` is on a GPU or resident, and then it is of that kind and in that place.
 Tensor NewTensor(const Tensor& like, DType type, const Layout& packed);
 Tensor NewHostTensor(DType type, const Layout& packed);
+// The same, of `like`'s own library even on the host. No such library has a type for partials, so
+// those come as one vector of f64 words.
+Tensor NewTensorOfLibrary(const Tensor& like, DType type, const Layout& packed);
 // What to give the user for such an array, once work on it is done or queued.
 nb::object FinishTensor(const Tensor& made, const Tensor& like);
 

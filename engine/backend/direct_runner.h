@@ -19,8 +19,8 @@ using CallerStream = void*;
 inline thread_local CallerStream current_caller_stream = nullptr;
 
 // Runs a program on the calling thread or, on a GPU, on the caller's stream. It takes none of the
-// back end's own streams. Thread-safe. A stream that is not valid, belongs to another device or is
-// being captured is INVALID_VALUE.
+// back end's own streams. Thread-safe. A stream that is not valid or belongs to another device is
+// INVALID_VALUE, and so is one that is being captured into a graph, except where a call says so.
 //
 // A GPU reads a run's program before the call returns. `keep` holds the device memory that the run
 // needs, and is dropped some time after the run has ended, on any thread.
@@ -42,6 +42,12 @@ class DirectRunner {
   // ended. With `after_others`, it also comes after all earlier runs of this kind, on any stream.
   virtual absl::Status RunAndReport(const Run& run, CallerStream stream, bool after_others,
                                     Done done) = 0;
+
+  // Whether work that is queued on `stream` goes into a graph of the host program's.
+  virtual absl::StatusOr<bool> IsCaptured(CallerStream stream) = 0;
+  // Adds the run to that graph. Once the graph and its instances have gone, `keep` is dropped by
+  // the next call of this or of RunAndForget. Until then, it must keep the back end alive.
+  virtual absl::Status Capture(const Run& run, CallerStream stream, Keep keep) = 0;
 
   // These block until the work queued so far has ended: that on `stream`, and all on the device.
   // After the second, every `keep` of that work has been dropped.

@@ -64,18 +64,36 @@ struct RunMemory {
   std::atomic<int64_t>& total;
 };
 
+// What a captured run needs for as long as its graph lives.
+struct CapturedMemory {
+  std::shared_ptr<const void> owner;  // First, so that the pool outlives the rest.
+  std::shared_ptr<const void> image;
+  Allocation scratch;
+};
+
 }  // namespace
 
-DirectPlan::DirectPlan(GraphSpec spec, std::vector<BufferShape> parameters, CheckMode check)
-    : spec_(std::move(spec)), parameters_(std::move(parameters)), check_(check) {}
+DirectRunner::Keep DirectPlan::Bound::TakeMemory(DirectDevice& device) {
+  if (scratch == nullptr && variant->resident_image == nullptr) return nullptr;
+  return std::make_shared<RunMemory>(variant, std::move(scratch), device.queued_scratch);
+}
+
+DirectPlan::DirectPlan(GraphSpec spec, std::vector<BufferShape> parameters, CheckMode check,
+                       bool checks_memory)
+    : spec_(std::move(spec)),
+      parameters_(std::move(parameters)),
+      check_(check),
+      checks_memory_(checks_memory) {}
 
 absl::StatusOr<std::unique_ptr<const DirectPlan>> DirectPlan::Make(
-    DirectDevice& device, GraphSpec spec, std::vector<BufferShape> parameters, CheckMode check) {
+    DirectDevice& device, GraphSpec spec, std::vector<BufferShape> parameters, CheckMode check,
+    bool checks_memory) {
   for (size_t i = 0; i < parameters.size(); ++i) {
     const absl::Status status = CheckShape(parameters[i]);
     if (!status.ok()) return Within(absl::StrCat("parameters[", i, "]"), status);
   }
-  std::unique_ptr<DirectPlan> plan(new DirectPlan(std::move(spec), std::move(parameters), check));
+  std::unique_ptr<DirectPlan> plan(
+      new DirectPlan(std::move(spec), std::move(parameters), check, checks_memory));
   BLASD_ASSIGN_OR_RETURN(plan->aligned_, plan->PlanFor(device, ""));
   return plan;
 }
@@ -85,7 +103,7 @@ Outcome DirectPlan::RunAndWait(DirectDevice& device, std::span<void* const> addr
   absl::StatusOr<Bound> bound = Bind(device, addresses, scalars);
   if (!bound.ok()) return {.status = bound.status()};
   const absl::StatusOr<RunResult> result =
-      device.runner.RunAndWait(bound->run, current_caller_stream, std::move(bound->keep));
+      device.runner.RunAndWait(bound->run, current_caller_stream, bound->TakeMemory(device));
   if (!result.ok()) return {.status = result.status()};
   const auto& [graph, inputs] = bound->variant->valid;
   Outcome outcome =
@@ -96,10 +114,19 @@ Outcome DirectPlan::RunAndWait(DirectDevice& device, std::span<void* const> addr
 }
 
 absl::Status DirectPlan::RunAndForget(DirectDevice& device, std::span<void* const> addresses,
-                                      const std::vector<Constant>& scalars) const {
-  if (device.queued_scratch > kMaxQueuedScratch) BLASD_RETURN_IF_ERROR(device.runner.AwaitDevice());
+                                      const std::vector<Constant>& scalars,
+                                      DirectRunner::Keep owner) const {
+  BLASD_ASSIGN_OR_RETURN(const bool is_captured, device.runner.IsCaptured(current_caller_stream));
+  if (!is_captured && device.queued_scratch > kMaxQueuedScratch) {
+    BLASD_RETURN_IF_ERROR(device.runner.AwaitDevice());
+  }
   BLASD_ASSIGN_OR_RETURN(Bound bound, Bind(device, addresses, scalars));
-  return device.runner.RunAndForget(bound.run, current_caller_stream, std::move(bound.keep));
+  if (!is_captured) {
+    return device.runner.RunAndForget(bound.run, current_caller_stream, bound.TakeMemory(device));
+  }
+  return device.runner.Capture(bound.run, current_caller_stream,
+                               std::make_shared<CapturedMemory>(CapturedMemory{
+                                   std::move(owner), bound.variant, std::move(bound.scratch)}));
 }
 
 absl::StatusOr<DirectPlan::VariantPtr> DirectPlan::MakeVariant(DirectDevice& device,
@@ -182,7 +209,7 @@ absl::StatusOr<DirectPlan::Bound> DirectPlan::Bind(DirectDevice& device,
     const std::span bytes = BytesAt(addresses[i], parameters_[i]);
     absl::Status status = CheckAlignment(parameters_[i].type, bytes);
     // On the CPU the check would be a system call, which takes longer than a small run.
-    if (status.ok() && device.is_gpu) status = device.runner.CheckMemory(bytes);
+    if (status.ok() && device.is_gpu && checks_memory_) status = device.runner.CheckMemory(bytes);
     if (!status.ok()) return Within(absl::StrCat("addresses[", i, "]"), status);
     if (!device.is_gpu || SkewOf(bytes.data()) == 0) continue;
     skews.resize(addresses.size());
@@ -202,11 +229,9 @@ absl::StatusOr<DirectPlan::Bound> DirectPlan::Bind(DirectDevice& device,
   bound.run.scalars = ToNumbers(constants);
   bound.run.program = &plan.program;
   bound.run.resident_image = resident_image.get();
-  if (plan.scratch_bytes == 0 && resident_image == nullptr) return bound;
-  BLASD_ASSIGN_OR_RETURN(Allocation scratch, device.store.Allocate(plan.scratch_bytes));
-  bound.run.scratch = scratch.get();
-  bound.keep =
-      std::make_shared<RunMemory>(bound.variant, std::move(scratch), device.queued_scratch);
+  if (plan.scratch_bytes == 0) return bound;
+  BLASD_ASSIGN_OR_RETURN(bound.scratch, device.store.Allocate(plan.scratch_bytes));
+  bound.run.scratch = bound.scratch.get();
   return bound;
 }
 

@@ -32,17 +32,20 @@ struct DirectDevice {
 // On the CPU it holds nothing of the device's, and takes no lock.
 class DirectPlan {
  public:
-  // In `spec`, the buffer with id i + 1 stands for parameters[i].
+  // In `spec`, the buffer with id i + 1 stands for parameters[i]. With `checks_memory`, each run
+  // asks a GPU whether the addresses are its own.
   static absl::StatusOr<std::unique_ptr<const DirectPlan>> Make(DirectDevice& device,
                                                                 GraphSpec spec,
                                                                 std::vector<BufferShape> parameters,
-                                                                CheckMode check);
+                                                                CheckMode check,
+                                                                bool checks_memory);
 
   // These use the thread's current_caller_stream. Only the first waits for a GPU.
   Outcome RunAndWait(DirectDevice& device, std::span<void* const> addresses,
                      const std::vector<Constant>& scalars) const;
+  // If the stream is being captured, the graph holds `owner`, which must keep the device alive.
   absl::Status RunAndForget(DirectDevice& device, std::span<void* const> addresses,
-                            const std::vector<Constant>& scalars) const;
+                            const std::vector<Constant>& scalars, DirectRunner::Keep owner) const;
 
  private:
   // The plan for one alignment of the parameters, or for one way in which they overlap.
@@ -56,10 +59,14 @@ class DirectPlan {
   struct Bound {
     VariantPtr variant;
     Run run;
-    DirectRunner::Keep keep;
+    Allocation scratch;
+
+    // What must stay on the device until the run ends. It counts in the device's queued scratch.
+    DirectRunner::Keep TakeMemory(DirectDevice& device);
   };
 
-  DirectPlan(GraphSpec spec, std::vector<BufferShape> parameters, CheckMode check);
+  DirectPlan(GraphSpec spec, std::vector<BufferShape> parameters, CheckMode check,
+             bool checks_memory);
 
   static absl::StatusOr<VariantPtr> MakeVariant(DirectDevice& device, ValidJob valid);
   // `skews` has a byte for each parameter, or is empty if they are all zero.
@@ -74,6 +81,7 @@ class DirectPlan {
   const GraphSpec spec_;
   const std::vector<BufferShape> parameters_;
   const CheckMode check_;
+  const bool checks_memory_;
   VariantPtr aligned_;
 
   mutable absl::Mutex mutex_;

@@ -19,7 +19,9 @@ using hipGraphNode_t = cudaGraphNode_t;
 using hipKernelNodeParams = cudaKernelNodeParams;
 using hipPointerAttribute_t = cudaPointerAttributes;
 using hipStream_t = cudaStream_t;
+using hipStreamCaptureMode = cudaStreamCaptureMode;
 using hipStreamCaptureStatus = cudaStreamCaptureStatus;
+using hipUserObject_t = cudaUserObject_t;
 
 #define hipSuccess cudaSuccess
 #define hipErrorContextIsDestroyed cudaErrorContextIsDestroyed
@@ -32,14 +34,18 @@ using hipStreamCaptureStatus = cudaStreamCaptureStatus;
 #define hipErrorStreamCaptureImplicit cudaErrorStreamCaptureImplicit
 #define hipEventDefault cudaEventDefault
 #define hipEventDisableTiming cudaEventDisableTiming
+#define hipGraphUserObjectMove cudaGraphUserObjectMove
 #define hipHostMallocCoherent 0U  // It always is.
 #define hipHostMallocDefault cudaHostAllocDefault
 #define hipHostMallocMapped cudaHostAllocMapped
 #define hipMemcpyDeviceToDevice cudaMemcpyDeviceToDevice
 #define hipMemcpyDeviceToHost cudaMemcpyDeviceToHost
 #define hipMemcpyHostToDevice cudaMemcpyHostToDevice
+#define hipStreamCaptureModeRelaxed cudaStreamCaptureModeRelaxed
+#define hipStreamCaptureStatusActive cudaStreamCaptureStatusActive
 #define hipStreamCaptureStatusNone cudaStreamCaptureStatusNone
 #define hipStreamNonBlocking cudaStreamNonBlocking
+#define hipUserObjectNoDestructorSync cudaUserObjectNoDestructorSync
 
 #define hipDeviceGetStreamPriorityRange cudaDeviceGetStreamPriorityRange
 #define hipDeviceSynchronize cudaDeviceSynchronize
@@ -62,6 +68,7 @@ using hipStreamCaptureStatus = cudaStreamCaptureStatus;
 #define hipGraphExecDestroy cudaGraphExecDestroy
 #define hipGraphInstantiateWithFlags cudaGraphInstantiateWithFlags
 #define hipGraphLaunch cudaGraphLaunch
+#define hipGraphRetainUserObject cudaGraphRetainUserObject
 #define hipHostFree cudaFreeHost
 #define hipHostGetDevicePointer cudaHostGetDevicePointer
 #define hipHostMalloc cudaHostAlloc
@@ -76,15 +83,25 @@ using hipStreamCaptureStatus = cudaStreamCaptureStatus;
 #define hipStreamCreateWithFlags cudaStreamCreateWithFlags
 #define hipStreamCreateWithPriority cudaStreamCreateWithPriority
 #define hipStreamDestroy cudaStreamDestroy
+#define hipStreamGetCaptureInfo_v2 cudaStreamGetCaptureInfo
 #define hipStreamIsCapturing cudaStreamIsCapturing
 #define hipStreamQuery cudaStreamQuery
 #define hipStreamSynchronize cudaStreamSynchronize
 #define hipStreamWaitEvent cudaStreamWaitEvent
+#define hipThreadExchangeStreamCaptureMode cudaThreadExchangeStreamCaptureMode
+#define hipUserObjectCreate cudaUserObjectCreate
+#define hipUserObjectRelease cudaUserObjectRelease
 // NOLINTEND(readability-identifier-naming)
+
+#define BLASD_HAS_USER_OBJECTS 1
 
 #else
 
 #include <hip/hip_runtime_api.h>
+
+// Whether a graph can own an object of ours, and its instances then do too. HIP 5.2 has no such
+// objects, and only from 7 on is an instance known to be a clone, which shares them.
+#define BLASD_HAS_USER_OBJECTS (HIP_VERSION_MAJOR >= 7)
 
 #endif
 

@@ -97,6 +97,11 @@ hipError_t Device::Fault(const std::string& message) {
   return hipErrorLaunchFailure;
 }
 
+bool Device::IsBarredByCapture() const {
+  return capture_mode != hipStreamCaptureModeRelaxed &&
+         std::ranges::any_of(streams_, [](const auto& each) { return each.capture != nullptr; });
+}
+
 size_t Device::FreeBytes() const {
   size_t free = kMemoryBytes;
   for (const auto& [address, allocation] : allocations_) {
@@ -106,6 +111,7 @@ size_t Device::FreeBytes() const {
 }
 
 hipError_t Device::Allocate(Space space, size_t bytes, void** memory) {
+  if (IsBarredByCapture()) return hipErrorStreamCaptureUnsupported;
   if (space == Space::kDevice && bytes > FreeBytes()) return hipErrorOutOfMemory;
   if (posix_memalign(memory, kAllocationAlignment, bytes) != 0) return hipErrorOutOfMemory;
   std::fill_n(static_cast<std::byte*>(*memory), bytes, kDirt);
@@ -116,6 +122,7 @@ hipError_t Device::Allocate(Space space, size_t bytes, void** memory) {
 }
 
 hipError_t Device::Free(Space space, void* memory) {
+  if (IsBarredByCapture()) return hipErrorStreamCaptureUnsupported;
   // HIP waits for the whole device before it frees anything.
   AdvanceAll();
   const auto found = allocations_.find(reinterpret_cast<uintptr_t>(memory));

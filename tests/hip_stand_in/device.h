@@ -26,10 +26,13 @@
 
 // NOLINTBEGIN(readability-identifier-naming): the names are HIP's.
 struct ihipStream_t {
+  // Adds the work to `pending`, or else to `capture`.
+  void Queue(std::function<void()> work);
+
   int device = 0;
   std::deque<std::function<void()>> pending;
   bool held = false;  // It is as if behind a long kernel: only a call that blocks gets it to move.
-  bool capturing = false;
+  hipGraph_t capture = nullptr;  // The graph that it is being captured into.
 };
 
 struct ihipEvent_t {
@@ -85,6 +88,7 @@ class Device {
 
   static constexpr int kDevices = 2;
   static inline thread_local int current = 0;
+  static inline thread_local hipStreamCaptureMode capture_mode = hipStreamCaptureModeGlobal;
 
   static Device& Get();
 
@@ -114,6 +118,8 @@ class Device {
   Defect defect() const { return defect_; }
   Counts& mutable_counts() { return counts_; }
   hipError_t Fault(const std::string& message);
+  // Whether this thread may not allocate, free or wait, since some stream is being captured.
+  bool IsBarredByCapture() const;
 
   enum class Space : uint8_t { kDevice, kPinned };
   size_t FreeBytes() const;

@@ -9,9 +9,4 @@ std::shared_ptr<void> HoldStream(hipStream_t stream) {
   return {stream, [](hipStream_t held) { stand_in::Device::Get().Hold(held, false); }};
 }
 
-std::shared_ptr<void> CaptureStream(hipStream_t stream) {
-  stream->capturing = true;
-  return {stream, [](hipStream_t captured) { captured->capturing = false; }};
-}
-
 }  // namespace blasd

@@ -1,4 +1,4 @@
-// HIP's calls that launch kernels, alone or as graphs.
+// HIP's calls that launch kernels, alone or as graphs, and that capture graphs.
 
 #include <hip/hip_runtime_api.h>
 
@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "kernels/hip/kernels.h"
@@ -24,8 +25,14 @@ struct hipGraphNode {
   std::set<const hipGraphNode*> dependencies;
 };
 
+// It has one reference, which a graph may take over.
+struct hipUserObject {
+  std::shared_ptr<void> data;
+};
+
 struct ihipGraph {
   std::list<hipGraphNode> nodes;
+  std::vector<std::shared_ptr<void>> objects;
   std::vector<hipEvent_t> events;
 };
 
@@ -33,8 +40,16 @@ struct hipGraphExec {
   // Shared with each launch that is pending.
   std::shared_ptr<std::vector<Work>> order = std::make_shared<std::vector<Work>>();
   std::vector<hipEvent_t> events;
+  std::vector<std::shared_ptr<void>> objects;
   bool launched = false;
 };
+
+void ihipStream_t::Queue(Work work) {
+  if (capture == nullptr) return pending.push_back(std::move(work));
+  hipGraphNode node{std::move(work)};
+  if (!capture->nodes.empty()) node.dependencies = {&capture->nodes.back()};
+  capture->nodes.push_back(std::move(node));
+}
 // NOLINTEND(readability-identifier-naming)
 
 namespace {
@@ -75,7 +90,7 @@ hipError_t hipLaunchKernel(const void* function, dim3 grid, dim3 block, void** a
     if (!work) return hipErrorInvalidConfiguration;
     stream = Device::Get().Find(stream);
     if (stream == nullptr) return hipErrorInvalidHandle;
-    stream->pending.push_back(*work);
+    stream->Queue(*work);
     ++Device::Get().mutable_counts().kernel_launches;
     return hipSuccess;
   });
@@ -128,6 +143,7 @@ hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t* instance, hipGraph_t gra
     *instance = new hipGraphExec;
     *(*instance)->order = Schedule(*graph);
     (*instance)->events = graph->events;
+    (*instance)->objects = graph->objects;
     ++Device::Get().mutable_counts().handles;
     ++Device::Get().mutable_counts().instances;
     return hipSuccess;
@@ -157,5 +173,43 @@ hipError_t hipGraphLaunch(hipGraphExec_t instance, hipStream_t stream) {
       for (const Work& work : *order) work();
     });
     return hipSuccess;
+  });
+}
+
+hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode /*mode*/) {
+  return hipGraphCreate(&stream->capture, 0);
+}
+
+hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t* graph) {
+  return Device::Get().Call([&] {
+    *graph = std::exchange(stream->capture, nullptr);
+    return hipSuccess;
+  });
+}
+
+hipError_t hipStreamGetCaptureInfo_v2(hipStream_t stream, hipStreamCaptureStatus* status,
+                                      uint64_t* /*id*/, hipGraph_t* graph) {
+  *graph = stream->capture;
+  return hipStreamIsCapturing(stream, status);
+}
+
+hipError_t hipUserObjectCreate(hipUserObject_t* object, void* data, void (*destroy)(void*),
+                               unsigned /*references*/, unsigned /*flags*/) {
+  return Device::Get().Call([&] {
+    *object = new hipUserObject{{data, destroy}};
+    return hipSuccess;
+  });
+}
+
+hipError_t hipUserObjectRelease(hipUserObject_t object, unsigned /*references*/) {
+  delete object;
+  return hipSuccess;
+}
+
+hipError_t hipGraphRetainUserObject(hipGraph_t graph, hipUserObject_t object, unsigned references,
+                                    unsigned /*flags*/) {
+  return Device::Get().Call([&] {
+    graph->objects.push_back(object->data);
+    return hipUserObjectRelease(object, references);
   });
 }

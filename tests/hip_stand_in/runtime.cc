@@ -27,6 +27,9 @@ hipError_t Wait(hipStream_t stream, size_t operations) {
   return Device::Get().CallAlways([&](hipError_t error) {
     stream = Device::Get().Find(stream);
     if (stream == nullptr) return hipErrorInvalidHandle;
+    if (stream->capture != nullptr || Device::Get().IsBarredByCapture()) {
+      return hipErrorStreamCaptureUnsupported;
+    }
     if (stream->held && operations == 1) operations = 0;
     if (error == hipSuccess) error = Device::Get().Advance(stream, operations);
     if (error != hipSuccess) stream->pending.clear();
@@ -37,7 +40,7 @@ hipError_t Wait(hipStream_t stream, size_t operations) {
 hipError_t Queue(hipStream_t stream, std::function<void()> operation) {
   stream = Device::Get().Find(stream);
   if (stream == nullptr) return hipErrorInvalidHandle;
-  stream->pending.push_back(std::move(operation));
+  stream->Queue(std::move(operation));
   return hipSuccess;
 }
 
@@ -52,6 +55,11 @@ hipError_t hipGetDevice(int* device) {
 
 hipError_t hipSetDevice(int device) {
   Device::current = device;
+  return hipSuccess;
+}
+
+hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode* mode) {
+  std::swap(*mode, Device::capture_mode);
   return hipSuccess;
 }
 
@@ -82,6 +90,8 @@ const char* hipGetErrorString(hipError_t error) {
       return "hipErrorInvalidHandle";
     case hipErrorContextIsDestroyed:
       return "hipErrorContextIsDestroyed";
+    case hipErrorStreamCaptureUnsupported:
+      return "hipErrorStreamCaptureUnsupported";
     case hipErrorStreamCaptureImplicit:
       return "hipErrorStreamCaptureImplicit";
     case hipErrorNotReady:
@@ -215,7 +225,8 @@ hipError_t hipStreamIsCapturing(hipStream_t stream, hipStreamCaptureStatus* stat
   return Device::Get().Call([&] {
     stream = Device::Get().Find(stream);
     if (stream == nullptr) return hipErrorInvalidHandle;
-    *status = stream->capturing ? hipStreamCaptureStatusActive : hipStreamCaptureStatusNone;
+    *status =
+        stream->capture != nullptr ? hipStreamCaptureStatusActive : hipStreamCaptureStatusNone;
     return hipSuccess;
   });
 }

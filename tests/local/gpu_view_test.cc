@@ -2,6 +2,7 @@
 // numerics_test_views judges the answers at every alignment.
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdlib>
 #include <optional>
 #include <random>
@@ -10,12 +11,23 @@
 #include <thread>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
+#include "absl/time/clock.h"
 #include "blasd/direct_graph.h"
 #include "blasd/interrupt.h"
+#include "blasd/routine.h"
 #include "engine/backend/hip/runtime.h"
 #include "gmock/gmock.h"
 #include "tests/engine/status_matchers.h"
 #include "tests/local/held_stream.h"
+
+#ifdef BLASD_GPU_CUDA
+// NOLINTBEGIN(readability-identifier-naming): the names are HIP's.
+#define hipStreamBeginCapture cudaStreamBeginCapture
+#define hipStreamCaptureModeGlobal cudaStreamCaptureModeGlobal
+#define hipStreamEndCapture cudaStreamEndCapture
+// NOLINTEND(readability-identifier-naming)
+#endif
 
 namespace blasd {
 namespace {
@@ -68,6 +80,34 @@ GraphSpec Times(const Piece& x, double alpha) {
 DirectGraph DirectTimes(int64_t n, double alpha, const std::string& device = "gpu") {
   return Must(DirectGraph::Make(Times({.buffer = 1, .n = n}, alpha), {{DType::kF32, n}},
                                 CheckMode::kReport, {device}));
+}
+
+// As PyTorch does, it keeps only an instance of what `work` queues.
+engine::hip::OwnedGraphExec Captured(hipStream_t stream, absl::FunctionRef<void()> work) {
+  const StreamScope scope(stream);
+  EXPECT_EQ(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal), hipSuccess);
+  work();
+  hipGraph_t graph = nullptr;
+  EXPECT_EQ(hipStreamEndCapture(stream, &graph), hipSuccess);
+  const engine::hip::OwnedGraph owner(graph);
+  hipGraphExec_t instance = nullptr;
+  EXPECT_EQ(hipGraphInstantiateWithFlags(&instance, graph, 0), hipSuccess);
+  return engine::hip::OwnedGraphExec(instance);
+}
+
+// Multiplies `count` arrays of one element by their sum. The plan of a long list is on the device.
+absl::Status EnqueueTimesSum(float* first, int64_t count) {
+  Batch all;
+  std::vector<void*> addresses;
+  for (int64_t i = 0; i < count; ++i) {
+    all.push_back({.buffer = static_cast<BufferId>(i + 1), .n = 1});
+    addresses.push_back(first + i);
+  }
+  Graph graph;
+  graph.Scal(all, graph.Merge(graph.Asum(all)));
+  return Must(DirectGraph::Make(graph.spec(), std::vector<Parameter>(count, {DType::kF32, 1}),
+                                CheckMode::kOff, {"gpu"}))
+      .Enqueue(addresses);
 }
 
 class GpuViewTest : public ::testing::Test {
@@ -207,23 +247,99 @@ TEST_F(GpuViewTest, ALoopMayOutrunTheDeviceByAnyNumberOfRuns) {
 TEST_F(GpuViewTest, ALongListKeepsItsPlanOnTheDeviceUntilItHasRun) {
   constexpr int64_t kArrays = 200;
   const GpuFloats x(kArrays);
-  Batch all;
-  std::vector<void*> addresses;
-  for (int64_t i = 0; i < kArrays; ++i) {
-    all.push_back({.buffer = static_cast<BufferId>(i + 1), .n = 1});
-    addresses.push_back(x.data() + i);
-  }
-  Graph graph;
-  graph.Scal(all, graph.Merge(graph.Asum(all)));
   const StreamScope scope(stream());
   x.Fill(1, stream());
-  ASSERT_OK(Must(DirectGraph::Make(graph.spec(), std::vector<Parameter>(kArrays, {DType::kF32, 1}),
-                                   CheckMode::kOff, {"gpu"}))
-                .Enqueue(addresses));
+  ASSERT_OK(EnqueueTimesSum(x.data(), kArrays));
   const Buffer would_reuse_it = Must(client_->Zeros(DType::kF32, 1 << 12));
   EXPECT_THAT(x.Get(stream()), Each(kArrays));
   ASSERT_OK(DirectTimes(1, 1).Run({{x.data()}}).status);
   EXPECT_EQ(Must(client_->Info()).memory_used, would_reuse_it.length() * sizeof(float));
+}
+
+// The plans are made and dropped during the capture, and other runs come between the launches.
+TEST_F(GpuViewTest, ACapturedRunHoldsWhatItNeedsForAsLongAsItsGraphLives) {
+  constexpr int64_t kArrays = 200;
+  const GpuFloats x(kArrays);
+  const GpuFloats y(4);
+  const StreamScope scope(stream());
+  x.Fill(1, stream());
+  y.Fill(1, stream());
+  ASSERT_OK(EnqueueTimesSum(x.data(), kArrays));  // It loads the kernels.
+  ASSERT_OK(EnqueueTimesSum(y.data(), 4));
+  EXPECT_THAT(x.Get(stream()), Each(kArrays));
+
+  engine::hip::OwnedGraphExec graph = Captured(stream(), [&] {
+    EXPECT_OK(EnqueueTimesSum(x.data(), kArrays));
+    EXPECT_OK(DirectTimes(kArrays, 1).Enqueue({{x.data()}}, {{.value = 0.5, .name = "alpha"}}));
+  });
+  EXPECT_THAT(x.Get(stream()), Each(kArrays));
+  for (const float value : {1.0F, 2.0F, 3.0F}) {
+    const Buffer would_reuse_it = Must(client_->Zeros(DType::kF32, 1 << 12));
+    const auto other = Captured(stream(), [&] { EXPECT_OK(EnqueueTimesSum(y.data(), 4)); });
+    ASSERT_OK(EnqueueTimesSum(y.data(), 4));
+    x.Fill(value, stream());
+    ASSERT_EQ(hipGraphLaunch(graph.get(), stream()), hipSuccess);
+    EXPECT_THAT(x.Get(stream()), Each(value * value * kArrays / 2));
+  }
+
+  graph.reset();
+  if (!BLASD_HAS_USER_OBJECTS) return;
+  // A driver tells of a graph's end in its own time.
+  const absl::Time deadline = absl::Now() + absl::Seconds(20);
+  while (Must(client_->Info()).memory_used > 0 && absl::Now() < deadline) {
+    ASSERT_OK(DirectTimes(1, 1).Enqueue({{x.data()}}));
+    x.Get(stream());
+  }
+  EXPECT_EQ(Must(client_->Info()).memory_used, 0);
+}
+
+TEST_F(GpuViewTest, ACapturedClipTakesItsAlphaFromTheDevice) {
+  constexpr int64_t kLength = 20'000;
+  const GpuFloats x(2 * kLength);
+  const GpuFloats alpha(1);
+  const GpuFloats results(2);
+  const Layout vector = Layout::Dense(Shape{kLength});
+  const Routine routine =
+      Must(BuildRoutine(Clipping{.scales = true,
+                                 .has_alpha = true,
+                                 .alpha = Array{3, DType::kF32, Layout::Dense({})},
+                                 .gives_flag = true},
+                        {.x = {{1, DType::kF32, vector}, {2, DType::kF32, vector}}, .buffers = 3}));
+  std::vector<Parameter> parameters(5, {DType::kF32, 1});
+  parameters[0].length = parameters[1].length = kLength;
+  const DirectGraph clip = Must(DirectGraph::Make(routine.jobs.at(0), parameters, CheckMode::kOff,
+                                                  {"gpu"}, Addresses::kTrusted));
+  const auto enqueue = [&] {
+    EXPECT_OK(clip.Enqueue(
+        {{x.data(), x.data() + kLength, alpha.data(), results.data(), results.data() + 1}},
+        {{.value = 100.0, .name = kMaxNormName}}));
+  };
+  enqueue();  // It loads the kernels.
+  ASSERT_EQ(hipDeviceSynchronize(), hipSuccess);
+  const auto graph = Captured(stream(), enqueue);
+
+  struct Case {
+    float element, alpha, norm, flag, scaled;
+  };
+  for (const Case& each :
+       {Case{1, 0.25, 50, 0, 0.25}, Case{1, -2, 400, 0, -0.5}, Case{0x1p127, 1, INFINITY, 0, 0.5},
+        Case{INFINITY, 2, INFINITY, 1, INFINITY}, Case{1, INFINITY, INFINITY, 1, 1}}) {
+    x.Fill(each.element, stream());
+    alpha.Fill(each.alpha, stream());
+    ASSERT_EQ(hipGraphLaunch(graph.get(), stream()), hipSuccess);
+    EXPECT_THAT(results.Get(stream()), ElementsAre(each.norm, each.flag));
+    EXPECT_THAT(x.Get(stream()), Each(each.scaled));
+  }
+}
+
+TEST_F(GpuViewTest, ACapturedRunOutlivesEveryClient) {
+  const GpuFloats x(4);
+  const auto graph =
+      Captured(stream(), [&] { EXPECT_OK(DirectTimes(4, 3).Enqueue({{x.data()}})); });
+  client_.reset();
+  x.Fill(1, stream());
+  ASSERT_EQ(hipGraphLaunch(graph.get(), stream()), hipSuccess);
+  EXPECT_THAT(x.Get(stream()), Each(3));
 }
 
 TEST_F(GpuViewTest, AnInterruptEndsTheWaitAndNotTheRun) {
@@ -250,12 +366,10 @@ TEST_F(GpuViewTest, BadMemoryAndStreamsAreErrorsThatLeaveTheEngineWorking) {
   EXPECT_TRUE(Is(direct.Enqueue({{on_host.data()}}), Error::kInvalidPointer, "not a GPU's"));
   EXPECT_TRUE(Is(client_->View(std::span(x.data(), size_t{1} << 42)).status(),
                  Error::kInvalidPointer, "end of the memory"));
-  {
-    const StreamScope scope(stream());
-    const std::shared_ptr<void> capture = CaptureStream(stream());
-    EXPECT_TRUE(Is(direct.Enqueue({{x.data()}}), Error::kInvalidValue, "captured"));
+  Captured(stream(), [&] {
+    EXPECT_TRUE(Is(direct.Run({{x.data()}}).status, Error::kInvalidValue, "captured"));
     EXPECT_TRUE(Is(client_->Run(Times(view.All(), 2)).status, Error::kInvalidValue, "captured"));
-  }
+  });
   EXPECT_THAT(Must(client_->Run(Times(view.All(), 2)).Reals("sum")), ElementsAre(8));
 }
 

@@ -6,9 +6,6 @@
 #ifdef BLASD_GPU_CUDA
 // NOLINTBEGIN(readability-identifier-naming): the names are HIP's.
 #define hipStreamAddCallback cudaStreamAddCallback
-#define hipStreamBeginCapture cudaStreamBeginCapture
-#define hipStreamCaptureModeGlobal cudaStreamCaptureModeGlobal
-#define hipStreamEndCapture cudaStreamEndCapture
 // NOLINTEND(readability-identifier-naming)
 #endif
 
@@ -23,15 +20,6 @@ std::shared_ptr<void> HoldStream(hipStream_t stream) {
   auto* released = new absl::Notification;
   EXPECT_EQ(hipStreamAddCallback(stream, wait, released, 0), hipSuccess);
   return {released, [](absl::Notification* notification) { notification->Notify(); }};
-}
-
-std::shared_ptr<void> CaptureStream(hipStream_t stream) {
-  EXPECT_EQ(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal), hipSuccess);
-  return {stream, [](hipStream_t captured) {
-            hipGraph_t graph = nullptr;
-            EXPECT_EQ(hipStreamEndCapture(captured, &graph), hipSuccess);
-            EXPECT_EQ(hipGraphDestroy(graph), hipSuccess);
-          }};
 }
 
 }  // namespace blasd

@@ -11,7 +11,4 @@ namespace blasd {
 // kernel.
 std::shared_ptr<void> HoldStream(hipStream_t stream);
 
-// Until the result is dropped, `stream` is being captured into a graph.
-std::shared_ptr<void> CaptureStream(hipStream_t stream);
-
 }  // namespace blasd

@@ -72,12 +72,13 @@ absl::StatusOr<Routine> BuildRoutine(const Reducing& task, Operands operands,
 enum class ScaleBy : uint8_t {
   kAlpha,     // It takes the scalar kAlphaName, unless it is given `numbers`.
   kUnitNorm,  // Its reply has the count kLeftAloneName.
-  // It takes the scalar "max_norm", and limits the global norm unless it has axes. Its result is
+  // It takes the scalar kMaxNormName, and limits the global norm unless it has axes. Its result is
   // the norms in f64. Its reply has kLargestNormName, and if that is not finite, x is as it was.
   kMaxNorm,
 };
 
 inline constexpr const char* kAlphaName = "alpha";
+inline constexpr const char* kMaxNormName = "max_norm";
 inline constexpr const char* kLeftAloneName = "left_alone";
 inline constexpr const char* kLargestNormName = "largest_norm";
 
@@ -91,6 +92,30 @@ struct Scaling {
 };
 
 absl::StatusOr<Routine> BuildRoutine(const Scaling& task, Operands operands,
+                                     const RoutineOptions& options = {});
+
+// The global norm of a list, and its clipping in place, in one job that needs no reply. An array
+// that comes several times is counted and scaled once. The first result is the norm of alpha * x.
+//
+// A list that lies on several devices takes two steps. Each part gives its partial, and is then
+// scaled by the partials of all.
+struct Clipping {
+  Op norm = Op::kNrm2;  // Or kAsum or kAmax.
+  // Of the norm. Left out: BLAS's result type. With kPartial, that is all that the job does.
+  std::optional<DType> type;
+  // One vector of them, to use in place of x's own norm. Then x may be empty, and `type` is needed.
+  std::optional<Array> partials;
+
+  // Whether x is multiplied by alpha and clipped to the scalar kMaxNormName, with one factor. If
+  // alpha or an element is not finite, nothing is written.
+  bool scales = false;
+  bool has_alpha = false;      // It is the scalar kAlphaName, unless `alpha` is given.
+  std::optional<Array> alpha;  // One real number.
+  // Whether there is a second result, in f32: 1 if alpha or an element is not finite, and else 0.
+  bool gives_flag = false;
+};
+
+absl::StatusOr<Routine> BuildRoutine(const Clipping& task, Operands operands,
                                      const RoutineOptions& options = {});
 
 }  // namespace blasd

@@ -103,6 +103,10 @@ class CpuBackend final : public Backend, public DirectRunner {
     done(Execute(run, workers_, cores_ - 1, /*interruptible=*/false));
     return absl::OkStatus();
   }
+  absl::StatusOr<bool> IsCaptured(CallerStream /*stream*/) override { return false; }
+  absl::Status Capture(const Run& /*run*/, CallerStream /*stream*/, Keep /*keep*/) override {
+    return Fail(Error::kInvalidValue, "the CPU has no streams to capture");
+  }
   absl::Status AwaitStream(CallerStream /*stream*/) override { return absl::OkStatus(); }
   absl::Status AwaitDevice() override { return absl::OkStatus(); }
 

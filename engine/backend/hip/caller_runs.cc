@@ -45,16 +45,30 @@ class Backoff {
   absl::Duration next_question_ = kInterruptPollPeriod;
 };
 
-// A captured run would be replayed with a table that has long been given to another.
-absl::Status CheckStream(hipStream_t stream) {
+int64_t RoomForTable(const Run& run) {
+  return (Table::BytesFor(run) / kRingUnitBytes + 1) * kRingUnitBytes;
+}
+
+absl::StatusOr<bool> IsBeingCaptured(hipStream_t stream) {
   hipStreamCaptureStatus capture = hipStreamCaptureStatusNone;
   const hipError_t error = hipStreamIsCapturing(stream, &capture);
-  if (error == hipErrorStreamCaptureImplicit || capture != hipStreamCaptureStatusNone) {
+  if (error == hipErrorStreamCaptureImplicit) {
     ForgetLastError();
     return Fail(Error::kInvalidValue,
-                "the stream is being captured into a graph, which cannot hold this call");
+                "the default stream cannot be used while one that it waits for is being captured");
   }
-  return Check(error, "looking at a stream");
+  BLASD_RETURN_IF_ERROR(Check(error, "looking at a stream"));
+  if (capture == hipStreamCaptureStatusNone) return false;
+  if (capture == hipStreamCaptureStatusActive) return true;
+  return Fail(Error::kInvalidValue, "the stream is being captured, and that has already failed");
+}
+
+// For work that someone waits for. A graph would only run it later.
+absl::Status CheckStream(hipStream_t stream) {
+  BLASD_ASSIGN_OR_RETURN(const bool is_captured, IsBeingCaptured(stream));
+  if (!is_captured) return absl::OkStatus();
+  return Fail(Error::kInvalidValue,
+              "the stream is being captured into a graph, which cannot hold a call that waits");
 }
 
 }  // namespace
@@ -115,7 +129,22 @@ absl::Status CallerRuns::RunAndForget(const Run& run, CallerStream stream, Keep 
   const DeviceScope scope(device_);
   BLASD_ASSIGN_OR_RETURN(QueuedRun* const queued, Reserve(run, stream, /*timed=*/false));
   queued->keep = std::move(keep);
-  return HandOver(*queued, Stage::kForgotten, Launch(run, *queued, /*fetches=*/false));
+  const absl::Status launched = Launch(run, *queued, /*fetches=*/false);
+  captured_.Reclaim();
+  return HandOver(*queued, Stage::kForgotten, launched);
+}
+
+absl::StatusOr<bool> CallerRuns::IsCaptured(CallerStream stream) {
+  const DeviceScope scope(device_);
+  return IsBeingCaptured(static_cast<hipStream_t>(stream));
+}
+
+absl::Status CallerRuns::Capture(const Run& run, CallerStream stream, Keep keep) {
+  const DeviceScope scope(device_);
+  auto* const captured = static_cast<hipStream_t>(stream);
+  BLASD_ASSIGN_OR_RETURN(Table table, captured_.Take(RoomForTable(run), captured, std::move(keep)));
+  BLASD_RETURN_IF_ERROR(table.Fill({&run, 1}));
+  return LaunchKernels(run, table, captured);
 }
 
 absl::Status CallerRuns::RunAndReport(const Run& run, CallerStream stream, bool after_others,
@@ -152,7 +181,7 @@ absl::Status CallerRuns::AwaitDevice() {
 absl::StatusOr<CallerRuns::QueuedRun*> CallerRuns::Reserve(const Run& run, CallerStream stream,
                                                            bool timed) {
   BLASD_RETURN_IF_ERROR(CheckStream(static_cast<hipStream_t>(stream)));
-  const int64_t bytes = (Table::BytesFor(run) / kRingUnitBytes + 1) * kRingUnitBytes;
+  const int64_t bytes = RoomForTable(run);
   Lock lock(mutex_);
   if (!ring_) {
     BLASD_ASSIGN_OR_RETURN(ring_, TableMemory::Create(kRingBytes));
@@ -196,15 +225,19 @@ std::optional<int64_t> CallerRuns::FindRoom(int64_t bytes) const {
   return std::nullopt;
 }
 
+absl::Status CallerRuns::LaunchKernels(const Run& run, const Table& table,
+                                       hipStream_t stream) const {
+  const auto launch = [&](const auto& kernel) { return LaunchKernel(kernel, stream); };
+  BLASD_RETURN_IF_ERROR(RoomForTable(run) <= kMaxKernelCopyBytes
+                            ? WithCopyKernel(kernels::CopyInKernel(), table.on_host(), 1, launch)
+                            : table.CopyIn(stream));
+  return ForEachKernel(run.program->launches, table.on_device(), 1, processors_, launch);
+}
+
 absl::Status CallerRuns::Launch(const Run& run, QueuedRun& queued, bool fetches) const {
   const Table& table = queued.table;
   const auto launch = [&](const auto& kernel) { return LaunchKernel(kernel, queued.stream); };
-  const bool is_small = queued.end - queued.begin <= kMaxKernelCopyBytes;
-  BLASD_RETURN_IF_ERROR(is_small
-                            ? WithCopyKernel(kernels::CopyInKernel(), table.on_host(), 1, launch)
-                            : table.CopyIn(queued.stream));
-  BLASD_RETURN_IF_ERROR(
-      ForEachKernel(run.program->launches, table.on_device(), 1, processors_, launch));
+  BLASD_RETURN_IF_ERROR(LaunchKernels(run, table, queued.stream));
   if (fetches) {
     BLASD_RETURN_IF_ERROR(
         run.program->reply_bytes <= kernels::kMaxSmallReplyBytes

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "engine/backend/direct_runner.h"
+#include "engine/backend/hip/captured_tables.h"
 #include "engine/backend/hip/runtime.h"
 #include "engine/backend/hip/table.h"
 
@@ -33,6 +34,8 @@ class CallerRuns final : public DirectRunner {
   absl::Status RunAndForget(const Run& run, CallerStream stream, Keep keep) override;
   absl::Status RunAndReport(const Run& run, CallerStream stream, bool after_others,
                             Done done) override;
+  absl::StatusOr<bool> IsCaptured(CallerStream stream) override;
+  absl::Status Capture(const Run& run, CallerStream stream, Keep keep) override;
   absl::Status AwaitStream(CallerStream stream) override;
   absl::Status AwaitDevice() override;
 
@@ -71,6 +74,8 @@ class CallerRuns final : public DirectRunner {
   absl::StatusOr<QueuedRun*> Reserve(const Run& run, CallerStream stream, bool timed);
   absl::StatusOr<Events> TakeEvents(bool timed);
   std::optional<int64_t> FindRoom(int64_t bytes) const;
+  // Queues the copy of a filled table, and the run's kernels.
+  absl::Status LaunchKernels(const Run& run, const Table& table, hipStream_t stream) const;
   absl::Status Launch(const Run& run, QueuedRun& queued, bool fetches) const;
   absl::Status FollowReportedRuns(QueuedRun& queued);
   absl::Status AwaitEnd(const QueuedRun& queued) const;
@@ -84,6 +89,7 @@ class CallerRuns final : public DirectRunner {
 
   const int device_;
   const int processors_;
+  CapturedTables captured_;
 
   std::mutex mutex_;
   std::condition_variable wake_watcher_;

@@ -21,9 +21,11 @@ DeviceScope::DeviceScope(int device) {
       hipSetDevice(device) == hipSuccess) {
     previous_ = current;
   }
+  static_cast<void>(hipThreadExchangeStreamCaptureMode(&capture_mode_));
 }
 
 DeviceScope::~DeviceScope() {
+  static_cast<void>(hipThreadExchangeStreamCaptureMode(&capture_mode_));
   if (previous_) static_cast<void>(hipSetDevice(*previous_));
 }
 

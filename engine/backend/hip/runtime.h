@@ -21,6 +21,10 @@ absl::Status Check(hipError_t error, const char* doing);
 inline void ForgetLastError() { static_cast<void>(hipGetLastError()); }
 
 // Makes `device` the thread's current one while it lives. If that fails, so do the calls within it.
+//
+// It also relaxes the thread's capture mode. Otherwise, while the host program captures a graph,
+// allocating memory or waiting for a stream of our own would be an error, and would spoil that
+// graph.
 class DeviceScope {
  public:
   explicit DeviceScope(int device);
@@ -30,6 +34,7 @@ class DeviceScope {
 
  private:
   std::optional<int> previous_;  // Empty if it was the current one.
+  hipStreamCaptureMode capture_mode_ = hipStreamCaptureModeRelaxed;  // Exchanged for the thread's.
 };
 
 // Nothing can be done about a handle that fails to close.

@@ -17,6 +17,9 @@ struct Parameter {
   int64_t length = 0;
 };
 
+// Whether each run asks the GPU if the addresses are its own, which takes 0.25 us for each (H100).
+enum class Addresses : bool { kChecked, kTrusted };
+
 // A graph that is planned once for the shapes of its arrays, and then runs on any addresses. A run
 // makes no buffer and joins no queue: it is done on the calling thread or, on a GPU, on that
 // thread's stream (see StreamScope). So it is not ordered against any client's jobs. Copies share
@@ -26,7 +29,8 @@ class DirectGraph {
   // In `graph`, the buffer with id i + 1 stands for parameters[i]. Outputs that have no destination
   // may take kMaxReplyBytes together.
   static absl::StatusOr<DirectGraph> Make(GraphSpec graph, std::vector<Parameter> parameters,
-                                          CheckMode check, const LocalOptions& options = {});
+                                          CheckMode check, const LocalOptions& options = {},
+                                          Addresses addresses = Addresses::kChecked);
 
   // Blocks until the run is done. `addresses` has one for each parameter, as Client::View takes
   // them, and arrays that overlap are treated as views are. `scalars` sets named constants.
@@ -37,6 +41,9 @@ class DirectGraph {
 
   // Returns once the run is on the stream, and so tells nothing of its checks or its reply. The
   // memory may then be used, or freed, in that stream's order. On the CPU it is Run.
+  //
+  // If the stream is being captured, the run goes into that HIP or CUDA graph, with these addresses
+  // and scalars. The graph holds all else that it needs, and keeps the engine alive.
   absl::Status Enqueue(std::span<void* const> addresses,
                        const std::vector<Constant>& scalars = {}) const;
 

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#define HIP_VERSION_MAJOR 7
+
 // NOLINTBEGIN(readability-identifier-naming): the names are HIP's.
 enum hipError_t : uint16_t {
   hipSuccess = 0,
@@ -17,11 +19,13 @@ enum hipError_t : uint16_t {
   hipErrorNotReady = 600,
   hipErrorContextIsDestroyed = 709,
   hipErrorLaunchFailure = 719,
+  hipErrorStreamCaptureUnsupported = 900,
   hipErrorStreamCaptureImplicit = 906,
   hipErrorUnknown = 999,
 };
 
 enum hipStreamCaptureStatus : uint8_t { hipStreamCaptureStatusNone, hipStreamCaptureStatusActive };
+enum hipStreamCaptureMode : uint8_t { hipStreamCaptureModeGlobal, hipStreamCaptureModeRelaxed };
 
 struct hipPointerAttribute_t {
   int device;
@@ -36,16 +40,19 @@ enum hipMemcpyKind : uint8_t {
 
 inline constexpr unsigned hipEventDefault = 0;
 inline constexpr unsigned hipEventDisableTiming = 2;
+inline constexpr unsigned hipGraphUserObjectMove = 1;
 inline constexpr unsigned hipHostMallocDefault = 0;
 inline constexpr unsigned hipHostMallocMapped = 2;
 inline constexpr unsigned hipHostMallocCoherent = 0x40000000;
 inline constexpr unsigned hipStreamNonBlocking = 1;
+inline constexpr unsigned hipUserObjectNoDestructorSync = 1;
 
 using hipStream_t = struct ihipStream_t*;
 using hipEvent_t = struct ihipEvent_t*;
 using hipGraph_t = struct ihipGraph*;
 using hipGraphNode_t = struct hipGraphNode*;
 using hipGraphExec_t = struct hipGraphExec*;
+using hipUserObject_t = struct hipUserObject*;
 
 // It has no y or z, so code that came to need them, and their lower limits, would not compile.
 struct dim3 {
@@ -95,7 +102,6 @@ hipError_t hipStreamCreateWithPriority(hipStream_t* stream, unsigned flags, int 
 hipError_t hipStreamDestroy(hipStream_t stream);
 hipError_t hipStreamQuery(hipStream_t stream);
 hipError_t hipStreamSynchronize(hipStream_t stream);
-hipError_t hipStreamIsCapturing(hipStream_t stream, hipStreamCaptureStatus* status);
 hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned flags);
 
 hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned flags);
@@ -118,4 +124,16 @@ hipError_t hipGraphAddEventRecordNode(hipGraphNode_t* node, hipGraph_t graph,
 hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t* instance, hipGraph_t graph, uint64_t flags);
 hipError_t hipGraphExecDestroy(hipGraphExec_t instance);
 hipError_t hipGraphLaunch(hipGraphExec_t instance, hipStream_t stream);
+
+hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode mode);
+hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t* graph);
+hipError_t hipStreamIsCapturing(hipStream_t stream, hipStreamCaptureStatus* status);
+hipError_t hipStreamGetCaptureInfo_v2(hipStream_t stream, hipStreamCaptureStatus* status,
+                                      uint64_t* id, hipGraph_t* graph);
+hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode* mode);
+hipError_t hipUserObjectCreate(hipUserObject_t* object, void* data, void (*destroy)(void*),
+                               unsigned references, unsigned flags);
+hipError_t hipUserObjectRelease(hipUserObject_t object, unsigned references);
+hipError_t hipGraphRetainUserObject(hipGraph_t graph, hipUserObject_t object, unsigned references,
+                                    unsigned flags);
 // NOLINTEND(readability-identifier-naming)

@@ -1,0 +1,149 @@
+"""Takes a list of tensors to the C++, which works on the dense memory of one device.
+
+Any other list is cut into parts of that kind. Each part gives the partial of its norm, and is then
+scaled by the partials of all, from every device and rank.
+"""
+
+import contextlib
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from blasd import _core
+from blasd._errors import invalid
+from blasd._graph import check_max_norm
+from blasd._host import PARTIAL
+from blasd._operand import Operand
+from blasd._scaling import check_operand, uninterrupted, written_twice
+from blasd.torch import _ranks
+
+_TYPES = {
+    *(torch.float16, torch.bfloat16, torch.float32, torch.float64),
+    *(torch.complex64, torch.complex128),
+}
+
+
+class Task(NamedTuple):
+    norm: str
+    max_norm: float | None
+    """None writes nothing."""
+    alpha: float | Tensor | None
+    gives_flag: bool
+
+
+def run(tensors: list[Tensor], task: Task) -> list[Tensor]:
+    """Gives the norm and, if the task asks, whether anything was not finite."""
+    norm, max_norm, alpha, _ = task
+    if max_norm is not None:
+        check_max_norm(max_norm)
+    if tensors and (found := _core.clip_list(tensors, norm, None, None, *task[1:])):
+        return found
+    with torch.no_grad():
+        if not tensors:
+            device = alpha.device if isinstance(alpha, Tensor) else None
+            tensors = [torch.empty(0, dtype=torch.float32, device=device)]
+        return _run_in_parts(list({id(x): x for x in tensors}.values()), task)
+
+
+def norm_dtype(tensors: list[Tensor]) -> Any:
+    is_wide = any(x.dtype in (torch.float64, torch.complex128) for x in tensors)
+    return torch.float64 if is_wide else torch.float32
+
+
+def summed(x: Tensor) -> Tensor:
+    """A copy of a sparse tensor with one value at each index. 16-bit sums could overflow."""
+    wide = torch.promote_types(x.dtype, torch.float32)
+    return x.to_sparse().to(wide, copy=True).coalesce()
+
+
+def readable(x: Tensor) -> Tensor:
+    """A dense tensor, or else a copy, in a form that the C++ takes."""
+    if x.dtype not in _TYPES:
+        return x.to(torch.complex64 if x.is_complex() else torch.float64).contiguous()
+    return x.contiguous() if 0 in x.stride() else x
+
+
+def _run_in_parts(tensors: list[Tensor], task: Task) -> list[Tensor]:
+    first = tensors[0].device
+    partials = []
+    for mesh, members in _ranks.by_mesh(tensors).items():
+        shares = _ranks.shares([tensors[i] for i in members], mesh)
+        own = [_partial(part, task.norm) for part in _cut(shares, _values)]
+        if mesh is None:
+            partials += own
+        else:
+            partials.append(_ranks.gathered(_merged(own, task.norm), mesh))
+    words = _joined(partials, first)
+    dtype = np.float64 if norm_dtype(tensors) == torch.float64 else np.float32
+
+    def finish(part: list[Tensor], task: Task) -> list[Tensor]:
+        device = part[0].device if part else first
+        alpha = task.alpha
+        if isinstance(alpha, Tensor):
+            alpha = _moved(readable(_ranks.local(alpha).resolve_neg()), device)
+        there = _moved(words, device)
+        return _call(part, task._replace(alpha=alpha), dtype, there)
+
+    if task.max_norm is None:
+        return finish([], task)
+    parts = _cut(map(_ranks.local, tensors), _stored_values)
+    # So that none is refused after another has been written, each is first scaled by 1.
+    for part in parts[1:]:
+        finish(part, task._replace(max_norm=np.inf, alpha=None))
+    with uninterrupted() if len(parts) > 1 else contextlib.nullcontext():
+        return next(iter([finish(part, task) for part in parts]))
+
+
+def _cut(tensors: Iterable[Tensor], values_of: Any) -> list[list[Tensor]]:
+    """By device. Sparse tensors go apart, since their lengths change, and with them the plan."""
+    parts: dict[tuple[Any, bool], list[Tensor]] = {}
+    for x in tensors:
+        is_dense = x.layout == torch.strided
+        parts.setdefault((x.device, is_dense), []).append(x if is_dense else values_of(x))
+    return list(parts.values())
+
+
+def _values(x: Tensor) -> Tensor:
+    return summed(x).values()
+
+
+def _stored_values(x: Tensor) -> Tensor:
+    return x._values() if x.is_sparse else x.values()
+
+
+def _partial(part: list[Tensor], norm: str) -> Tensor:
+    if found := _core.clip_list(part, norm, PARTIAL, None, None, None, False):
+        return found[0]
+    if norm != "nrm2":  # BLAS's magnitude is |re| + |im|.
+        part = [x.to(torch.complex128).abs() if x.is_complex() else x for x in part]
+    return _call(list(map(readable, part)), Task(norm, None, None, False), PARTIAL, None)[0]
+
+
+def _merged(partials: list[Tensor], norm: str) -> Tensor:
+    if len(partials) == 1:
+        return partials[0]
+    words = _joined(partials, partials[0].device)
+    return _call([], Task(norm, None, None, False), PARTIAL, words)[0]
+
+
+def _call(part: list[Tensor], task: Task, dtype: Any, partials: Tensor | None) -> list[Tensor]:
+    if found := _core.clip_list(part, task.norm, dtype, partials, *task[1:]):
+        return found
+    for x in part:
+        check_operand(Operand(x), writes=task.max_norm is not None)
+        if not Operand(x).is_viewable and x.numel() > 1 and 0 in x.stride():
+            raise written_twice()
+    raise invalid("blasd cannot compute on tensors with these layouts; make them contiguous")
+
+
+def _joined(partials: list[Tensor], device: Any) -> Tensor:
+    moved = [_moved(each, device) for each in partials]
+    return moved[0] if len(moved) == 1 else torch.cat(moved)
+
+
+def _moved(x: Tensor, device: Any) -> Tensor:
+    """Only a copy to the host waits, as it must before the CPU reads it."""
+    return x.to(device, non_blocking=device.type != "cpu")
