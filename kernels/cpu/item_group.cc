@@ -4,6 +4,7 @@
 
 #include "kernels/arithmetic.h"
 #include "kernels/extended.h"
+#include "kernels/partial.h"
 
 namespace blasd::kernels::cpu {
 
@@ -17,31 +18,49 @@ void Count(const ClassCounts& classes, int64_t first_index, CheckCounts& check) 
       std::max(check.first_inverted, ~static_cast<uint64_t>(first_index + classes.first_nonfinite));
 }
 
-Numbers ItemGroup::Read(const Ref& ref) const {
-  static constexpr double kNothing = 0;
-  const auto bytes = [](const auto& object) { return reinterpret_cast<const std::byte*>(&object); };
-  const int64_t complex = ref.type == DType::kC128 ? 1 : 0;
-  switch (ref.kind) {
-    case Ref::Kind::kScalar:
-      return {bytes(table_.scalars[ref.index]), 0, sizeof(double)};
-    case Ref::Kind::kWord:
-      return {bytes(words_[ref.index]), sizeof(double), complex * int64_t{sizeof(WordRow)}};
-    case Ref::Kind::kMemory:
-      return {table_.address(ref, first_item_), ref.stride, complex * int64_t{sizeof(double)}};
-    case Ref::Kind::kNone:
-      break;
-  }
-  return {bytes(kNothing), 0, 0};
+bool ItemGroup::Shares(const Ref& ref) const {
+  return size_ == 1 || (ref.kind != Ref::Kind::kWord && ref.stride == 0);
 }
 
-template <Op kOp>
-void ItemGroup::ComputeReals(const Step& step) {
-  const Numbers a = Read(step.refs[0]);
-  const Numbers b = Read(step.refs[1]);
-  const Numbers c = Read(step.refs[2]);
-  const ItemStates<double> results(words(step.word));
-  for (int item = 0, size = size_; item < size; ++item) {
-    results.Set(item, ComputeReal<kOp>(a.RealAt(item), b.RealAt(item), c.RealAt(item)));
+Number ItemGroup::ReadFirst(const Ref& ref) const {
+  if (ref.kind == Ref::Kind::kNone) return {0, 0};
+  if (ref.kind != Ref::Kind::kWord) return table_.Read(ref, first_item_);
+  return {words_[ref.index][0], ref.type == DType::kC128 ? words_[ref.index + 1][0] : 0};
+}
+
+Numbers ItemGroup::Read(const Ref& ref, int operand) {
+  const bool complex = ref.type == DType::kC128;
+  auto& [re, im] = operands_[operand];
+  if (ref.kind == Ref::Kind::kNone) return {words_[0].data(), nullptr};
+  if (ref.kind == Ref::Kind::kWord) {
+    return {words_[ref.index].data(), complex ? words_[ref.index + 1].data() : nullptr};
+  }
+  if (Shares(ref)) {
+    const Number number = ReadFirst(ref);
+    loops_.fill(number.re, re.data(), size_);
+    // A scalar's Ref does not say whether it is complex.
+    if (!complex && BitCast<uint64_t>(number.im) == 0) return {re.data(), nullptr};
+    loops_.fill(number.im, im.data(), size_);
+    return {re.data(), im.data()};
+  }
+  if (!complex && ref.stride == sizeof(double)) {
+    return {reinterpret_cast<const double*>(table_.address(ref, first_item_)), nullptr};
+  }
+  for (int item = 0; item < size_; ++item) {
+    const Number number = LoadValue(table_.address(ref, first_item_ + item), ref.type);
+    re[item] = number.re;
+    im[item] = number.im;
+  }
+  return {re.data(), im.data()};
+}
+
+template <typename Result>
+void ItemGroup::SetResults(const Step& step, Result result) {
+  WordRow* rows = words(step.word);
+  for (int item = 0; item < size_; ++item) {
+    const Number number = result(item);
+    rows[0][item] = number.re;
+    if (step.two_words) rows[1][item] = number.im;
   }
 }
 
@@ -56,15 +75,19 @@ void ItemGroup::Load(const Step& step, CheckCounts& check) {
 
 void ItemGroup::Compute(const Step& step, CheckCounts& check) {
   if (step.op == Op::kLoad) return Load(step, check);
-  if (!step.complex_inputs && !step.extended) {
-    // Each operation has a loop of its own, which the compiler can vectorise.
-    return VisitOp<kArithmetic>(step.op, [&](auto op) { ComputeReals<decltype(op)::value>(step); });
+  const Numbers a = Read(step.refs[0], 0);
+  const Numbers b = Read(step.refs[1], 1);
+  const Numbers c = Read(step.refs[2], 2);
+  WordRow* to = words(step.word);
+  if (!step.extended && !step.complex_inputs) {
+    loops_.compute(step.op, a.re, b.re, c.re, to->data(), size_);
+  } else if (!step.extended) {
+    SetResults(step, [&](int i) { return ComputeComplex(step.op, a[i], b[i], c[i]); });
+  } else if (!loops_.divide_in_range(a.re, b, c.re, to, size_)) {
+    SetResults(step, [&](int i) { return DivideOrExtended(a.re[i], b[i], c.re[i]); });
+  } else if (step.two_words) {
+    loops_.fill(0, to[1].data(), size_);
   }
-  const std::array in = {Read(step.refs[0]), Read(step.refs[1]), Read(step.refs[2])};
-  SetResults(step, [&](int item) {
-    if (step.extended) return DivideOrExtended(in[0].RealAt(item), in[1][item], in[2].RealAt(item));
-    return ComputeComplex(step.op, in[0][item], in[1][item], in[2][item]);
-  });
 }
 
 void ItemGroup::EmitPartials(const Step& step) const {
@@ -74,26 +97,27 @@ void ItemGroup::EmitPartials(const Step& step) const {
   }
 }
 
-void ItemGroup::Emit(const Step& step, CheckCounts& check) const {
-  if (step.refs[1].type == DType::kPartial) return EmitPartials(step);
+void ItemGroup::Emit(const Step& step, CheckCounts& check) {
+  const Ref& to = step.refs[1];
+  if (to.type == DType::kPartial) return EmitPartials(step);
   const Numbers from = Read(step.refs[0]);
-  if (step.refs[1].kind == Ref::Kind::kNone) {
-    for (int item = 0; item < size_; ++item) check.zero += CountIfZero(from[item]).zero;
+  if (to.kind == Ref::Kind::kNone) {
+    check.zero += loops_.count_zeros(from, size_);
     return;
   }
-  std::byte* const to = table_.address(step.refs[1], first_item_);
-  const int64_t stride = step.refs[1].stride;
-  const auto emit = [&](auto type) __attribute__((flatten)) {
-    for (int item = 0, size = size_; item < size; ++item) {
-      const ClassCounts classes =
-          StoreNumber(from[item], to + item * stride, decltype(type)::value);
-      if (classes.any()) Count(classes, first_item_ + item, check);
+  const bool unusual =
+      loops_.store(from, to.type, table_.address(to, first_item_), to.stride, size_);
+  if (!unusual || step.check == kNoCheck) return;
+  VisitType(to.type, [&](auto tag) {
+    using E = Element<decltype(tag)::value>;
+    ClassCounts classes;
+    for (int item = 0; item < size_; ++item) {
+      const auto* parts =
+          reinterpret_cast<const typename E::Bits*>(table_.address(to, first_item_ + item));
+      classes.Add<E>(item, parts[0], E::kComplex ? parts[1] : 0);
     }
-  };
-  const DType type = step.refs[1].type;
-  if (type == DType::kI32) return emit(TypeTag<DType::kI32>());
-  if (type == DType::kI64) return emit(TypeTag<DType::kI64>());
-  VisitType(type, emit);
+    Count(classes, first_item_, check);
+  });
 }
 
 }  // namespace blasd::kernels::cpu

@@ -11,6 +11,8 @@
 #include "kernels/cpu/tile.h"
 #include "kernels/cpu/tile_reducer.h"
 #include "kernels/cpu/tile_shape.h"
+#include "kernels/cpu/tile_writer.h"
+#include "kernels/partial.h"
 
 namespace blasd::kernels::cpu {
 namespace {
@@ -40,9 +42,6 @@ class Worker {
         first->kind == StepKind::kWrite) {
       lone_write_ = &*first;
     }
-    turns_ = static_cast<int>(std::ranges::count_if(tile_steps, [](const Step& step) {
-      return step.kind == StepKind::kAccumulate || step.kind == StepKind::kWrite;
-    }));
   }
 
   void Run(int64_t unit, int64_t end, bool finishing) {
@@ -61,6 +60,8 @@ class Worker {
 
  private:
   using E = Element<kType>;
+  using Bits = typename E::Bits;
+  using Real = typename E::Real;
 
   // Calls `work` with each group of the piece's items in [first, last) selected.
   template <typename Work>
@@ -126,8 +127,9 @@ class Worker {
     params_.merges ? MergePartials(end) : RunTiles(end);
     if (piece_->spans == 1) return RunSteps(steps_.subspan(params_.tile_steps), 0);
     for (int i = 0; i < group_.size(); ++i) {
+      uint64_t* state = SpanStatesOf(i, span);
       for (int w = 0; w < params_.state_words; ++w)
-        SpanStatesOf(i, span)[w] = (*group_.words(w))[i];
+        state[w] = BitCast<uint64_t>((*group_.words(w))[i]);
     }
   }
 
@@ -135,7 +137,7 @@ class Worker {
     int64_t position = begin_;
     do {
       if (lone_write_ != nullptr) position += WriteWhileNormal(position, end - position);
-      Load(position, static_cast<int>(std::min<int64_t>(shape_.length, end - position)));
+      Load(position, end);
       RunSteps(steps_.first(params_.tile_steps), position);
       position += shape_.length;
     } while (position < end);
@@ -157,46 +159,61 @@ class Worker {
   }
 
   std::byte* AddressOf(int operand, int64_t position) const {
-    const Strides& strides = piece_->strides[operand];
-    return table_.addresses[piece_->slots[operand]] + strides.offset + item_ * strides.stride +
-           position * strides.inc;
+    return TileAt(operand, item_, position).start;
+  }
+
+  // The memory of `items` from `item` on, and `length` of their elements from `position` on.
+  StridedMatrix TileAt(int operand, int64_t item, int64_t position, int items = 0,
+                       int length = 0) const {
+    const auto [offset, inc, stride] = piece_->strides[operand];
+    // It need not exist, so this is no arithmetic on pointers.
+    auto* start = reinterpret_cast<std::byte*>(
+        reinterpret_cast<uintptr_t>(table_.addresses[piece_->slots[operand]]) + offset +
+        item * stride + position * inc);
+    if (shape_.columns) return {start, inc, stride, length, items};
+    return {start, stride, inc, items, length};
   }
 
   // Does the lone write and its checks in one loop, for as many of `n` elements as have nothing to
   // report. Going tile by tile takes up to twice as long.
   int64_t WriteWhileNormal(int64_t position, int64_t n) {
-    using Real = typename E::Real;
     const Step& write = *lone_write_;
     const int from = write.op == Op::kScal ? write.operand : 1 - write.operand;
-    const Number alpha = group_.Read(write.refs[0])[0];
+    const Number alpha = group_.ReadFirst(write.refs[0]);
     // An operand that is neither the write's x nor its y would go unchecked.
-    if (!Tile<kType>::kNative || group_.size() > 1 || n == 0 ||
-        params_.paired != IsPaired(write.op) || piece_->strides[from].inc != E::kBytes ||
-        piece_->strides[write.operand].inc != E::kBytes || write.complex_inputs || alpha.im != 0 ||
-        ChangesNothing(write.op, alpha) || (sizeof(Real) == 4 && !IsInF32Range(alpha.re)) ||
+    if (sizeof(Bits) == 2 || group_.size() > 1 || n == 0 || params_.paired != IsPaired(write.op) ||
+        piece_->strides[from].inc != E::kBytes || piece_->strides[write.operand].inc != E::kBytes ||
+        write.complex_inputs || alpha.im != 0 || ChangesNothing(write.op, alpha) ||
+        (sizeof(Real) == 4 && !IsInF32Range(alpha.re)) ||
         (write.op == Op::kCopy && params_.loads[write.operand])) {
       return 0;
     }
     const auto parts = [&](int operand) {
-      return reinterpret_cast<Real*>(AddressOf(operand, position));
+      return reinterpret_cast<Bits*>(AddressOf(operand, position));
     };
-    return Maps<Real>::Get(E::kComplex)
-               .write_while_normal(write.op, static_cast<Real>(alpha.re), parts(from),
-                                   parts(write.operand), n * E::kParts) /
+    return Maps<Bits, Real>::Get(kType).write_while_normal(write.op, static_cast<Real>(alpha.re),
+                                                           parts(from), parts(write.operand),
+                                                           n * E::kParts) /
            E::kParts;
   }
 
-  void Load(int64_t position, int n) {
-    turn_ = 0;
+  // Loads the group's tile at `position`, in a span that goes up to `end`.
+  void Load(int64_t position, int64_t end) {
+    const auto n = static_cast<int>(std::min<int64_t>(shape_.length, end - position));
+    const int size = group_.size();
+    // Next comes more of this span, or else the next group, or else the first group's next span.
+    int64_t next_item = item_;
+    int64_t next_position = position + n;
+    if (next_position == end) {
+      next_item = item_ + size < piece_->count ? item_ + size : 0;
+      next_position = next_item == 0 ? end : begin_;
+    }
+    const auto next_size =
+        static_cast<int>(std::min<int64_t>(shape_.items, piece_->count - next_item));
     for (int i = 0; i < (params_.paired ? 2 : 1); ++i) {
-      const Strides& strides = piece_->strides[i];
-      StridedMatrix memory = {
-          .line_step = strides.stride, .step = strides.inc, .lines = group_.size(), .elements = n};
-      if (shape_.transposed)
-        memory = {nullptr, strides.inc, strides.stride, n, group_.size(), true};
-      if (n > 0) memory.start = AddressOf(i, position);
-      tiles_[i].Load(memory, n > 0 && params_.loads[i]);
-      reducers_[i].Begin(tiles_[i], position);
+      tiles_[i].Load(TileAt(i, item_, position, size, n),
+                     TileAt(i, next_item, next_position, next_size, n), shape_.columns,
+                     params_.loads[i]);
     }
   }
 
@@ -208,7 +225,7 @@ class Worker {
           Accumulate(step, position);
           break;
         case StepKind::kWrite:
-          Write(step, position);
+          Write(step);
           break;
         case StepKind::kMerge:  // Its pass has no tiles. See MergePartials.
           break;
@@ -225,46 +242,49 @@ class Worker {
   }
 
   void FinishReduction(const Step& step) {
-    const auto start_of = [&](int item) { return params_.StartOfPartial(*piece_, item_ + item); };
-    VisitState<E>(step.op, [&](auto empty) { group_.Finish<decltype(empty)>(step, start_of); });
-  }
-
-  // With two operands, a step may leave one out, so each loop fetches all that it will need.
-  void TakeTurn() {
-    if (params_.paired) return;
-    tiles_[0].TakeTurn(turn_++, turns_);
-    reducers_[0].FetchWith(tiles_[0].parts().ahead);
-  }
-
-  void ClearStates(Op op, WordRow* words) const {
-    VisitState<E>(op, [&]<typename State>(State empty) {
-      for (int i = 0, end = group_.size(); i < end; ++i) ItemStates<State>(words).Set(i, empty);
-    });
+    WordRow* words = group_.words(step.word);
+    if (step.refs[0].kind != Ref::Kind::kNone) {
+      VisitState<E>(step.op, [&]<typename State>(State /*empty*/) {
+        for (int i = 0; i < group_.size(); ++i) {
+          StorePartial(step, ItemStates<State>(words).Get(i),
+                       params_.StartOfPartial(*piece_, item_ + i),
+                       table_.address(step.refs[0], group_.first_item() + i));
+        }
+      });
+    }
+    item_loops_.finish(kType, step, words, group_.size());
   }
 
   void Accumulate(const Step& step, int64_t position) {
-    TakeTurn();
     const bool empty = tiles_[step.operand].size() == 0;
+    const bool first = position == begin_;
     TileReducer<kType>& reducer = reducers_[step.operand];
+    // Searches that differ only in what they yield are done once.
+    std::array<const WordRow*, static_cast<int>(Accumulator::kFirstNonfinite) + 1> done = {};
     // Sums go first, since they find the bounds that the rest need.
     for (ReductionSet left = step.reductions & ~kCheckBit; left != 0; left &= left - 1) {
       const int index = std::countr_zero(left);
       const auto op = static_cast<Op>(index);
       WordRow* words = group_.words(step.words[index]);
-      if (position == begin_) ClearStates(op, words);
-      if (!empty) reducer.Reduce(op, reducers_[1 - step.operand], words);
+      const WordRow* twin = std::exchange(done[static_cast<int>(InfoOf(op).accumulator)], words);
+      if (twin != nullptr) {
+        for (int w = 0; w < kWordsOf<Extreme<Real>>; ++w) {
+          std::copy_n(twin[w].begin(), group_.size(), words[w].begin());
+        }
+      } else if (!empty) {
+        reducer.Reduce(op, reducers_[1 - step.operand], position, first, words);
+      } else if (first) {
+        item_loops_.clear(kType, op, words, group_.size());
+      }
     }
     if (step.check == kNoCheck || empty) return;
     reducer.CountClasses(piece_->first_element + item_ * piece_->n + position, piece_->n,
                          CheckOf(step));
   }
 
-  void Write(const Step& step, int64_t position) {
-    TakeTurn();
-    Tile<kType>& tile = tiles_[step.operand];
-    tile.Write(step, group_.Read(step.refs[0]), tiles_[1 - step.operand]);
-    if (step.stores) tile.Store();
-    reducers_[step.operand].Begin(tile, position);
+  void Write(const Step& step) {
+    writer_.Write(step, tiles_[step.operand], tiles_[1 - step.operand]);
+    if (step.stores) tiles_[step.operand].Store();
   }
 
   CheckCounts& CheckOf(const Step& step) { return checks_[&step - steps_.data()]; }
@@ -287,16 +307,18 @@ class Worker {
   const LaunchParams& params_;
   std::span<const Step> steps_;
   const Step* lone_write_ = nullptr;  // If all else that is done to tiles is to check them.
-  int turns_ = 0;                     // The steps that loop over a tile.
 
   const TiledPiece* piece_ = nullptr;
   TileShape shape_;
   int64_t item_ = 0;   // The group's first, in its piece.
   int64_t begin_ = 0;  // The span's first position.
-  int turn_ = 0;
+  const ItemLoops& item_loops_ = ItemLoops::Get();
   ItemGroup group_;
+  std::array<WordRow, kWordsOf<ComplexSum<double>>> room_;
   std::array<Tile<kType>, 2> tiles_;
-  std::array<TileReducer<kType>, 2> reducers_;
+  std::array<TileReducer<kType>, 2> reducers_ = {
+      {{tiles_[0], room_.data()}, {tiles_[1], room_.data()}}};
+  TileWriter<kType> writer_{group_};
   std::array<CheckCounts, kMaxSteps> checks_;
 };
 
@@ -324,6 +346,6 @@ void EndLaunch(RunTable& table, int index, DType type) {
   if (table.params(index).finish == Finish::kAfterwards) Run(table, index, type, 0, 1, true);
 }
 
-const char* SimdTarget() { return Reductions<float>::Get().target; }
+const char* SimdTarget() { return ReductionsTarget(); }
 
 }  // namespace blasd::kernels::cpu

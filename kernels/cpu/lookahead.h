@@ -1,49 +1,80 @@
-// What a loop asks memory for while it works.
+// What the loops ask memory for while they work.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
+
+#include "kernels/cpu/matrix.h"
 
 namespace blasd::kernels::cpu {
 
 inline constexpr int kCacheLineBytes = 64;
 
-// Prefetches by software, since the processor's own prefetcher stops while a loop works on data
-// that is already in cache. It brings asum from 1.4 times a plain read's time to 1.1 (Zen 5).
+// The address need not exist. GCC drops a call of this that it has not inlined.
+[[gnu::always_inline]] inline void Prefetch(uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+}
+
+// The processor's own prefetcher stops while a loop works on data that is already in cache. So all
+// the loops over one tile fetch the next between them, a little with each call of Fetch. The pace
+// is that at which the calls of the tile before would have been just enough.
 class Lookahead {
  public:
-  static constexpr int64_t kUsualBytes = 8 << 10;
-
-  Lookahead() = default;
-  // Keeps `bytes` ahead of the loop.
-  explicit Lookahead(int64_t bytes) : offset_(bytes) {}
-
-  // For one of the loops that take turns on a tile. Between them they fetch the next tile, so that
-  // memory is never idle. Each fetches as much as all before it, since sums come last and are slow.
-  static Lookahead ForTurn(const void* tile, int64_t tile_bytes, int turn, int turns) {
-    const auto start = reinterpret_cast<uintptr_t>(tile);
-    Lookahead ahead;
-    ahead.shift_ = std::min(turns - std::max(turn, 1), kMaxShift);
-    const int64_t fetched = turn == 0 ? 0 : tile_bytes >> ahead.shift_;
-    ahead.offset_ = start + std::max(tile_bytes, kUsualBytes) + fetched - (start >> ahead.shift_);
-    return ahead;
+  // Starts on `next`, which need not exist, while the loops work on `now`.
+  void Aim(const StridedMatrix& now, const StridedMatrix& next) {
+    if (calls_ > 0) pace_ = std::min<int64_t>(bytes_ / calls_ + 1, kCacheLineBytes);
+    calls_ = 0;
+    const int64_t run = now.elements * std::abs(now.step);
+    const bool is_one_run = now.lines == 1 || std::abs(now.line_step) <= run + kCacheLineBytes;
+    const int64_t rise = is_one_run ? (now.lines - 1) * now.line_step : 0;
+    at_ = reinterpret_cast<uintptr_t>(next.start) + std::min<int64_t>(rise, 0) +
+          std::min<int64_t>(next.elements * next.step, 0);
+    // A line may start at the end of a cache line.
+    run_ = next.elements * std::abs(next.step) + kCacheLineBytes;
+    end_ = is_one_run ? UINTPTR_MAX : at_ + run_;
+    line_step_ = next.line_step;
+    // The last call in a line may go up to a cache line past its end.
+    bytes_ = is_one_run ? run + std::abs(rise) + kCacheLineBytes
+                        : now.lines * (run + 2 * kCacheLineBytes);
+    // Between elements that are far apart lies only what is not wanted.
+    if (std::abs(now.step) > kCacheLineBytes) pace_ = 0;
   }
 
-  // What a loop that is at `at` should fetch. It need not exist.
-  uintptr_t Target(const void* at) const {
-    return (reinterpret_cast<uintptr_t>(at) >> shift_) + offset_;
-  }
+  uintptr_t target() const { return at_; }
 
-  // GCC drops a call of this that it has not inlined.
-  [[gnu::always_inline]] void Fetch(const void* at) const {
-    __builtin_prefetch(reinterpret_cast<const void*>(Target(at)), 0, 2);
+  // A loop calls this at least once for each cache line that it reads, and more if it is slow.
+  [[gnu::always_inline]] void Fetch() {
+    Prefetch(at_);
+    ++calls_;
+    at_ += pace_;
+    if (at_ >= end_) [[unlikely]] {
+      end_ += line_step_;
+      at_ = end_ - run_;
+    }
   }
 
  private:
-  static constexpr int kMaxShift = 32;
+  uintptr_t at_ = 0;
+  uintptr_t end_ = UINTPTR_MAX;  // Of the line that it is in.
+  int64_t run_ = 0;
+  int64_t line_step_ = 0;
+  int64_t pace_ = kCacheLineBytes;
+  int64_t bytes_ = 0;  // Of the tile whose loops make the calls.
+  int64_t calls_ = 0;
+};
 
-  uintptr_t offset_ = kUsualBytes;
-  int shift_ = 0;
+// A loop's own copy of a Lookahead, which the compiler can keep in registers.
+class Fetcher : public Lookahead {
+ public:
+  [[gnu::always_inline]] explicit Fetcher(Lookahead* shared)
+      : Lookahead(*shared), shared_(shared) {}
+  [[gnu::always_inline]] ~Fetcher() { *shared_ = *this; }
+  Fetcher(const Fetcher&) = delete;
+  Fetcher& operator=(const Fetcher&) = delete;
+
+ private:
+  Lookahead* shared_;
 };
 
 }  // namespace blasd::kernels::cpu

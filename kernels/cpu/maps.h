@@ -1,4 +1,4 @@
-// Loops that work element by element, compiled for the best SIMD target that this processor has.
+// Loops that work element by element, for the best SIMD target that this processor has.
 #pragma once
 
 #include <cstdint>
@@ -6,56 +6,52 @@
 #include "blasd/dtype.h"
 #include "blasd/operation.h"
 #include "kernels/cpu/matrix.h"
-#include "kernels/element.h"
 #include "kernels/number.h"
 
 namespace blasd::kernels::cpu {
 
-// The elements whose larger part has a magnitude from `low` to `high` or, with `either_part`, that
-// have any such part.
+// The blocks of a SIMD vector, within which shuffles are cheapest.
+inline constexpr int kBlockBytes = 16;
+
+// The matrices of one write, which have one shape. Any two are the same numbers or disjoint.
 template <typename Bits>
-struct Class {
-  Bits low;
-  Bits high;
-  bool either_part = false;
+struct WriteOperands {
+  Matrix<Bits> x;    // Only a paired operation reads it.
+  Matrix<Bits> old;  // What is scaled or added to.
+  Matrix<Bits> to;
 };
 
-// Matrices hold the parts of elements, in the working precision. A result that is not a matrix is
-// dense, and overlaps nothing.
+// Real alphas, in the working precision. One that changes nothing keeps every bit.
 template <typename Real>
-struct Maps {
-  using Bits = typename NativeFormat<Real>::Bits;
+struct Factors {
+  enum class Kind : uint8_t { kShared, kOfLines, kOfRuns };
 
-  static const Maps& Get(bool complex);
-
-  // Gives each element its rank as Extreme<Real> has it.
-  void (*rank)(const Matrix<Real>& x, Op op, Bits* ranks);
-  // Gives each element a 1 if it is in the class and a 0 if not, and counts the 1s.
-  int (*mark)(const Matrix<Real>& x, Class<Bits> wanted, Real* marks);
-  // Counts the zero and the subnormal elements, where `min_normal` ends the subnormals.
-  ClassCounts (*count_small)(const Matrix<Real>& x, Bits min_normal);
-
-  // Of these, scal ignores x and copy ignores alpha. x and y are the same numbers or disjoint.
-  void (*write)(Op op, Real alpha, const Matrix<Real>& x, const Matrix<Real>& y);
-  // The same for as long as every number that is read or written is normal, so that no check has
-  // anything to count. Gives how many it did: an even number, and perhaps a few too few.
-  int64_t (*write_while_normal)(Op op, Real alpha, const Real* x, Real* y, int64_t n);
-  void (*write_complex)(Op op, Complex<Real> alpha, const Matrix<Real>& x, const Matrix<Real>& y);
-  // With an alpha for each column of parts. One that changes nothing keeps every bit.
-  void (*write_columns)(Op op, const Real* alphas, const Matrix<Real>& x, const Matrix<Real>& y);
+  Kind kind;
+  const Real* values;
+  // For kOfRuns: in every line, each value serves so many parts, under kMinLineBytes of them. There
+  // are kMinLineBytes more values than the parts need.
+  int run = 1;
 };
 
-template <>
-const Maps<float>& Maps<float>::Get(bool complex);
-template <>
-const Maps<double>& Maps<double>::Get(bool complex);
+// Matrices hold the parts of elements in their own format, and are not narrow.
+template <typename Bits, typename Real>
+struct Maps {
+  static const Maps& Get(DType type);
 
-// Between a 16-bit format and f32, as kernels/element.h does it.
-struct Conversions {
-  static const Conversions& Get(DType type);
+  void (*copy)(const Matrix<Bits>& from, const Matrix<Bits>& to);
+  // Of these, `op` is scal or axpy.
+  void (*write)(Op op, const Factors<Real>& alphas, const WriteOperands<Bits>& operands);
+  // For complex elements alone. These matrices may be narrow.
+  void (*write_complex)(Op op, Complex<Real> alpha, const WriteOperands<Bits>& operands);
+  // Does any write to `n` parts, for as long as every one that is read or written is normal, so
+  // that no check has anything to count. Gives how many it did: an even number, and perhaps a few
+  // too few. Not for 16-bit data.
+  int64_t (*write_while_normal)(Op op, Real alpha, const Bits* x, Bits* y, int64_t n);
 
-  void (*widen)(const Matrix<uint16_t>& from, float* to);
-  void (*narrow)(const float* from, const Matrix<uint16_t>& to);
+  // Makes a column of elements of each line of `from`. That may be narrow, and if its lines are
+  // under kBlockBytes, so many bytes must follow it. The last column is repeated to fill whole
+  // vectors, so `room` must allow kMinLineBytes more for each line of the result.
+  Matrix<Bits> (*transpose)(const Matrix<Bits>& from, Bits* room);
 };
 
 }  // namespace blasd::kernels::cpu

@@ -1,59 +1,83 @@
-// Loops that reduce matrices of floats, for the best SIMD target that this processor has.
+// Loops that reduce a tile, for the best SIMD target that this processor has.
 #pragma once
 
+#include <array>
+#include <cstdint>
+
+#include "blasd/dtype.h"
+#include "blasd/operation.h"
 #include "kernels/cpu/matrix.h"
-#include "kernels/element.h"
-#include "kernels/state.h"
 
 namespace blasd::kernels::cpu {
 
-// A magnitude is the bits of a float without its sign.
-template <typename Real>
-struct Reductions {
-  using Bits = typename NativeFormat<Real>::Bits;
-  using Sum = SumOf<Real>;
+// Lines of fewer bytes are transposed for a reduction, so that a vector holds one element of many
+// items.
+inline constexpr int kMinReducedLineBytes = 256;
+// The most elements that a tile has of an item. Places and counts are kept in lanes that may have
+// 16 bits.
+inline constexpr int kMaxStretch = 1 << 15;
 
-  struct Bounds {
-    Bits smallest;
-    Bits largest;
-  };
+// What a sum adds up.
+enum class Term : uint8_t { kSquare, kMagnitude, kElement, kProduct };
 
-  struct Operand {
-    const Matrix<Real>& parts;
-    Bounds* bounds;
-  };
-
-  // Each gives one result for every line, or for every column. Sums also give the bounds of what
-  // they read: of each line, or of all the columns together.
-  struct Direction {
-    // Of x * scale. Only f64 has scales.
-    void (*sum_squares)(const Operand& x, const double* scales, Sum* sums);
-    void (*sum_magnitudes)(const Operand& x, Sum* sums);
-    void (*sum_elements)(const Operand& x, Sum* sums);
-    void (*sum_complex_elements)(const Operand& x, Sum* re, Sum* im);
-    void (*sum_products)(const Operand& x, const Operand& y, Sum* sums);
-    // For complex elements, with x's imaginary parts times `sign`.
-    void (*sum_complex_products)(const Operand& x, const Operand& y, double sign, Sum* re, Sum* im);
-    // The largest, and where it first is.
-    void (*find_largest)(const Matrix<Bits>& x, Bits* largest, Bits* places);
-  };
-
-  static const Reductions& Get();
-
-  const char* target;
-  Direction along_lines;
-  Direction down_columns;
-
-  void (*find_bounds)(const Matrix<Real>& x, Bounds* of_lines);
-  // The largest or the smallest magnitude of each column, and the line where it first is.
-  void (*find_column_magnitudes)(const Matrix<Real>& x, bool smallest, Bits* found, Bits* places);
-  // The first index that has this magnitude. One must.
-  int (*find_magnitude)(const Real* x, int n, Bits magnitude);
+// A magnitude is the bits of a part without its sign.
+template <typename Bits>
+struct Bounds {
+  Bits smallest;
+  Bits largest;
 };
 
-template <>
-const Reductions<float>& Reductions<float>::Get();
-template <>
-const Reductions<double>& Reductions<double>::Get();
+// The elements whose larger part has a magnitude from `low` to `high` or, with `either_part`, that
+// have any such part.
+template <typename Bits>
+struct Class {
+  Bits low;
+  Bits high;
+  bool either_part = false;
+};
+
+// The parts of a tile's elements, with an item in each line or in each column of elements.
+template <typename Bits>
+struct Items {
+  Matrix<Bits> parts;
+  bool columns = false;
+};
+
+template <typename Bits>
+struct SumRequest {
+  Items<Bits> x;
+  Matrix<Bits> y = {};        // For products, laid out as x is.
+  double imaginary_sign = 1;  // For complex products: what x's imaginary parts are multiplied by.
+  const double* scales = nullptr;  // For f64 squares: what each item's parts are multiplied by.
+};
+
+// Matrices hold the parts of elements in their own format, and are not narrow. An item's result
+// has the same bits wherever in the tile it lies, and whatever lies beside it. It goes in the
+// item's place in rows of words, laid out as the reduction's state is.
+template <typename Bits>
+struct Reductions {
+  static const Reductions& Get(DType type);
+
+  Bounds<Bits> (*find_bounds)(const Matrix<Bits>& x);
+
+  // For each Term. It also gives the bounds of x and of y.
+  using Sum = std::array<Bounds<Bits>, 2> (*)(const SumRequest<Bits>&, WordRow* sums);
+  std::array<Sum, 4> sum;
+
+  // Counts the elements of a class in the whole matrix, which may be narrow if it is padded.
+  int (*count)(const Matrix<Bits>& x, Class<Bits> wanted);
+  // And in each item.
+  void (*count_each)(const Items<Bits>& x, Class<Bits> wanted, double* counts);
+
+  // Gives each item's Extreme for `op`, if its stretch starts at `position`. The first is for
+  // magnitudes, where there is no NaN and no complex one can overflow. The second is for any, and
+  // needs room for a rank of each element, in the width of the working precision.
+  void (*search_magnitudes)(const Items<Bits>& x, Op op, int64_t position, WordRow* extremes);
+  void (*search_ranks)(const Items<Bits>& x, Op op, int64_t position, void* room,
+                       WordRow* extremes);
+};
+
+// "AVX2", for one.
+const char* ReductionsTarget();
 
 }  // namespace blasd::kernels::cpu

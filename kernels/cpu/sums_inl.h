@@ -1,4 +1,4 @@
-// The sums of reductions.cc, which includes this once for each SIMD target.
+// The sums and the bounds of reductions.cc, which includes this once for each SIMD target.
 
 #include <hwy/highway.h>
 
@@ -6,292 +6,299 @@
 #include <array>
 
 #include "kernels/cpu/reductions.h"
+#include "kernels/cpu/vectors_inl.h"
+#include "kernels/state.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace blasd::kernels::cpu::HWY_NAMESPACE {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
-inline constexpr int kChain = CompensatedSum::kChain;
-
-template <typename Real>
-using Bits = typename Reductions<Real>::Bits;
-template <typename Real>
-using Bounds = typename Reductions<Real>::Bounds;
-
-// The loops along a line take its last vector from its very end, overlapping the one before. So a
-// line that is shorter than a vector has to be taken one number at a time.
-template <typename T, typename Loop>
-HWY_INLINE auto WithVectorsThatFit(int n, const Loop& loop) {
-  const hn::ScalableTag<T> d;
-  return n >= static_cast<int>(hn::Lanes(d)) ? loop(d) : loop(hn::CappedTag<T, 1>());
-}
-
-template <typename Real>
-using Operand = typename Reductions<Real>::Operand;
-
-// Loads an operand's parts as f64, and keeps their bounds.
-template <typename Real, typename D>
-class Reader {
+template <typename Bits>
+class RunningBounds {
  public:
-  HWY_INLINE Reader()
-      : smallest_(hn::Set(DBits(), hwy::LimitsMax<Signed>())), largest_(hn::Zero(DBits())) {}
+  HWY_INLINE RunningBounds()
+      : smallest_(hn::Set(D(), hwy::LimitsMax<hn::TFromD<D>>())), largest_(hn::Zero(D())) {}
 
-  HWY_INLINE hn::Vec<D> Load(const Real* x) { return Take(hn::LoadU(DReal(), x)); }
-
-  HWY_INLINE void LoadComplex(const Real* x, hn::Vec<D>& re, hn::Vec<D>& im) {
-    hn::Vec<DReal> narrow_re;
-    hn::Vec<DReal> narrow_im;
-    hn::LoadInterleaved2(DReal(), x, narrow_re, narrow_im);
-    re = Take(narrow_re);
-    im = Take(narrow_im);
-  }
-
-  HWY_INLINE Bounds<Real> bounds() const {
-    return {static_cast<Bits<Real>>(hn::GetLane(hn::MinOfLanes(DBits(), smallest_))),
-            static_cast<Bits<Real>>(hn::GetLane(hn::MaxOfLanes(DBits(), largest_)))};
-  }
-
- private:
-  using Signed = hwy::MakeSigned<Real>;
-  using DReal = hn::Rebind<Real, D>;
-  using DBits = hn::Rebind<Signed, D>;
-
-  HWY_INLINE hn::Vec<D> Take(hn::Vec<DReal> parts) {
-    const auto magnitudes = hn::BitCast(DBits(), hn::Abs(parts));
-    smallest_ = hn::Min(smallest_, magnitudes);
-    largest_ = hn::Max(largest_, magnitudes);
-    if constexpr (sizeof(Real) == 8) {
-      return parts;
-    } else {
-      return hn::PromoteTo(D(), parts);
+  // Takes so many parts, which are a whole number of vectors.
+  template <int kCount>
+  HWY_INLINE void Add(const Bits* x) {
+    for (int i = 0; i < kCount; i += kLanes<Bits>) {
+      const auto magnitudes = Magnitudes(hn::LoadU(hn::ScalableTag<Bits>(), x + i));
+      smallest_ = hn::Min(smallest_, magnitudes);
+      largest_ = hn::Max(largest_, magnitudes);
     }
   }
 
-  hn::Vec<DBits> smallest_;
-  hn::Vec<DBits> largest_;
+  HWY_INLINE Bounds<Bits> Result() const {
+    return {static_cast<Bits>(hn::GetLane(hn::MinOfLanes(D(), smallest_))),
+            static_cast<Bits>(hn::GetLane(hn::MaxOfLanes(D(), largest_)))};
+  }
+
+ private:
+  using D = SignedTag<Bits>;
+
+  hn::Vec<D> smallest_;
+  hn::Vec<D> largest_;
 };
 
-enum class Term : uint8_t {
-  kSquare,
-  kMagnitude,
-  kElement,
-  kComplexElement,
-  kProduct,
-  kComplexProduct
-};
-
-constexpr int PartsOf(Term term) {
-  return term == Term::kComplexElement || term == Term::kComplexProduct ? 2 : 1;
+template <typename Bits>
+Bounds<Bits> FindBounds(const Matrix<Bits>& matrix) {
+  constexpr int kStride = kMinLineBytes / sizeof(Bits);
+  const Matrix<Bits> x = matrix;
+  Fetcher ahead(x.ahead);
+  RunningBounds<Bits> bounds;
+  for (int line = 0; line < x.lines; ++line) {
+    for (int64_t i = 0; i < x.width - kStride; i += kStride) {
+      ahead.Fetch();
+      ahead.Fetch();
+      bounds.template Add<kStride>(x.line(line) + i);
+    }
+    ahead.Fetch();
+    bounds.template Add<kStride>(x.line(line) + x.width - kStride);
+  }
+  return bounds.Result();
 }
 
-// What a sum is of, and where it goes. Only a complex one has a second destination.
-template <typename Real>
-struct Sum {
-  Matrix<Real> x;
-  Bounds<Real>* x_bounds;
-  SumOf<Real>* to[2];
-  const double* scales = nullptr;
-  Matrix<Real> y = {};
-  Bounds<Real>* y_bounds = nullptr;
-  double sign = 1;
+// A sum in each f64 lane of D. For 64-bit data it is a CompensatedSum, and otherwise a PlainSum.
+template <bool kCompensated, typename D = hn::ScalableTag<double>>
+struct LaneSums {
+  static constexpr int kWords = kCompensated ? 2 : 1;
+
+  HWY_INLINE LaneSums() : sum(hn::Zero(D())), error(hn::Zero(D())) {}
+
+  HWY_INLINE void Add(hn::Vec<D> terms) {
+    const auto total = hn::Add(sum, terms);
+    if constexpr (kCompensated) {
+      const auto part = hn::Sub(total, sum);
+      error = hn::Add(error, hn::Add(hn::Sub(sum, hn::Sub(total, part)), hn::Sub(terms, part)));
+    }
+    sum = total;
+  }
+
+  // Gives each lane to an item, from `item` on.
+  HWY_INLINE void Store(WordRow* rows, int item) const {
+    hn::StoreU(sum, D(), &rows[0][item]);
+    if constexpr (kCompensated) hn::StoreU(error, D(), &rows[1][item]);
+  }
+
+  // Gives the total of the lanes to one item.
+  HWY_INLINE void StoreTotal(WordRow* rows, int item) const {
+    if constexpr (hn::MaxLanes(D()) == 1) {
+      Store(rows, item);
+    } else {
+      // These calls are unqualified, since a target with one lane does not declare them.
+      const hn::Half<D> half;
+      LaneSums<kCompensated, hn::Half<D>> halves;
+      halves.sum = LowerHalf(half, sum);
+      halves.error = hn::Add(LowerHalf(half, error), UpperHalf(half, error));
+      halves.Add(UpperHalf(half, sum));
+      halves.StoreTotal(rows, item);
+    }
+  }
+
+  hn::Vec<D> sum;
+  hn::Vec<D> error;
 };
 
-// A running sum in each lane, of one line or of neighbouring columns.
-template <typename Real, Term kTerm, bool kAlongLines, typename D>
-class Lanes {
+// The sums of one term, in each f64 lane. Terms are added plainly in short chains, and then the
+// chains are added up.
+template <typename E, Term kTerm>
+class ChainedSums {
  public:
-  static constexpr bool kPaired = kTerm == Term::kProduct || kTerm == Term::kComplexProduct;
-  static constexpr int kParts = PartsOf(kTerm);
-  static constexpr int kLinks = kChain / kParts;
-  static constexpr int kCount = hn::MaxLanes(D());
+  using Bits = typename E::Bits;
+  using D = hn::ScalableTag<double>;
+  using V = hn::Vec<D>;
 
-  HWY_INLINE explicit Lanes(const Sum<Real>& sum) : sum_(sum) { Clear(); }
+  // The vectors of elements in a chain.
+  static constexpr int kLinks = CompensatedSum::kChain / E::kParts;
 
-  HWY_INLINE void Clear() {
-    for (int p = 0; p < kParts; ++p) chains_[p] = sums_[p] = errors_[p] = hn::Zero(D());
+  HWY_INLINE ChainedSums() {
+    for (V& chain : chains_) chain = hn::Zero(D());
   }
 
-  HWY_INLINE void FetchAhead(int line, int64_t element, Lookahead ahead) const {
-    ahead.Fetch(sum_.x.line(line) + element * kParts);
-    if constexpr (kPaired) ahead.Fetch(sum_.y.line(line) + element * kParts);
-  }
-
-  // Adds to the chain the terms of a line from `element` on.
-  HWY_INLINE void Link(int line, int64_t element) {
-    const Real* x = sum_.x.line(line) + element * kParts;
-    if constexpr (kTerm == Term::kComplexProduct) {
-      hn::Vec<D> a, b, c, d;
-      x_.LoadComplex(x, a, b);
-      y_.LoadComplex(sum_.y.line(line) + element * kParts, c, d);
-      b = hn::Mul(b, hn::Set(D(), sum_.sign));
-      chains_[0] = hn::NegMulAdd(b, d, hn::MulAdd(a, c, chains_[0]));
-      chains_[1] = hn::MulAdd(b, c, hn::MulAdd(a, d, chains_[1]));
-    } else if constexpr (kTerm == Term::kProduct) {
-      chains_[0] = hn::MulAdd(x_.Load(x), y_.Load(sum_.y.line(line) + element), chains_[0]);
-    } else if constexpr (kTerm == Term::kComplexElement) {
-      hn::Vec<D> re, im;
-      x_.LoadComplex(x, re, im);
-      chains_[0] = hn::Add(re, chains_[0]);
-      chains_[1] = hn::Add(im, chains_[1]);
-    } else if constexpr (kTerm == Term::kElement) {
-      chains_[0] = hn::Add(x_.Load(x), chains_[0]);
-    } else if constexpr (kTerm == Term::kMagnitude) {
-      chains_[0] = hn::Add(hn::Abs(x_.Load(x)), chains_[0]);
-    } else {
-      auto value = x_.Load(x);
-      if constexpr (sizeof(Real) == 8) {
-        value = hn::Mul(value, kAlongLines ? hn::Set(D(), sum_.scales[line])
-                                           : hn::LoadU(D(), sum_.scales + element));
+  // Adds a vector of elements to the chain. `factor` is the scale of f64 squares, or the sign of
+  // x's imaginary parts in a product.
+  HWY_INLINE void Link(const Bits* x, const Bits* y, V factor) {
+    V a[E::kParts];
+    Load(x, a);
+    if constexpr (kTerm == Term::kProduct) {
+      V b[E::kParts];
+      Load(y, b);
+      for (int p = 0; p < E::kParts; ++p) chains_[p] = hn::MulAdd(a[0], b[p], chains_[p]);
+      if constexpr (E::kComplex) {
+        const V im = hn::Mul(a[1], factor);
+        chains_[0] = hn::NegMulAdd(im, b[1], chains_[0]);
+        chains_[1] = hn::MulAdd(im, b[0], chains_[1]);
       }
-      chains_[0] = hn::MulAdd(value, value, chains_[0]);
+      return;
+    }
+    for (int p = 0; p < E::kParts; ++p) {
+      if constexpr (kTerm == Term::kSquare) {
+        const V scaled = kWide ? hn::Mul(a[p], factor) : a[p];
+        chains_[0] = hn::MulAdd(scaled, scaled, chains_[0]);
+      } else if constexpr (kTerm == Term::kMagnitude) {
+        chains_[0] = hn::Add(hn::Abs(a[p]), chains_[0]);
+      } else {
+        chains_[p] = hn::Add(a[p], chains_[p]);
+      }
     }
   }
 
   HWY_INLINE void DropFirst(int lanes) {
-    for (auto& chain : chains_) chain = hn::IfThenZeroElse(hn::FirstN(D(), lanes), chain);
+    for (V& chain : chains_) chain = hn::IfThenZeroElse(hn::FirstN(D(), lanes), chain);
   }
 
-  // SumOf<Real>::Merge, in each lane.
   HWY_INLINE void EndChain() {
-    for (int p = 0; p < kParts; ++p) {
-      const auto total = hn::Add(sums_[p], chains_[p]);
-      if constexpr (sizeof(Real) == 8) {
-        const auto part = hn::Sub(total, sums_[p]);
-        const auto error =
-            hn::Add(hn::Sub(sums_[p], hn::Sub(total, part)), hn::Sub(chains_[p], part));
-        errors_[p] = hn::Add(errors_[p], error);
-      }
-      sums_[p] = total;
-      chains_[p] = hn::Zero(D());
+    for (int s = 0; s < kSums; ++s) {
+      sums_[s].Add(chains_[s]);
+      chains_[s] = hn::Zero(D());
     }
   }
 
-  HWY_INLINE void Store(int p, SumOf<Real>* to) const {
-    if constexpr (sizeof(Real) == 8) {
-      hn::StoreInterleaved2(sums_[p], errors_[p], D(), &to->sum);
-    } else {
-      hn::StoreU(sums_[p], D(), &to->sum);
-    }
+  HWY_INLINE void Store(WordRow* rows, int item) const {
+    for (int s = 0; s < kSums; ++s) sums_[s].Store(rows + s * Sums::kWords, item);
   }
-
-  HWY_INLINE SumOf<Real> Total(int p) const {
-    if constexpr (sizeof(Real) == 4) {
-      return {hn::GetLane(hn::SumOfLanes(D(), sums_[p]))};
-    } else {
-      std::array<CompensatedSum, kCount> spilled;
-      Store(p, spilled.data());
-      for (int half = kCount / 2; half > 0; half /= 2) {
-        for (int lane = 0; lane < half; ++lane) spilled[lane].Merge(spilled[lane + half]);
-      }
-      return spilled[0];
-    }
-  }
-
-  HWY_INLINE void StoreBounds(int index) const {
-    sum_.x_bounds[index] = x_.bounds();
-    if constexpr (kPaired) sum_.y_bounds[index] = y_.bounds();
+  HWY_INLINE void StoreTotal(WordRow* rows, int item) const {
+    for (int s = 0; s < kSums; ++s) sums_[s].StoreTotal(rows + s * Sums::kWords, item);
   }
 
  private:
-  const Sum<Real>& sum_;
-  Reader<Real, D> x_;
-  Reader<Real, D> y_;
-  hn::Vec<D> chains_[kParts];
-  hn::Vec<D> sums_[kParts];
-  hn::Vec<D> errors_[kParts];
-};
+  static constexpr bool kWide = sizeof(Bits) == 8;
+  static constexpr int kSums = kTerm == Term::kElement || kTerm == Term::kProduct ? E::kParts : 1;
+  using Sums = LaneSums<kWide>;
 
-template <typename Real, Term kTerm, bool kAlongLines>
-struct SumLoop {
-  Sum<Real> sum;
-  int n;  // The elements in a line.
-
-  template <typename D>
-  HWY_INLINE void operator()(D /*d*/) const {
-    using L = Lanes<Real, kTerm, kAlongLines, D>;
-    if constexpr (kAlongLines) {
-      for (int line = 0; line < sum.x.lines; ++line) AlongLine<L>(line);
+  static HWY_INLINE void Load(const Bits* x, V* parts) {
+    const hn::Rebind<Bits, D> d;
+    hn::Vec<decltype(d)> bits[E::kParts];
+    if constexpr (E::kComplex) {
+      hn::LoadInterleaved2(d, x, bits[0], bits[1]);
     } else {
-      DownColumns<L>();
+      bits[0] = hn::LoadU(d, x);
+    }
+    for (int p = 0; p < E::kParts; ++p) {
+      if constexpr (kWide) {
+        parts[p] = Widen<E>(bits[p]);
+      } else {
+        parts[p] = hn::PromoteTo(D(), Widen<E>(bits[p]));
+      }
     }
   }
 
-  template <typename L>
-  HWY_INLINE void AlongLine(int line) const {
-    constexpr int kStride = L::kLinks * L::kCount;
-    constexpr int kPerCacheLine = kCacheLineBytes / sizeof(Real) / L::kParts;
-    L lanes(sum);
-    int i = 0;
-    for (; i + kStride <= n; i += kStride) {
-      for (int at = 0; at < kStride; at += kPerCacheLine)
-        lanes.FetchAhead(line, i + at, sum.x.ahead);
-      for (int at = 0; at < kStride; at += L::kCount) lanes.Link(line, i + at);
-      lanes.EndChain();
+  V chains_[kSums];
+  Sums sums_[kSums];
+};
+
+template <typename E, Term kTerm>
+class SumLoops {
+ public:
+  using Bits = typename E::Bits;
+  using BothBounds = std::array<Bounds<Bits>, 2>;
+
+  HWY_INLINE SumLoops(const SumRequest<Bits>& request)
+      : x_(request.x.parts),
+        y_(kPaired ? request.y : x_),
+        scales_(request.scales),
+        sign_(request.imaginary_sign),
+        x_ahead_(x_.ahead),
+        y_ahead_(y_.ahead) {}
+
+  static HWY_NOINLINE BothBounds AlongLines(const SumRequest<Bits>& request, WordRow* rows) {
+    SumLoops loops(request);
+    for (int line = 0; line < loops.x_.lines; ++line) loops.AddLine(line, rows);
+    return loops.bounds();
+  }
+
+  static HWY_NOINLINE BothBounds DownColumns(const SumRequest<Bits>& request, WordRow* rows) {
+    SumLoops loops(request);
+    const int width = loops.x_.width;
+    for (int i = 0; i < width; i += kStrip) loops.AddStrip(std::min(i, width - kStrip), rows);
+    return loops.bounds();
+  }
+
+ private:
+  using Sums = ChainedSums<E, kTerm>;
+  using D = typename Sums::D;
+
+  static constexpr bool kPaired = kTerm == Term::kProduct;
+  static constexpr bool kScaled = kTerm == Term::kSquare && sizeof(Bits) == 8;
+  // These count parts: in a link, in a chain along a line, and across the columns that are summed
+  // side by side.
+  static constexpr int kLink = kLanes<double> * E::kParts;
+  static constexpr int kChain = Sums::kLinks * kLink;
+  static constexpr int kStrip = std::max(kLink, kLanes<Bits>);
+
+  // Does what goes with reading so many parts: it keeps their bounds, and fetches ahead.
+  template <int kCount>
+  HWY_INLINE void Visit(const Bits* x, const Bits* y) {
+    for (size_t at = 0; at < kCount * sizeof(Bits); at += kCacheLineBytes) {
+      x_ahead_.Fetch();
+      if constexpr (kPaired) y_ahead_.Fetch();
+    }
+    x_bounds_.template Add<kCount>(x);
+    if constexpr (kPaired) y_bounds_.template Add<kCount>(y);
+  }
+
+  HWY_INLINE void AddLine(int line, WordRow* rows) {
+    const Bits* x = x_.line(line);
+    const Bits* y = y_.line(line);
+    const int n = x_.width;
+    const auto factor = hn::Set(D(), kScaled ? scales_[line] : sign_);
+    Sums sums;
+    int64_t i = 0;
+    for (; i + kChain <= n; i += kChain) {
+      Visit<kChain>(x + i, y + i);
+      for (int at = 0; at < kChain; at += kLink) sums.Link(x + i + at, y + i + at, factor);
+      sums.EndChain();
     }
     if (i < n) {
-      lanes.FetchAhead(line, i, sum.x.ahead);
-      lanes.Link(line, n - L::kCount);
-      lanes.DropFirst(L::kCount - n % L::kCount);
-      for (; i + L::kCount <= n; i += L::kCount) lanes.Link(line, i);
-      lanes.EndChain();
+      Visit<kChain>(x + n - kChain, y + n - kChain);
+      sums.Link(x + n - kLink, y + n - kLink, factor);
+      sums.DropFirst((kLink - n % kLink) % kLink / E::kParts);
+      for (; i + kLink < n; i += kLink) sums.Link(x + i, y + i, factor);
+      sums.EndChain();
     }
-    for (int p = 0; p < L::kParts; ++p) sum.to[p][line] = lanes.Total(p);
-    lanes.StoreBounds(line);
+    sums.StoreTotal(rows, line);
   }
 
-  // Each column's sum has the same bits in a vector of any width.
-  template <typename L>
-  HWY_INLINE void DownColumns() const {
-    const int lines = sum.x.lines;
-    const Lookahead next_tile(lines * sum.x.pitch * int64_t{sizeof(Real)});
-    L lanes(sum);
-    for (int next = 0; next < n; next += L::kCount) {
-      const int i = std::min(next, n - L::kCount);
-      lanes.Clear();
-      for (int line = 0; line < lines;) {
-        for (const int end = std::min(line + L::kLinks, lines); line < end; ++line) {
-          lanes.FetchAhead(line, i, next_tile);
-          lanes.Link(line, i);
-        }
-        lanes.EndChain();
+  HWY_INLINE void AddStrip(int first, WordRow* rows) {
+    const int item = first / E::kParts;
+    const auto factor = kScaled ? hn::LoadU(D(), scales_ + item) : hn::Set(D(), sign_);
+    const Bits* x = x_.start + first;
+    const Bits* y = y_.start + first;
+    Sums sums[kStrip / kLink];
+    for (int left = x_.lines; left > 0; left -= Sums::kLinks) {
+      for (int k = 0; k < Sums::kLinks && k < left; ++k, x += x_.pitch, y += y_.pitch) {
+        Visit<kStrip>(x, y);
+        for (int at = 0; at < kStrip; at += kLink) sums[at / kLink].Link(x + at, y + at, factor);
       }
-      for (int p = 0; p < L::kParts; ++p) lanes.Store(p, sum.to[p] + i);
+      for (Sums& sum : sums) sum.EndChain();
     }
-    lanes.StoreBounds(0);
+    for (int at = 0; at < kStrip; at += kLink) sums[at / kLink].Store(rows, item + at / E::kParts);
   }
+
+  HWY_INLINE BothBounds bounds() const {
+    return {x_bounds_.Result(), kPaired ? y_bounds_.Result() : Bounds<Bits>()};
+  }
+
+  const Matrix<Bits> x_;
+  const Matrix<Bits> y_;
+  const double* const scales_;
+  const double sign_;
+  // Without a y, both are copies of one. The first is the last to be written back, so it counts.
+  Fetcher x_ahead_;
+  Fetcher y_ahead_;
+  RunningBounds<Bits> x_bounds_;
+  RunningBounds<Bits> y_bounds_;
 };
 
-template <typename Real, bool kAlongLines>
-struct Sums {
-  using Out = SumOf<Real>*;
-
-  template <Term kTerm>
-  static HWY_INLINE void Of(const Sum<Real>& sum) {
-    const int n = sum.x.width / PartsOf(kTerm);
-    WithVectorsThatFit<double>(n, SumLoop<Real, kTerm, kAlongLines>{sum, n});
-  }
-
-  static void OfSquares(const Operand<Real>& x, const double* scales, Out to) {
-    Of<Term::kSquare>({x.parts, x.bounds, {to}, scales});
-  }
-  static void OfMagnitudes(const Operand<Real>& x, Out to) {
-    Of<Term::kMagnitude>({x.parts, x.bounds, {to}});
-  }
-  static void OfElements(const Operand<Real>& x, Out to) {
-    Of<Term::kElement>({x.parts, x.bounds, {to}});
-  }
-  static void OfComplexElements(const Operand<Real>& x, Out re, Out im) {
-    Of<Term::kComplexElement>({x.parts, x.bounds, {re, im}});
-  }
-  static void OfProducts(const Operand<Real>& x, const Operand<Real>& y, Out to) {
-    Of<Term::kProduct>({x.parts, x.bounds, {to}, nullptr, y.parts, y.bounds});
-  }
-  static void OfComplexProducts(const Operand<Real>& x, const Operand<Real>& y, double sign, Out re,
-                                Out im) {
-    Of<Term::kComplexProduct>({x.parts, x.bounds, {re, im}, nullptr, y.parts, y.bounds, sign});
-  }
-};
+template <DType kType, Term kTerm>
+auto Sum(const SumRequest<typename Element<kType>::Bits>& request, WordRow* rows) {
+  if (request.x.columns) return SumLoops<Element<kType>, kTerm>::DownColumns(request, rows);
+  // Along a line, the two parts of an element need not be told apart if they go to one sum.
+  constexpr bool kAsReals =
+      IsComplex(kType) && (kTerm == Term::kSquare || kTerm == Term::kMagnitude);
+  constexpr DType kAlong = !kAsReals ? kType : IsWide(kType) ? DType::kF64 : DType::kF32;
+  return SumLoops<Element<kAlong>, kTerm>::AlongLines(request, rows);
+}
 
 }  // namespace blasd::kernels::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -4,10 +4,11 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <cstring>
+#include <optional>
 #include <vector>
 
 #include "kernels/cpu/item_group.h"
+#include "kernels/cpu/item_loops.h"
 #include "kernels/cpu/maps.h"
 #include "kernels/cpu/reductions.h"
 #include "kernels/cpu/tile.h"
@@ -16,287 +17,190 @@
 namespace blasd::kernels::cpu {
 
 // The smallest and largest magnitudes of a tile say which classes it can hold, and on most data
-// that is all that a check costs.
+// that is all that a check costs. The tile must not be empty.
 template <DType kType>
 class TileReducer {
  public:
-  using E = Element<kType>;
-  using Real = typename E::Real;
-
-  // Turns to the tile as it now is. Its items' stretches start at `position`.
-  void Begin(const Tile<kType>& tile, int64_t position) {
-    x_ = tile.parts();
-    transposed_ = tile.transposed();
-    position_ = position;
-    has_bounds_ = false;
-  }
-
-  void FetchWith(Lookahead ahead) { x_.ahead = ahead; }
-
-  // The rest is for a tile that is not empty.
+  // `room` is for the states of one reduction, and holds nothing between calls.
+  TileReducer(const Tile<kType>& tile, WordRow* room) : tile_(tile), room_(room) {}
 
   // The first item's stretch starts at element `first_index` of the batch, and items have `n`.
   void CountClasses(int64_t first_index, int64_t n, CheckCounts& check) {
-    const Bounds all = bounds();
-    if (all.smallest < MinNormal()) Count(maps_.count_small(x_, MinNormal()), 0, check);
-    if (all.largest < F::kInfinity) return;
-    const int nan = Mark(Nans());
-    const int nonfinite = Mark(Nonfinite());
-    FindMarks();
-    const int64_t item =
-        std::ranges::find_if(largest_, [](Bits b) { return b != 0; }) - largest_.begin();
-    Count({.nan = nan, .inf = nonfinite - nan, .first_nonfinite = static_cast<int>(places_[item])},
-          first_index + item * n, check);
+    const auto count = [&](Class<Bits> wanted) {
+      return MayHold(wanted) ? loops_.count(tile_.parts().Joined(), wanted) : 0;
+    };
+    ClassCounts classes = {count(kNans), count(kInfs), count(kZeros), count(kSubnormals)};
+    if (classes.nonfinite()) {
+      Search(Op::kFirstNonfinite, 0, room_);
+      const ItemStates<Extreme<Real>> firsts(room_);
+      int item = 0;
+      while (firsts.Get(item).rank == 0) ++item;
+      first_index += item * n + firsts.Get(item).position;
+    }
+    Count(classes, first_index, check);
   }
 
-  // Adds the tile to each item's state of `op`, in `words`. Only a dot product looks at `other`.
-  void Reduce(Op op, TileReducer& other, WordRow* words) {
-    switch (InfoOf(op).accumulator) {
-      case Accumulator::kSquares:
-        return AddSquares(ItemStates<Squares<Real>>(words));
-      case Accumulator::kMagnitudes:
-        direction().sum_magnitudes(Operand(), sums());
-        return AddSums(sums_per_item(), words);
-      case Accumulator::kElements:
-        return AddElements(words);
-      case Accumulator::kProducts:
-        return AddProducts(other, /*imaginary_sign=*/1, words);
-      case Accumulator::kConjugateProducts:
-        return AddProducts(other, /*imaginary_sign=*/-1, words);
-      case Accumulator::kNans:
-        return AddCounts(Nans(), words);
-      case Accumulator::kInfs:
-        return AddCounts({F::kInfinity, F::kInfinity}, words);
-      case Accumulator::kZeros:
-        return AddCounts({0, 0}, words);
-      case Accumulator::kSubnormals:
-        return AddCounts({1, MinNormal() - 1, /*either_part=*/true}, words);
-      case Accumulator::kLargestMagnitude:
-      case Accumulator::kSmallestMagnitude:
-      case Accumulator::kLargestValue:
-      case Accumulator::kSmallestValue:
-        return FindExtremes(op, Extremes(words));
-      case Accumulator::kFirstNonfinite:
-        return FindNonfinite(Extremes(words));
-      case Accumulator::kNone:
-        break;
+  // Adds the tile to each item's state of `op`, or starts the states with it if it is the `first`.
+  // Its stretches start at `position`. Only a dot product looks at `other`.
+  void Reduce(Op op, TileReducer& other, int64_t position, bool first, WordRow* states) {
+    if (!first && !CanWin(op, states)) return;
+    if (!ReduceAlone(op, other, position, first ? states : room_)) {
+      if (first) item_loops_.clear(kType, op, states, tile_.items());
+    } else if (!first) {
+      item_loops_.merge(kType, op, room_, states, tile_.items());
     }
   }
 
  private:
-  using F = NativeFormat<Real>;
-  using Bits = typename F::Bits;
-  using Bounds = typename Reductions<Real>::Bounds;
-  using Extremes = ItemStates<Extreme<Real>>;
+  using E = Element<kType>;
+  using Bits = typename E::Bits;
+  using Real = typename E::Real;
 
-  static constexpr int kMaxColumns = kMaxGroup * E::kParts;
+  static constexpr Class<Bits> kNans = {E::kInfinity + 1, E::kMagnitude};
+  static constexpr Class<Bits> kInfs = {E::kInfinity, E::kInfinity};
+  static constexpr Class<Bits> kNonfinite = {E::kInfinity, E::kMagnitude};
+  static constexpr Class<Bits> kZeros = {0, 0};
+  static constexpr Class<Bits> kSubnormals = {1, E::kMinNormal - 1, /*either_part=*/true};
 
-  void AddSquares(ItemStates<Squares<Real>> totals) {
-    if constexpr (sizeof(Real) == 8) std::fill_n(scales_.begin(), items() * sums_per_item(), 1.0);
-    direction().sum_squares(Operand(), scales_.data(), sums());
-    if constexpr (sizeof(Real) == 8) {
-      if (ChooseScales()) direction().sum_squares(Operand(), scales_.data(), sums());
+  // Gives each item the state of this tile alone. False, with nothing done, if all are empty.
+  bool ReduceAlone(Op op, TileReducer& other, int64_t position, WordRow* states) {
+    switch (InfoOf(op).accumulator) {
+      case Accumulator::kSquares:
+        SumSquares(states);
+        return true;
+      case Accumulator::kMagnitudes:
+        Sum(Term::kMagnitude, {items()}, states);
+        return true;
+      case Accumulator::kElements:
+        Sum(Term::kElement, {items()}, states);
+        return true;
+      case Accumulator::kProducts:
+      case Accumulator::kConjugateProducts:
+        SumProducts(other, /*imaginary_sign=*/op == Op::kDotc ? -1 : 1, states);
+        return true;
+      case Accumulator::kNans:
+        return CountEach(kNans, states);
+      case Accumulator::kInfs:
+        return CountEach(kInfs, states);
+      case Accumulator::kZeros:
+        return CountEach(kZeros, states);
+      case Accumulator::kSubnormals:
+        return CountEach(kSubnormals, states);
+      case Accumulator::kFirstNonfinite:
+        if (!MayHold(kNonfinite)) return false;
+        [[fallthrough]];
+      case Accumulator::kLargestMagnitude:
+      case Accumulator::kSmallestMagnitude:
+      case Accumulator::kLargestValue:
+      case Accumulator::kSmallestValue:
+        Search(op, position, states);
+        return true;
+      case Accumulator::kNone:
+        break;
     }
-    ForEachSum(sums_per_item(), [&](int item, int i) {
-      if constexpr (sizeof(Real) == 8) {
-        totals.Merge(item, {sums_[i], scales_[i]});
-      } else {
-        totals.Merge(item, {sums_[i]});
+    return false;
+  }
+
+  // Forgets what it knew of a tile that has changed since.
+  void Refresh() {
+    if (std::exchange(version_, tile_.version()) == tile_.version()) return;
+    bounds_.reset();
+    items_.reset();
+  }
+
+  const Items<Bits>& items() {
+    Refresh();
+    if (items_) return *items_;
+    const Matrix<Bits>& parts = tile_.parts();
+    if (tile_.columns()) return items_.emplace(Items<Bits>{parts.Padded(), true});
+    if (parts.width * sizeof(Bits) >= kMinReducedLineBytes)
+      return items_.emplace(Items<Bits>{parts});
+    Bits* room = Room(transposed_, parts.width * (parts.lines + kMinLineBytes / sizeof(Bits)));
+    return items_.emplace(Items<Bits>{maps_.transpose(parts, room), true});
+  }
+
+  Bounds<Bits> bounds() {
+    Refresh();
+    if (!bounds_) bounds_ = loops_.find_bounds(tile_.parts().Joined().Padded());
+    return *bounds_;
+  }
+
+  bool MayHold(Class<Bits> wanted) {
+    return bounds().largest >= wanted.low && bounds().smallest <= wanted.high;
+  }
+
+  // A sum finds the bounds on its way.
+  void Sum(Term term, const SumRequest<Bits>& request, WordRow* states) {
+    bounds_ = loops_.sum[static_cast<int>(term)](request, states)[0];
+  }
+
+  void SumProducts(TileReducer& x, double imaginary_sign, WordRow* states) {
+    const auto both = loops_.sum[static_cast<int>(Term::kProduct)](
+        {x.items(), items().parts, imaginary_sign}, states);
+    x.bounds_ = both[0];
+    bounds_ = both[1];
+  }
+
+  void SumSquares(WordRow* states) {
+    if constexpr (IsWide(kType)) {
+      const Items<Bits>& x = items();
+      const int padded = x.columns ? x.parts.width / E::kParts : x.parts.lines;
+      double* scales = states[kWordsOf<CompensatedSum>].data();
+      item_loops_.fill(1, scales, padded);
+      Sum(Term::kSquare, {.x = x, .scales = scales}, states);
+      if (item_loops_.choose_scales(states[0].data(), scales, padded) && bounds().largest != 0) {
+        Sum(Term::kSquare, {.x = x, .scales = scales}, states);
       }
-    });
-  }
-
-  // Adds what a loop has left in sums().
-  void AddSums(int per_item, WordRow* words) {
-    const ItemStates<SumOf<Real>> totals(words);
-    ForEachSum(per_item, [&](int item, int i) { totals.Merge(item, sums_[i]); });
-  }
-
-  // The same where the items' real parts come first there, and then their imaginary ones.
-  void AddComplexSums(WordRow* words) {
-    const ItemStates<ComplexSum<Real>> totals(words);
-    ForEachSum(1, [&](int item, int i) { totals.Merge(item, {sums_[i], sums_[items() + i]}); });
-  }
-
-  void AddElements(WordRow* words) {
-    if constexpr (E::kComplex) {
-      direction().sum_complex_elements(Operand(), sums(), sums() + items());
-      AddComplexSums(words);
     } else {
-      direction().sum_elements(Operand(), sums());
-      AddSums(1, words);
+      Sum(Term::kSquare, {items()}, states);
     }
   }
 
-  void AddProducts(TileReducer& other, double imaginary_sign, WordRow* words) {
-    if constexpr (E::kComplex) {
-      direction().sum_complex_products(other.Operand(), Operand(), imaginary_sign, sums(),
-                                       sums() + items());
-      AddComplexSums(words);
-    } else {
-      direction().sum_products(other.Operand(), Operand(), sums());
-      AddSums(1, words);
-    }
+  bool CountEach(Class<Bits> wanted, WordRow* states) {
+    if (!MayHold(wanted)) return false;
+    loops_.count_each(items(), wanted, states[0].data());
+    if constexpr (IsWide(kType)) item_loops_.fill(0, states[1].data(), tile_.items());
+    return true;
   }
 
-  void AddCounts(Class<Bits> wanted, WordRow* words) {
-    const int count = Mark(wanted);
-    if (count == 0) return;
-    if (items() == 1) return ItemStates<SumOf<Real>>(words).Merge(0, {static_cast<double>(count)});
-    std::array<Bounds, kMaxGroup> unused;
-    direction().sum_magnitudes({OfElements(numbers_.data()), unused.data()}, sums());
-    AddSums(1, words);
+  // Whether an element's rank in the search `op` follows from its magnitude's bits.
+  bool RanksByBits(Op op) {
+    constexpr ReductionSet kByMagnitude =
+        kReductionsWith<Accumulator::kLargestMagnitude, Accumulator::kSmallestMagnitude>;
+    // The parts of a complex element must not be in the highest binade, or their sum may overflow.
+    constexpr Bits kLimit = E::kComplex ? E::kInfinity - E::kMinNormal - 1 : E::kInfinity;
+    return IsIn(op, kByMagnitude) && bounds().largest <= kLimit;
   }
 
-  void FindNonfinite(Extremes firsts) {
-    if (Mark(Nonfinite()) == 0) return;
-    FindMarks();
-    for (int item = 0; item < items(); ++item) {
-      if (largest_[item] != 0) firsts.Merge(item, {kNonfiniteRank, PositionIn(item)});
-    }
+  // Most tiles of a long item need no search, since their bounds do not beat what was found before.
+  bool CanWin(Op op, WordRow* states) {
+    if (E::kComplex || tile_.items() > 1 || !RanksByBits(op)) return true;
+    using Ranks = Extreme<Real>;
+    const Bits best = SeeksSmallest(op) ? bounds().smallest : bounds().largest;
+    return Ranks::RankOfKey(SeeksSmallest(op), Ranks::KeyOf(E::Widen(best))) >
+           ItemStates<Ranks>(states).Get(0).rank;
   }
 
-  void FindExtremes(Op op, Extremes bests) {
-    if (!SeeksByValue(op) && !E::kComplex && bounds().largest <= F::kInfinity) {
-      return transposed_ ? FindInColumns(op, bests) : FindInLines(op, bests);
-    }
-    const Matrix<Bits> ranks = OfElements(Room(ranks_, elements()));
-    maps_.rank(x_, op, ranks.start);
-    direction().find_largest(ranks, largest_.data(), places_.data());
-    MergeLargest(bests);
+  void Search(Op op, int64_t position, WordRow* states) {
+    if (RanksByBits(op)) return loops_.search_magnitudes(items(), op, position, states);
+    const Items<Bits>& x = items();
+    loops_.search_ranks(x, op, position, Room(ranks_, x.parts.lines * x.parts.width / E::kParts),
+                        states);
   }
 
-  int items() const { return transposed_ ? x_.width / E::kParts : x_.lines; }
-  int64_t elements() const { return int64_t{x_.lines} * x_.width / E::kParts; }
-  int64_t PositionIn(int item) const { return position_ + static_cast<int64_t>(places_[item]); }
-  const auto& direction() const { return transposed_ ? loops_.down_columns : loops_.along_lines; }
+  const Reductions<Bits>& loops_ = Reductions<Bits>::Get(kType);
+  const Maps<Bits, Real>& maps_ = Maps<Bits, Real>::Get(kType);
+  const ItemLoops& item_loops_ = ItemLoops::Get();
+  const Tile<kType>& tile_;
+  WordRow* room_;
 
-  // A matrix with one number for each element of the tile.
-  template <typename T>
-  Matrix<T> OfElements(T* start) const {
-    return {start, x_.width / E::kParts, x_.lines, x_.width / E::kParts};
-  }
+  // What is known of this version of the tile.
+  int64_t version_ = -1;
+  std::optional<Bounds<Bits>> bounds_;
+  std::optional<Items<Bits>> items_;
 
-  // Transposed, the real and the imaginary parts of an item are summed apart.
-  int sums_per_item() const { return transposed_ ? E::kParts : 1; }
-  SumOf<Real>* sums() { return Room(sums_, items() * E::kParts); }
-
-  template <typename Visit>
-  void ForEachSum(int per_item, Visit visit) const {
-    const int end = items();
-    for (int part = 0; part < per_item; ++part) {
-      for (int item = 0; item < end; ++item) visit(item, item * per_item + part);
-    }
-  }
-
-  // For a sum, which finds the bounds on its way.
-  typename Reductions<Real>::Operand Operand() {
-    has_bounds_ = true;
-    bounded_lines_ = transposed_ ? 1 : x_.lines;
-    return {x_, line_bounds_.data()};
-  }
-
-  Bounds bounds() {
-    if (!has_bounds_ && transposed_ && !x_.dense()) {
-      direction().sum_magnitudes(Operand(), sums());
-    } else if (!has_bounds_) {
-      loops_.find_bounds(transposed_ ? x_.Joined() : x_, Operand().bounds);
-    }
-    Bounds all = line_bounds_[0];
-    for (int i = 1; i < bounded_lines_; ++i) {
-      all = {std::min(all.smallest, line_bounds_[i].smallest),
-             std::max(all.largest, line_bounds_[i].largest)};
-    }
-    return all;
-  }
-
-  static Bits MinNormal() { return F::Narrow(E::Widen(E::kMinNormal)); }
-
-  static Class<Bits> Nans() { return {F::kInfinity + 1, F::kMagnitude}; }
-  static Class<Bits> Nonfinite() { return {F::kInfinity, F::kMagnitude}; }
-
-  // Counts the elements of a class. If there are any, `numbers_` then marks them.
-  int Mark(Class<Bits> wanted) {
-    if (const Bounds all = bounds(); all.largest < wanted.low || all.smallest > wanted.high)
-      return 0;
-    return maps_.mark(x_, wanted, Room(numbers_, elements()));
-  }
-
-  // Leaves `largest_` zero for the items without a mark, and the others' first in `places_`.
-  void FindMarks() {
-    std::memcpy(Room(ranks_, elements()), numbers_.data(), elements() * sizeof(Bits));
-    direction().find_largest(OfElements(ranks_.data()), largest_.data(), places_.data());
-  }
-
-  // Has the ranks in `largest_`.
-  void MergeLargest(Extremes bests) const {
-    for (int item = 0, end = items(); item < end; ++item) {
-      // Tiles come in order. A branch here could not be predicted.
-      const Extreme<Real> best = bests.Get(item);
-      const int64_t wins =
-          (largest_[item] > best.rank) | (best.position == Extreme<Real>::kNowhere);
-      bests.Set(item, {std::max<uint64_t>(best.rank, largest_[item]),
-                       best.position + ((PositionIn(item) - best.position) & -wins)});
-    }
-  }
-
-  static Bits RankOf(Op op, Bits magnitude) {
-    return Extreme<Real>::RankOfKey(SeeksSmallest(op), Extreme<Real>::KeyOf(F::Widen(magnitude)));
-  }
-
-  void FindInColumns(Op op, Extremes bests) {
-    loops_.find_column_magnitudes(x_, SeeksSmallest(op), largest_.data(), places_.data());
-    for (int item = 0, end = items(); item < end; ++item)
-      largest_[item] = RankOf(op, largest_[item]);
-    MergeLargest(bests);
-  }
-
-  void FindInLines(Op op, Extremes bests) {
-    using Result = Extreme<Real>;
-    for (int item = 0; item < x_.lines; ++item) {
-      const Bounds& bounds = line_bounds_[item];
-      const Bits sought = SeeksSmallest(op) ? bounds.smallest : bounds.largest;
-      const uint64_t rank = RankOf(op, sought);
-      // Tiles come in order, so only a higher rank is worth finding.
-      const Result best = bests.Get(item);
-      if (rank <= best.rank && best.position != Result::kNowhere) continue;
-      bests.Set(item, {rank, position_ + loops_.find_magnitude(x_.line(item), x_.width, sought)});
-    }
-  }
-
-  // Each line's, or each column's, own largest magnitude chooses its scale. Says whether a
-  // sum that was taken with a scale of 1 is now wrong.
-  bool ChooseScales() {
-    const auto scale_for = [](Bits largest) { return Squares<double>::ScaleFor(largest); };
-    if (transposed_) {
-      if (scale_for(bounds().smallest) == 1 && scale_for(bounds().largest) == 1) return false;
-      loops_.find_column_magnitudes(x_, /*smallest=*/false, largest_.data(), places_.data());
-    }
-    bool any = false;
-    for (int i = 0, end = items() * sums_per_item(); i < end; ++i) {
-      const Bits largest = transposed_ ? largest_[i] : line_bounds_[i].largest;
-      scales_[i] = scale_for(largest);
-      any |= scales_[i] != 1 && largest != 0;
-    }
-    return any;
-  }
-
-  const Reductions<Real>& loops_ = Reductions<Real>::Get();
-  const Maps<Real>& maps_ = Maps<Real>::Get(E::kComplex);
-  Matrix<Real> x_;
-  bool transposed_ = false;
-  int64_t position_ = 0;
-  bool has_bounds_ = false;
-  int bounded_lines_ = 0;
-  std::array<Bounds, kMaxGroup> line_bounds_;
-
-  // Room to work in. Nothing in it outlasts a call.
-  std::array<double, kMaxColumns> scales_;
-  std::array<Bits, kMaxColumns> largest_;
-  std::array<Bits, kMaxColumns> places_;
-  std::vector<SumOf<Real>> sums_;
-  std::vector<Real> numbers_;
-  std::vector<Bits> ranks_;
+  std::vector<Bits> transposed_;
+  std::vector<typename Extreme<Real>::Key> ranks_;
 };
 
 }  // namespace blasd::kernels::cpu

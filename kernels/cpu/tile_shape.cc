@@ -3,51 +3,68 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "kernels/cpu/item_group.h"
+#include "kernels/cpu/lookahead.h"
+#include "kernels/cpu/matrix.h"
+#include "kernels/cpu/reductions.h"
 
 namespace blasd::kernels::cpu {
 namespace {
 
-// The timings are for f32 on Zen 5.
+// The timings are for Zen 4.
 
 // A tile has a fixed cost, about that of reading 2 KiB, and must still be in L1 for its later
-// steps.
+// steps. So must the transposed copy of one with short rows.
 constexpr int64_t kTileBytes = 16 << 10;
-// Rows up to this length are copied into a transposed tile, so that a SIMD vector holds one element
-// of many rows. That halves the time for rows of 8, but adds a third for rows of 24.
-constexpr int64_t kMaxShortLength = 16;
-constexpr int64_t kTransposedTileBytes = 8 << 10;
-// A tile of columns is kColumnLength rows of kColumnRunBytes each. Half as many bytes a row is 20%
-// slower.
-constexpr int64_t kColumnRunBytes = 1 << 10;
-constexpr int64_t kColumnLength = 16;
-// Fewer items would not fill the widest SIMD vector.
-constexpr int64_t kMinTransposedItems = 16;
-// Columns that are held whole between a reduction and a write should fit in L2.
-constexpr int64_t kMaxOnChipBytes = 128 << 10;
+constexpr int64_t kShortRowsTileBytes = 8 << 10;
+// Each column's states are updated once for a tile, so a tile of columns is larger, and lies in L2.
+// With a quarter of these sizes, nrm2 + iamax takes 20% longer.
+constexpr int64_t kColumnTileBytes = 128 << 10;  // Of all operands.
+constexpr int64_t kColumnRunBytes = 4 << 10;
+// Columns that are held whole between a reduction and a write take more, rather than have shorter
+// lines than this.
+constexpr int64_t kMinColumnRunBytes = 256;
+// Fewer columns would leave most of a SIMD vector empty, so each is gathered into a line.
+constexpr int64_t kMinColumns = 16;
+
+// An item that a GPU holds on chip, in two tiles of each lane, is one tile here.
+static_assert(2 * kLaneTileBytes * kBlockThreads / sizeof(uint16_t) <= kMaxStretch);
+
+// Rounds down to a multiple of `unit`, unless that would leave nothing.
+int64_t Trim(int64_t count, int64_t unit) { return count < unit ? count : count / unit * unit; }
+
+// Cuts `length` into equal stretches of about `most`, which are multiples of `unit`.
+int64_t EvenStretch(int64_t length, int64_t most, int64_t unit) {
+  const int64_t stretches = std::max<int64_t>((length + most * 3 / 4) / most, 1);
+  return (length + stretches * unit - 1) / (stretches * unit) * unit;
+}
 
 }  // namespace
 
 TileShape ChooseShape(const LaunchParams& params, const TiledPiece& piece, int element_bytes) {
   const Strides& strides = piece.strides[0];
   const int64_t n = std::max<int64_t>(piece.n, 1);
-  const bool columns = strides.stride != 0 && std::abs(strides.stride) < std::abs(strides.inc);
-  const bool transposed = piece.count >= kMinTransposedItems && (columns || n <= kMaxShortLength);
-  int64_t items = kTileBytes / element_bytes / n;
-  int64_t length = kTileBytes / element_bytes;
-  if (transposed && columns) {
+  const int64_t span = piece.spans == 1 ? n : piece.SpanLength(element_bytes);
+  const int64_t per_vector = kCacheLineBytes / element_bytes;
+  const bool interleaved = strides.stride != 0 && std::abs(strides.stride) < std::abs(strides.inc);
+  const bool columns = interleaved && piece.count >= kMinColumns;
+  int64_t items = 0;
+  int64_t length = EvenStretch(span, kTileBytes / element_bytes, 4 * per_vector);
+  if (columns) {
+    const int64_t elements = kColumnTileBytes / element_bytes / (params.paired ? 2 : 1);
     items = std::min({kColumnRunBytes / element_bytes, piece.count, int64_t{kMaxGroup}});
-    length = kColumnLength * kColumnRunBytes / element_bytes / items;
-    if (params.on_chip) items = std::min(items, kMaxOnChipBytes / element_bytes / n);
-  } else if (transposed) {
-    items = kTransposedTileBytes / element_bytes / n;
-  } else if (columns) {
-    items = piece.count;
+    length = EvenStretch(span, elements / items, 4);
+    if (params.on_chip) {
+      const int64_t least = kMinColumnRunBytes / element_bytes;
+      items = std::min(items, std::max(elements / n / least, int64_t{1}) * least);
+    }
+  } else if (n * element_bytes < kMinReducedLineBytes) {
+    items = Trim(kShortRowsTileBytes / element_bytes / n, std::max<int64_t>(per_vector, 8));
+  } else {
+    items = interleaved ? piece.count : Trim(kTileBytes / element_bytes / n, 8);
   }
-  if (transposed) items = std::max(items / kMinTransposedItems, int64_t{1}) * kMinTransposedItems;
   return {.items = static_cast<int>(std::clamp<int64_t>(items, 1, kMaxGroup)),
           .length = static_cast<int>(params.on_chip ? n : length),
-          .transposed = transposed};
+          .columns = columns};
 }
 
 }  // namespace blasd::kernels::cpu

@@ -8,8 +8,8 @@ namespace blasd::kernels::cpu {
 
 struct TileShape {
   int items = 1;
-  int length = 1;  // Of each item's stretch.
-  bool transposed = false;
+  int length = 1;        // Of each item's stretch.
+  bool columns = false;  // A line of the tile holds one element of each item.
 };
 
 // It depends on the plan alone, so the order of every sum does too.

@@ -22,6 +22,7 @@ namespace {
 
 using kernels::cpu::kCacheLineBytes;
 using kernels::cpu::Lookahead;
+using kernels::cpu::StridedMatrix;
 
 TEST(Workers, RangesCoverTheLoopOnceAndNeverGrow) {
   constexpr int64_t kLeast = 8;
@@ -85,20 +86,32 @@ TEST(HostMemory, IsTheLowestLimitOfItsCgroupAndThoseAbove) {
             all);
 }
 
-TEST(Lookahead, TheTurnsOnATileFetchJustTheNextOne) {
-  constexpr int kTileBytes = 16 << 10;
-  alignas(kCacheLineBytes) static const std::byte kTile[kTileBytes] = {};
-  const uintptr_t next = reinterpret_cast<uintptr_t>(kTile) + kTileBytes;
-  for (int turns = 1; turns <= 70; ++turns) {
-    std::set<uintptr_t> lines;
-    for (int turn = 0; turn < turns; ++turn) {
-      const Lookahead ahead = Lookahead::ForTurn(kTile, kTileBytes, turn, turns);
-      for (int at = 0; at < kTileBytes; at += kCacheLineBytes) {
-        lines.insert((ahead.Target(kTile + at) - next) / kCacheLineBytes);
-      }
+TEST(Lookahead, TheLoopsOverATileFetchTheNextOne) {
+  constexpr int kLines = 16;
+  constexpr int kLineBytes = 1000;
+  alignas(kCacheLineBytes) static std::byte memory[kLines * 4096];
+  for (const int64_t line_step : {kLineBytes, 4004}) {
+    const StridedMatrix tile = {memory + 20, line_step, 4, kLines, kLineBytes / 4};
+    std::set<uintptr_t> wanted;
+    for (int at = 0; at < kLines * kLineBytes; ++at) {
+      const std::byte* address = tile.start + at / kLineBytes * line_step + at % kLineBytes;
+      wanted.insert(reinterpret_cast<uintptr_t>(address) / kCacheLineBytes);
     }
-    EXPECT_EQ(lines.size(), kTileBytes / kCacheLineBytes) << turns << " turns";
-    EXPECT_EQ(*lines.rbegin(), kTileBytes / kCacheLineBytes - 1) << turns << " turns";
+    for (const int calls : {300, 777, 2000}) {
+      Lookahead ahead;
+      std::set<uintptr_t> fetched;
+      // It learns its pace on the first tile.
+      for (int round = 0; round < 2; ++round) {
+        ahead.Aim(tile, tile);
+        fetched.clear();
+        for (int call = 0; call < calls; ++call, ahead.Fetch()) {
+          fetched.insert(ahead.target() / kCacheLineBytes);
+        }
+      }
+      SCOPED_TRACE(testing::Message() << calls << " calls, lines " << line_step << " bytes apart");
+      EXPECT_TRUE(std::ranges::includes(fetched, wanted));
+      EXPECT_LT(fetched.size(), wanted.size() * 5 / 4);
+    }
   }
 }
 

@@ -47,6 +47,34 @@ TEST_P(Layouts, EverySmallOneIsExactOrRefused) {
   }
 }
 
+// The CPU treats lines of under 16, 128 and 256 bytes each in its own way, and takes whole vectors
+// of items. An alpha that changes nothing must keep even a NaN's bits among alphas that do.
+TEST_P(Layouts, AnAlphaForEachItemOfNarrowRowsAndColumns) {
+  for (int code = 0; code < 4 * 3 * 3 * 4; ++code) {
+    if (IsLight() && !random_.OneIn(12)) continue;
+    const int64_t edge = std::array{16, 64, 128, 256}[code % 4] / SizeOf(type_);
+    const int64_t width = std::max<int64_t>(edge + code / 4 % 3 - 1, 1);
+    const int64_t lines = std::array{1, 33, 530}[code / 12 % 3];
+    const int64_t pitch = width + code / 36 % 2;
+    const Piece layout = code / 72 == 0
+                             ? Piece{.n = width, .stride = pitch, .count = lines}
+                             : Piece{.n = lines, .inc = pitch, .stride = 1, .count = width};
+    Trial trial(TestClient());
+    const Data data = random_.Pick({Data::kSparse, Data::kNonfinite});
+    const Piece x = trial.Add(type_, layout, data, random_);
+    const Piece y = trial.Add(type_, layout, data, random_);
+    Numbers alphas(layout.count);
+    for (Number& alpha : alphas) alpha = random_.Pick({0.0, 1.0, random_.Uniform()});
+    Graph graph;
+    const Value alpha = graph.Load(trial.Add(DType::kF64, alphas));
+    graph.Copy(x, y);
+    graph.Scal(y, alpha);
+    graph.Axpy(alpha, y, x);
+    OutputSomeReductions(graph, x, type_, random_);
+    ASSERT_OK(trial.Check(graph));
+  }
+}
+
 // A lane loads aligned 16-byte packets and masks what lies outside the item. The masks of two
 // operands need not be alike.
 TEST_P(Layouts, EveryPairOfMisalignments) {

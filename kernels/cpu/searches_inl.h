@@ -1,0 +1,271 @@
+// The searches and the counts of reductions.cc, which includes this once for each SIMD target.
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <array>
+
+#include "kernels/cpu/item_states.h"
+#include "kernels/cpu/reductions.h"
+#include "kernels/cpu/vectors_inl.h"
+#include "kernels/state.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace blasd::kernels::cpu::HWY_NAMESPACE {
+
+// Finds each item's first element of the largest key. `Keys::Load` gives the keys of a vector of
+// elements, each of Keys::kParts numbers. They are compared as signed integers, once the bits of
+// `flip` are flipped.
+template <typename T, typename Keys>
+class Search {
+ public:
+  HWY_NOINLINE Search(const Items<T>& x, T flip) : flip_(flip) {
+    x.columns ? DownColumns(x.parts) : AlongLines(x.parts);
+  }
+
+  // `rank_of` takes a key as it was loaded.
+  template <typename Real, typename RankOf>
+  HWY_INLINE void Store(int64_t position, WordRow* rows, RankOf rank_of) const {
+    ForEachIndex(items_, [&](int64_t item) {
+      ItemStates<Extreme<Real>>(rows).Set(
+          item, {rank_of(static_cast<T>(keys_[item] ^ flip_)), position + places_[item]});
+    });
+  }
+
+ private:
+  using D = SignedTag<T>;
+  using Signed = hn::TFromD<D>;
+  using V = hn::Vec<D>;
+
+  // In each lane, the largest key so far and where it first was.
+  class Leaders {
+   public:
+    HWY_INLINE explicit Leaders(T flip)
+        : keys(hn::Set(D(), hwy::LimitsMin<Signed>())),
+          places(hn::Zero(D())),
+          flip_(hn::Set(D(), static_cast<Signed>(flip))) {}
+
+    HWY_INLINE void Add(const T* line, int64_t element, V place, Fetcher& ahead) {
+      for (int p = 0; p < Keys::kParts; ++p) ahead.Fetch();
+      const V next = hn::Xor(Keys::Load(line + element * Keys::kParts), flip_);
+      places = hn::IfThenElse(hn::Gt(next, keys), place, places);
+      keys = hn::Max(keys, next);
+    }
+
+    V keys;
+    V places;
+
+   private:
+    V flip_;
+  };
+
+  HWY_INLINE void AlongLines(const Matrix<T> x) {
+    const Leaders start(flip_);
+    const int last = x.width / Keys::kParts - kLanes<T>;
+    const V last_places = hn::Iota(D(), static_cast<Signed>(last));
+    Fetcher ahead(x.ahead);
+    for (int line = 0; line < x.lines; ++line) {
+      Leaders leaders = start;
+      V places = hn::Iota(D(), 0);
+      for (int64_t i = 0; i < last; i += kLanes<T>) {
+        leaders.Add(x.line(line), i, places, ahead);
+        places = hn::Add(places, hn::Set(D(), kLanes<T>));
+      }
+      leaders.Add(x.line(line), last, last_places, ahead);
+      const V key = hn::MaxOfLanes(D(), leaders.keys);
+      keys_[line] = hn::GetLane(key);
+      places_[line] =
+          hn::GetLane(hn::MinOfLanes(D(), hn::IfThenElse(hn::Eq(leaders.keys, key), leaders.places,
+                                                         hn::Set(D(), hwy::LimitsMax<Signed>()))));
+    }
+    items_ = x.lines;
+  }
+
+  HWY_INLINE void DownColumns(const Matrix<T> x) {
+    const Leaders start(flip_);
+    const int items = x.width / Keys::kParts;
+    Fetcher ahead(x.ahead);
+    for (int next = 0; next < items; next += kLanes<T>) {
+      const int i = std::min(next, items - kLanes<T>);
+      Leaders leaders = start;
+      V place = hn::Zero(D());
+      for (int line = 0; line < x.lines; ++line) {
+        leaders.Add(x.line(line), i, place, ahead);
+        place = hn::Add(place, hn::Set(D(), 1));
+      }
+      hn::StoreU(leaders.keys, D(), keys_ + i);
+      hn::StoreU(leaders.places, D(), places_ + i);
+    }
+    items_ = items;
+  }
+
+  const T flip_;
+  int items_ = 0;
+  Signed keys_[kMaxGroup];
+  Signed places_[kMaxGroup];
+};
+
+// The bits of an element's magnitude, which for a complex one is |re| + |im|.
+template <typename Bits, int kPartCount>
+struct MagnitudeKeys {
+  static constexpr int kParts = kPartCount;
+
+  static HWY_INLINE auto Load(const Bits* x) {
+    const hn::ScalableTag<Bits> d;
+    if constexpr (kParts == 1) {
+      return Magnitudes(hn::LoadU(d, x));
+    } else {
+      const hn::RebindToFloat<decltype(d)> reals;
+      hn::Vec<decltype(d)> re, im;
+      hn::LoadInterleaved2(d, x, re, im);
+      return hn::BitCast(SignedTag<Bits>(),
+                         hn::Add(hn::Abs(hn::BitCast(reals, re)), hn::Abs(hn::BitCast(reals, im))));
+    }
+  }
+};
+
+template <typename Key>
+struct RankKeys {
+  static constexpr int kParts = 1;
+
+  static HWY_INLINE auto Load(const Key* x) {
+    return hn::BitCast(SignedTag<Key>(), hn::LoadU(hn::ScalableTag<Key>(), x));
+  }
+};
+
+template <typename E>
+void SearchMagnitudes(const Items<typename E::Bits>& x, Op op, int64_t position, WordRow* rows) {
+  using Bits = typename E::Bits;
+  using Ranks = Extreme<typename E::Real>;
+  const bool smallest = SeeksSmallest(op);
+  const Search<Bits, MagnitudeKeys<Bits, E::kParts>> search(x, smallest ? ~Bits{0} : 0);
+  const auto store = [&](auto is_smallest) {
+    search.template Store<typename E::Real>(position, rows, [=](Bits magnitude) {
+      return Ranks::RankOfKey(is_smallest, Ranks::KeyOf(E::Widen(magnitude)));
+    });
+  };
+  smallest ? store(std::true_type()) : store(std::false_type());
+}
+
+template <typename E>
+void SearchRanks(const Items<typename E::Bits>& x, Op op, int64_t position, void* room,
+                 WordRow* rows) {
+  using Real = typename E::Real;
+  using Ranks = Extreme<Real>;
+  using Key = typename Ranks::Key;
+  using Parts = std::array<typename E::Bits, E::kParts>;
+  const int width = x.parts.width / E::kParts;
+  const Matrix<Key> ranks = {static_cast<Key*>(room), width, x.parts.lines, width, x.parts.ahead};
+  const Matrix<typename E::Bits> joined = x.parts.Joined();
+  const auto rank_with = [&](auto rank_of) {
+    Fetcher ahead(joined.ahead);
+    for (int line = 0; line < joined.lines; ++line) {
+      const auto* from = reinterpret_cast<const Parts*>(joined.line(line));
+      Key* to = ranks.line(line);
+      Stream<Parts>(joined.width / E::kParts, ahead, [=](int64_t i) {
+        to[i] = rank_of(E::Widen(from[i].front()), E::Widen(from[i].back()));
+      });
+    }
+  };
+  const auto rank_extremes = [&](auto smallest) {
+    if constexpr (E::kComplex) {
+      rank_with([=](Real re, Real im) {
+        return Ranks::RankOfKey(smallest, Ranks::KeyOf(Complex<Real>{re, im}));
+      });
+    } else if (SeeksByValue(op)) {
+      rank_with([=](Real value, Real) { return Ranks::RankOfValue(smallest, value); });
+    } else {
+      rank_with([=](Real value, Real) { return Ranks::RankOfKey(smallest, Ranks::KeyOf(value)); });
+    }
+  };
+  if (op == Op::kFirstNonfinite) {
+    rank_with([](Real re, Real im) -> Key {
+      return Greatest(Ranks::KeyOf(re), Ranks::KeyOf(im)) >= Ranks::kInfinite ? kNonfiniteRank : 0;
+    });
+  } else {
+    SeeksSmallest(op) ? rank_extremes(std::true_type()) : rank_extremes(std::false_type());
+  }
+  // Ranks are unsigned.
+  const Search<Key, RankKeys<Key>> search({ranks, x.columns}, /*flip=*/Ranks::F::kSign);
+  search.template Store<Real>(position, rows, [](Key rank) { return rank; });
+  if (op != Op::kFirstNonfinite) return;
+  const ItemStates<Ranks> firsts(rows);
+  for (int item = 0; item < (x.columns ? width : ranks.lines); ++item) {
+    if (firsts.Get(item).rank == 0) firsts.Set(item, {});
+  }
+}
+
+// Counts the elements of a class, of kParts parts each.
+template <typename Bits, int kParts>
+class Counter {
+ public:
+  static int Count(const Matrix<Bits>& x, Class<Bits> wanted) {
+    Counter counter(wanted, x.ahead);
+    int count = 0;
+    for (int line = 0; line < x.lines; ++line) count += counter.InLine(x.line(line), x.width);
+    return count;
+  }
+
+  static void CountEach(const Items<Bits>& items, Class<Bits> wanted, double* counts) {
+    const Matrix<Bits> x = items.parts;
+    Counter counter(wanted, x.ahead);
+    if (items.columns) {
+      for (int i = 0; i < x.width; i += kStride) {
+        counter.InColumns(x, std::min(i, x.width - kStride), counts);
+      }
+    } else {
+      for (int line = 0; line < x.lines; ++line)
+        counts[line] = counter.InLine(x.line(line), x.width);
+    }
+  }
+
+ private:
+  using D = SignedTag<Bits>;
+  using Signed = hn::TFromD<D>;
+
+  static constexpr int kStride = kLanes<Bits> * kParts;
+
+  HWY_INLINE Counter(Class<Bits> wanted, Lookahead* ahead) : wanted_(wanted), ahead_(ahead) {}
+
+  HWY_INLINE hn::Mask<D> InRange(hn::Vec<D> magnitudes) const {
+    return hn::AndNot(hn::Gt(magnitudes, hn::Set(D(), static_cast<Signed>(wanted_.high))),
+                      hn::Gt(magnitudes, hn::Set(D(), static_cast<Signed>(wanted_.low - 1))));
+  }
+
+  HWY_INLINE hn::Mask<D> Members(const Bits* x) {
+    const hn::ScalableTag<Bits> d;
+    ahead_.Fetch();
+    if constexpr (kParts == 1) {
+      return InRange(Magnitudes(hn::LoadU(d, x)));
+    } else {
+      hn::Vec<decltype(d)> re, im;
+      hn::LoadInterleaved2(d, x, re, im);
+      const auto a = Magnitudes(re);
+      const auto b = Magnitudes(im);
+      return wanted_.either_part ? hn::Or(InRange(a), InRange(b)) : InRange(hn::Max(a, b));
+    }
+  }
+
+  HWY_INLINE int InLine(const Bits* x, int n) {
+    const int rest = n % kStride;
+    size_t count = hn::CountTrue(D(), hn::And(Members(x), hn::FirstN(D(), rest / kParts)));
+    for (int i = rest; i < n; i += kStride) count += hn::CountTrue(D(), Members(x + i));
+    return static_cast<int>(count);
+  }
+
+  HWY_INLINE void InColumns(const Matrix<Bits>& x, int first, double* counts) {
+    auto sums = hn::Zero(D());
+    for (int line = 0; line < x.lines; ++line) {
+      sums = hn::Sub(sums, hn::VecFromMask(D(), Members(x.line(line) + first)));
+    }
+    Bits lanes[kLanes<Bits>];
+    hn::StoreU(hn::BitCast(hn::ScalableTag<Bits>(), sums), hn::ScalableTag<Bits>(), lanes);
+    for (int i = 0; i < kLanes<Bits>; ++i) counts[first / kParts + i] = static_cast<int>(lanes[i]);
+  }
+
+  const Class<Bits> wanted_;
+  Fetcher ahead_;
+};
+
+}  // namespace blasd::kernels::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
