@@ -1,5 +1,7 @@
 """The form that a task takes under torch.compile: an operator, or else a break in the graph."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -59,9 +61,17 @@ def _fake_clip(tensors: list[Tensor], *_: object) -> tuple[Tensor, Tensor]:
     return _fake_norm(tensors), tensors[0].new_empty((), dtype=torch.float32)
 
 
-for name, real, fake, written in (
-    ("count_offsets", _count_offsets, _count_offsets, []),
-    ("total_norm", _total_norm, _fake_norm, []),
-    ("clip_", _clip, _fake_clip, ["tensors"]),
-):
-    torch.library.custom_op(f"blasd::{name}", real, mutates_args=written).register_fake(fake)
+def _define(name: str, schema: str, real: Any, fake: Any, written: tuple[str, ...] = ()) -> None:
+    operator = torch.library.custom_op(f"blasd::{name}", real, mutates_args=written, schema=schema)
+    operator.register_fake(fake)
+
+
+_define("count_offsets", "(Tensor[] tensors) -> Tensor", _count_offsets, _count_offsets)
+_define("total_norm", "(Tensor[] tensors, str norm) -> Tensor", _total_norm, _fake_norm)
+_define(
+    "clip_",
+    "(Tensor(a!)[] tensors, str norm, float max_norm, Tensor? alpha) -> (Tensor, Tensor)",
+    _clip,
+    _fake_clip,
+    written=("tensors",),
+)

@@ -5,7 +5,9 @@ scaled by the partials of all, from every device and rank.
 """
 
 import contextlib
-from collections.abc import Iterable
+import itertools
+from collections.abc import Callable
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,7 +51,7 @@ def run(tensors: list[Tensor], task: Task) -> list[Tensor]:
 
 
 def norm_dtype(tensors: list[Tensor]) -> Any:
-    is_wide = any(x.dtype in (torch.float64, torch.complex128) for x in tensors)
+    is_wide = {x.dtype for x in tensors} & {torch.float64, torch.complex128}
     return torch.float64 if is_wide else torch.float32
 
 
@@ -83,26 +85,27 @@ def _run_in_parts(tensors: list[Tensor], task: Task) -> list[Tensor]:
         device = part[0].device if part else first
         alpha = task.alpha
         if isinstance(alpha, Tensor):
-            alpha = _moved(readable(_ranks.local(alpha).resolve_neg()), device)
+            alpha = _moved(readable(_ranks.held([alpha])[0].resolve_neg()), device)
         there = _moved(words, device)
         return _call(part, task._replace(alpha=alpha), dtype, there)
 
     if task.max_norm is None:
         return finish([], task)
-    parts = _cut(map(_ranks.local, tensors), _stored_values)
+    parts = _cut(_ranks.held(tensors), _stored_values)
     # So that none is refused after another has been written, each is first scaled by 1.
     for part in parts[1:]:
         finish(part, task._replace(max_norm=np.inf, alpha=None))
     with uninterrupted() if len(parts) > 1 else contextlib.nullcontext():
-        return next(iter([finish(part, task) for part in parts]))
+        results = [finish(part, task) for part in parts]
+    return results[0]
 
 
-def _cut(tensors: Iterable[Tensor], values_of: Any) -> list[list[Tensor]]:
+def _cut(tensors: list[Tensor], values_of: Callable[[Tensor], Tensor]) -> list[list[Tensor]]:
     """By device. Sparse tensors go apart, since their lengths change, and with them the plan."""
     parts: dict[tuple[Any, bool], list[Tensor]] = {}
-    for x in tensors:
-        is_dense = x.layout == torch.strided
-        parts.setdefault((x.device, is_dense), []).append(x if is_dense else values_of(x))
+    for (device, layout), run in itertools.groupby(tensors, attrgetter("device", "layout")):
+        is_dense, xs = layout == torch.strided, list(run)
+        parts.setdefault((device, is_dense), []).extend(xs if is_dense else map(values_of, xs))
     return list(parts.values())
 
 

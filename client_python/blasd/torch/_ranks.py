@@ -3,6 +3,7 @@
 A function that takes a mesh is collective over it. With None for a mesh, the tensors are plain.
 """
 
+import itertools
 import sys
 from typing import Any
 
@@ -12,50 +13,54 @@ from torch import Tensor
 Mesh = Any
 
 
-def is_distributed(x: Tensor) -> bool:
-    """It imports nothing, since a build of PyTorch may have no torch.distributed."""
-    return isinstance(x, getattr(sys.modules.get("torch.distributed.tensor"), "DTensor", ()))
+def dtensor_type() -> Any:
+    """For isinstance. It imports nothing, since some builds have no torch.distributed."""
+    return getattr(sys.modules.get("torch.distributed.tensor"), "DTensor", ())
 
 
 def by_mesh(tensors: list[Tensor]) -> dict[Mesh, list[int]]:
     """The positions of each mesh's tensors. Plain ones count as replicated over the largest."""
-    meshes = [x.device_mesh if is_distributed(x) else None for x in tensors]
-    distinct = [mesh for mesh in dict.fromkeys(meshes) if mesh is not None]
-    ours = [mesh for mesh in distinct if mesh.get_coordinate() is not None]
-    largest = max(ours, key=lambda mesh: mesh.size(), default=None)
+    dtensor = dtensor_type()
+    meshes = [x.device_mesh if isinstance(x, dtensor) else None for x in tensors]
     members: dict[Mesh, list[int]] = {}
-    for i, mesh in enumerate(meshes):
-        members.setdefault(largest if mesh is None else mesh, []).append(i)
+    for mesh, run in itertools.groupby(range(len(meshes)), meshes.__getitem__):
+        members.setdefault(mesh, []).extend(run)
+    ours = [mesh for mesh in members if mesh is not None and mesh.get_coordinate() is not None]
+    if ours and None in members:
+        members[max(ours, key=lambda mesh: mesh.size())] += members.pop(None)
     return members
 
 
-def local(x: Tensor) -> Tensor:
-    """What this rank holds of x."""
-    if not is_distributed(x):
-        return x
-    from torch.distributed._functional_collectives import AsyncCollectiveTensor
-
-    held = x.to_local()
-    return held.wait() if isinstance(held, AsyncCollectiveTensor) else held
+def held(tensors: list[Tensor]) -> list[Tensor]:
+    """What this rank holds of each."""
+    dtensor = dtensor_type()
+    parts = [x.to_local() if isinstance(x, dtensor) else x for x in tensors]
+    # One that a collective is still filling has no memory of its own until it is waited for.
+    collectives = sys.modules.get("torch.distributed._functional_collectives")
+    pending = getattr(collectives, "AsyncCollectiveTensor", None)
+    return [x.wait() if type(x) is pending else x for x in parts]
 
 
 def shares(tensors: list[Tensor], mesh: Mesh) -> list[Tensor]:
     """For each tensor, the elements that this rank counts. Only the first of replicas has any."""
     coordinate = None if mesh is None else mesh.get_coordinate()
     if coordinate is None:
-        return list(map(local, tensors))
-    from torch.distributed.tensor import Replicate
+        return held(tensors)
+    from torch.distributed.tensor import DTensor, Replicate
 
-    found = []
-    for x in tensors:
-        placements = x.placements if is_distributed(x) else [Replicate()] * mesh.ndim
-        if any(each.is_partial() for each in placements):  # The ranks hold the terms of a sum.
-            placements = [Replicate() if each.is_partial() else each for each in placements]
-            x = x.redistribute(placements=placements)
-        is_copy = any(
-            at > 0 and each.is_replicate() for at, each in zip(coordinate, placements, strict=True)
-        )
-        found.append(torch.empty(0, dtype=x.dtype, device=x.device) if is_copy else local(x))
+    def placements_of(x: Tensor) -> Any:
+        return x.placements if isinstance(x, DTensor) else (Replicate(),) * mesh.ndim
+
+    found: list[Tensor] = []
+    for placements, alike in itertools.groupby(tensors, placements_of):
+        run = list(alike)
+        summed = tuple(Replicate() if each.is_partial() else each for each in placements)
+        if summed != placements:  # The ranks hold the terms of a sum.
+            run = [x.redistribute(placements=summed) for x in run]
+        run = held(run)
+        if any(at > 0 and each.is_replicate() for at, each in zip(coordinate, summed, strict=True)):
+            run = [x.new_empty(0) for x in run]
+        found += run
     return found
 
 

@@ -148,7 +148,7 @@ def _with_zeros(row: Row, zeros: int) -> Row:
 def _first_nonfinite(x: Tensor) -> int:
     """It has a pass of its own, since a position can cost a copy in C order."""
     x = x.detach()
-    if _ranks.is_distributed(x):
+    if isinstance(x, _ranks.dtensor_type()):
         x = x.full_tensor()
     elif x.layout != torch.strided:
         x = summed(x).to_dense()

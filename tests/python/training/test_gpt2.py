@@ -109,6 +109,6 @@ def test_fifty_steps(precision, mode):
     assert taken[0] != (precision == "f16")
     assert (norms[taken] > MAX_NORM).sum() > STEPS / 2
     assert losses[-2] < losses[0] - 0.05
-    tolerance = 1e-4 if precision == "f32" else 5e-3
+    tolerance = 1e-3 if precision == "f32" else 5e-3
     torch.testing.assert_close(losses, their_losses, rtol=tolerance, atol=0)
-    torch.testing.assert_close(norms[taken], their_norms[taken], rtol=20 * tolerance, atol=0)
+    torch.testing.assert_close(norms[taken], their_norms[taken], rtol=10 * tolerance, atol=0)

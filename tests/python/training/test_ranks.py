@@ -169,6 +169,20 @@ def test_replicas_that_differ_still_give_one_norm(tmp_path):
     on_ranks(2, tmp_path, replicas_that_differ)
 
 
+def a_collective_in_flight():
+    mesh = init_device_mesh("cpu", (2,))
+    terms = DTensor.from_local(torch.tensor([3.0, 4.0]), mesh, [Partial()])
+    with torch.no_grad():
+        grad = terms.redistribute(placements=[Replicate()], async_op=True)
+        assert type(grad.to_local()) is not torch.Tensor
+    assert clip_grad_norm_([Holder(grad)], 5) == 10
+    assert grad.to_local().tolist() == [3, 4]
+
+
+def test_a_gradient_whose_collective_is_in_flight(tmp_path):
+    on_ranks(2, tmp_path, a_collective_in_flight)
+
+
 def compiled():
     mesh = init_device_mesh("cpu", (2,))
     parameter = DTensor.from_local(torch.zeros(1), mesh, [Shard(0)])
