@@ -13,6 +13,7 @@ set(BLASD_BUILT "" CACHE PATH "For a wheel: a build folder that has all but the 
 
 if(BLASD_BUILT)
   load_cache(${BLASD_BUILT} READ_WITH_PREFIX "" absl_DIR CMAKE_CXX_COMPILER)
+  file(READ ${BLASD_BUILT}/gpu_toolkit BLASD_GPU)
 endif()
 if(NOT BLASD_CLIENT_ONLY)
   include(cmake/Requirements.cmake)

@@ -5,8 +5,7 @@ if(NOT DEFINED CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
 endif()
 
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  execute_process(COMMAND nvidia-smi --list-gpus RESULT_VARIABLE no_card OUTPUT_QUIET ERROR_QUIET)
-  if(no_card)
+  if(no_nvidia_card)
     set(CMAKE_CUDA_ARCHITECTURES 90 CACHE STRING "CUDA architectures")
   else()
     set(CMAKE_CUDA_ARCHITECTURES native CACHE STRING "CUDA architectures")
@@ -22,6 +21,18 @@ if(CMAKE_VERSION VERSION_LESS 3.25.2)
   add_library(CUDA::nvToolsExt INTERFACE IMPORTED)
 endif()
 find_package(CUDAToolkit 12 REQUIRED)
+
+if(BLASD_ALL_GPUS)
+  # A card runs the code of an earlier one with the same major number, so 80 also serves 86 and 89.
+  # The last has PTX too, which the driver compiles for cards that come later.
+  blasd_keep_known_targets(CUDA -gencode=arch=compute_@target@,code=sm_@target@ 75 80 90 100 120)
+  list(POP_BACK known_targets newest)
+  list(TRANSFORM known_targets APPEND -real)
+  set(CMAKE_CUDA_ARCHITECTURES ${known_targets} ${newest})
+endif()
+list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE "^([0-9]+[a-z]?).*" "sm_\\1" OUTPUT_VARIABLE targets)
+list(TRANSFORM targets REPLACE "^native$" "the cards of the machine that built it")
+list(JOIN targets ", " BLASD_GPU_TARGETS)
 
 # Linked statically, the program also starts on a machine that has no toolkit.
 add_library(blasd_gpu_runtime INTERFACE)

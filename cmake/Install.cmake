@@ -47,6 +47,10 @@ if(BLASD_CLIENT_ONLY)
   return()
 endif()
 
+if(BLASD_GPU STREQUAL "hip")
+  # ROCm's libraries are outside the loader's path.
+  set_target_properties(blasd PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+endif()
 install(TARGETS blasd RUNTIME COMPONENT program)
 install(FILES LICENSE TYPE DOC RENAME copyright COMPONENT program)
 # systemd looks in lib, whatever the system's libraries use.

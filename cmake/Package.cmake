@@ -7,7 +7,10 @@ set(CPACK_PACKAGE_CONTACT "The blasd project")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Fused level-1 BLAS on a GPU, over gRPC")
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
   "The daemon and its command line, the C++ clients, the protos and a systemd unit.
-Built with BLASD_GPU=${BLASD_GPU}; every build also runs on the CPU.")
+It runs on the CPU.")
+if(BLASD_GPU_TARGETS)
+  string(APPEND CPACK_DEBIAN_PACKAGE_DESCRIPTION " Its GPU code is for ${BLASD_GPU_TARGETS}.")
+endif()
 
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION math)

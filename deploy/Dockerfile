@@ -4,7 +4,7 @@
 #
 # A base can be any Debian or Ubuntu image. A target's two bases must be of the same release.
 ARG CPU_BASE=docker.io/library/debian:12-slim
-ARG ROCM_BASE=docker.io/rocm/dev-ubuntu-24.04:6.4.3
+ARG ROCM_BASE=docker.io/rocm/dev-ubuntu-24.04:7.2.4
 ARG ROCM_RUNTIME_BASE=docker.io/library/ubuntu:24.04
 ARG CUDA_BASE=docker.io/nvidia/cuda:13.0.2-devel-ubuntu24.04
 ARG CUDA_RUNTIME_BASE=docker.io/nvidia/cuda:13.0.2-base-ubuntu24.04
@@ -13,8 +13,8 @@ FROM ${ROCM_BASE} AS build-rocm
 COPY tools /src/tools
 RUN /src/tools/install build hip && apt-get install -qq --no-install-recommends ca-certificates
 COPY . /src
-ARG ROCM_ARCHITECTURES="gfx90a;gfx942;gfx1030;gfx1100"
-RUN /src/deploy/image/build -DBLASD_GPU=hip "-DCMAKE_HIP_ARCHITECTURES=${ROCM_ARCHITECTURES}"
+ARG ROCM_ARCHITECTURES=
+RUN /src/deploy/image/build hip "${ROCM_ARCHITECTURES}"
 
 FROM ${ROCM_RUNTIME_BASE} AS rocm
 # AMD's image holds the whole toolkit. This takes its repository, to install the runtime alone.
@@ -31,8 +31,8 @@ FROM ${CUDA_BASE} AS build-cuda
 COPY tools /src/tools
 RUN /src/tools/install build
 COPY . /src
-ARG CUDA_ARCHITECTURES="80;90"
-RUN /src/deploy/image/build -DBLASD_GPU=cuda "-DCMAKE_CUDA_ARCHITECTURES=${CUDA_ARCHITECTURES}"
+ARG CUDA_ARCHITECTURES=
+RUN /src/deploy/image/build cuda "${CUDA_ARCHITECTURES}"
 
 FROM ${CUDA_RUNTIME_BASE} AS cuda
 COPY --from=build-cuda /out /
@@ -46,7 +46,7 @@ FROM ${CPU_BASE} AS build-cpu
 COPY tools /src/tools
 RUN /src/tools/install build
 COPY . /src
-RUN /src/deploy/image/build -DBLASD_GPU=none
+RUN /src/deploy/image/build none
 
 FROM ${CPU_BASE} AS cpu
 COPY --from=build-cpu /out /
