@@ -61,8 +61,9 @@ void AddTelemetry(Flags flags, server::ProcessOptions& options) {
                                  "Else info");
   flags.Number<int>("--log-layer", daemon.log_layer,
                     "Sum of 1 trace, 2 bench, 4 profile; else $ROCBLAS_LAYER");
-  flags.Number<int>("--check-numerics", daemon.check_numerics,
-                    "Sum of 1 log all, 2 log bad, 4 fail; else $ROCBLAS_CHECK_NUMERICS");
+  flags.Number<int>(
+      "--check-numerics", daemon.check_numerics,
+      "Sum of 1 log all, 2 log bad, 4 fail, 8 allow subnormals; else $ROCBLAS_CHECK_NUMERICS");
 }
 
 void AddServe(CommandLine& line) {

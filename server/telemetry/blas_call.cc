@@ -19,6 +19,9 @@ using Form = BlasCall::Form;
 constexpr std::array kRoutines = {Op::kScal, Op::kAxpy, Op::kCopy,  Op::kDot,  Op::kDotc,
                                   Op::kNrm2, Op::kAsum, Op::kIamax, Op::kIamin};
 
+// rocBLAS's word for a handle whose sums come in a fixed order, as ours all do.
+constexpr const char* kAtomicsMode = "atomics_not_allowed";
+
 bool TakesAlpha(Op op) { return InfoOf(op).operands > 0; }
 
 bool IsOneVector(const Piece& piece) { return piece.count == 1 && !piece.stride; }
@@ -158,7 +161,7 @@ std::string TraceLine(const BlasCall& call) {
     absl::StrAppend(&line, ",", call.alpha ? Digits(std::get<double>(*call.alpha)) : "device");
   }
   for (const Argument& argument : Layout(call)) absl::StrAppend(&line, ",", argument.value);
-  return line;
+  return absl::StrCat(line, ",", kAtomicsMode);
 }
 
 std::string BenchLine(const BlasCall& call) {
@@ -182,7 +185,8 @@ std::string BenchLine(const BlasCall& call) {
 }
 
 std::string ProfileKey(const BlasCall& call) {
-  std::string key = absl::StrCat("rocblas_function: \"", Function(call), "\", N: ", call.x.n);
+  std::string key = absl::StrCat("rocblas_function: \"", Function(call),
+                                 "\", atomics_mode: ", kAtomicsMode, ", N: ", call.x.n);
   for (const auto& [name, value] : Layout(call)) {
     if (!name.empty()) absl::StrAppend(&key, ", ", name, ": ", value);
   }

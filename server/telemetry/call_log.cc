@@ -21,6 +21,7 @@ constexpr int kProfile = 4;
 constexpr int kLogEveryCheck = 1;
 constexpr int kLogBadChecks = 2;
 constexpr int kFailBadChecks = 4;
+constexpr int kAllowSubnormals = 8;
 
 std::string Variable(const char* name) {
   const char* value = std::getenv(name);
@@ -35,7 +36,7 @@ absl::StatusOr<int> Mask(std::optional<int> given, const char* variable) {
       text.starts_with("0x") ? absl::SimpleHexAtoi(text, &mask) : absl::SimpleAtoi(text, &mask);
   if (parsed && mask >= 0) return mask;
   return Fail(Error::kInvalidValue, variable, " is \"", Printable(text),
-              "\"; it must be a sum of 1, 2 and 4");
+              "\"; it must be a sum of its bits, such as 1, 2 and 4");
 }
 
 absl::StatusOr<LogFile> OpenLog(const char* variable) {
@@ -89,7 +90,8 @@ void CallLog::RecordCalls(const GraphSpec& spec, TypeLookup type_of) {
 
 void CallLog::RecordChecks(std::span<const Finding> report) const {
   for (const Finding& finding : report) {
-    const bool bad = finding.nan > 0 || finding.inf > 0;
+    const bool bad = finding.nan > 0 || finding.inf > 0 ||
+                     (finding.subnormal > 0 && (check_numerics_ & kAllowSubnormals) == 0);
     if ((check_numerics_ & (bad ? kLogEveryCheck | kLogBadChecks : kLogEveryCheck)) != 0) {
       Log(bad ? LogLevel::kWarning : LogLevel::kInfo, "check_numerics",
           {{"finding", Describe(finding)}});

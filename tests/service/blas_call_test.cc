@@ -38,21 +38,22 @@ std::vector<std::string> Lines(const NodeSpec& node) {
 }
 
 TEST(BlasCall, Plain) {
-  EXPECT_THAT(
-      Lines({.op = Op::kIamax, .x = {{.buffer = kF32, .n = 1000}}}),
-      ElementsAre("rocblas_isamax,1000,12,1", "./rocblas-bench -f iamax -r f32_r -n 1000 --incx 1",
-                  "rocblas_function: \"rocblas_isamax\", N: 1000, incx: 1"));
+  EXPECT_THAT(Lines({.op = Op::kIamax, .x = {{.buffer = kF32, .n = 1000}}}),
+              ElementsAre("rocblas_isamax,1000,12,1,atomics_not_allowed",
+                          "./rocblas-bench -f iamax -r f32_r -n 1000 --incx 1",
+                          "rocblas_function: \"rocblas_isamax\", atomics_mode: "
+                          "atomics_not_allowed, N: 1000, incx: 1"));
 }
 
 TEST(BlasCall, Batched) {
-  EXPECT_THAT(
-      Lines({.op = Op::kScal,
-             .x = Batch(8, {.buffer = kF32, .n = 1000}),
-             .operands = {Constant{2.5}}}),
-      ElementsAre("rocblas_sscal_batched,1000,2.5,12,1,8",
-                  "./rocblas-bench -f scal_batched --a_type f32_r --b_type f32_r -n 1000 "
-                  "--alpha 2.5 --incx 1 --batch_count 8",
-                  "rocblas_function: \"rocblas_sscal_batched\", N: 1000, incx: 1, batch_count: 8"));
+  EXPECT_THAT(Lines({.op = Op::kScal,
+                     .x = Batch(8, {.buffer = kF32, .n = 1000}),
+                     .operands = {Constant{2.5}}}),
+              ElementsAre("rocblas_sscal_batched,1000,2.5,12,1,8,atomics_not_allowed",
+                          "./rocblas-bench -f scal_batched --a_type f32_r --b_type f32_r -n 1000 "
+                          "--alpha 2.5 --incx 1 --batch_count 8",
+                          "rocblas_function: \"rocblas_sscal_batched\", atomics_mode: "
+                          "atomics_not_allowed, N: 1000, incx: 1, batch_count: 8"));
 }
 
 TEST(BlasCall, StridedAndPairedWithAComplexAlpha) {
@@ -61,11 +62,12 @@ TEST(BlasCall, StridedAndPairedWithAComplexAlpha) {
                      .y = {{.buffer = 25, .n = 5, .stride = 7, .count = 3}},
                      .operands = {Constant{std::complex(1.0 / 3, -1e-300)}}}),
               ElementsAre("rocblas_zaxpy_strided_batched,5,(0.3333333333333333,-1e-300),15,-2,10,"
-                          "25,1,7,3",
+                          "25,1,7,3,atomics_not_allowed",
                           "./rocblas-bench -f axpy_strided_batched -r f64_c -n 5 "
                           "--alpha 0.3333333333333333 --alphai -1e-300 --incx -2 --stride_x 10 "
                           "--incy 1 --stride_y 7 --batch_count 3",
-                          "rocblas_function: \"rocblas_zaxpy_strided_batched\", N: 5, incx: -2, "
+                          "rocblas_function: \"rocblas_zaxpy_strided_batched\", atomics_mode: "
+                          "atomics_not_allowed, N: 5, incx: -2, "
                           "stride_x: 10, incy: 1, stride_y: 7, batch_count: 3"));
 }
 
@@ -95,14 +97,14 @@ TEST(BlasCall, ARaggedListIsOneCallForEachPiece) {
   const auto lines =
       Lines({.op = Op::kNrm2, .x = {{.buffer = kF32, .n = 3}, {.buffer = kF64, .n = 3}}});
   ASSERT_EQ(lines.size(), 6U);
-  EXPECT_EQ(lines[0], "rocblas_snrm2,3,12,1");
-  EXPECT_EQ(lines[3], "rocblas_dnrm2,3,13,1");
+  EXPECT_EQ(lines[0], "rocblas_snrm2,3,12,1,atomics_not_allowed");
+  EXPECT_EQ(lines[3], "rocblas_dnrm2,3,13,1,atomics_not_allowed");
 }
 
 TEST(BlasCall, AnAlphaOnTheDeviceIsNotMadeUp) {
   const auto lines =
       Lines({.op = Op::kScal, .x = {{.buffer = kF32, .n = 3}}, .operands = {NodeRef{}}});
-  EXPECT_EQ(lines.at(0), "rocblas_sscal,3,device,12,1");
+  EXPECT_EQ(lines.at(0), "rocblas_sscal,3,device,12,1,atomics_not_allowed");
   EXPECT_THAT(lines.at(1), EndsWith("-n 3 --incx 1"));
 }
 
@@ -115,10 +117,11 @@ TEST(BlasCall, ACallThatWillBeRefusedIsStillDescribed) {
 
 TEST(BlasCall, ATypeThatBlasLacksHasNoLetter) {
   EXPECT_THAT(Lines({.op = Op::kNrm2, .x = {{.buffer = kI32, .n = 3}}}),
-              ElementsAre("rocblas_nrm2,3,16,1", EndsWith("-r i32_r -n 3 --incx 1"), ::testing::_));
-  EXPECT_THAT(
-      Lines({.op = Op::kNrm2, .x = {{.buffer = kPartial, .n = 3}}}),
-      ElementsAre("rocblas_nrm2,3,18,1", EndsWith("-r invalid -n 3 --incx 1"), ::testing::_));
+              ElementsAre("rocblas_nrm2,3,16,1,atomics_not_allowed",
+                          EndsWith("-r i32_r -n 3 --incx 1"), ::testing::_));
+  EXPECT_THAT(Lines({.op = Op::kNrm2, .x = {{.buffer = kPartial, .n = 3}}}),
+              ElementsAre("rocblas_nrm2,3,18,1,atomics_not_allowed",
+                          EndsWith("-r invalid -n 3 --incx 1"), ::testing::_));
 }
 
 TEST(BlasCall, NodesWithNoRoutineAreLeftOut) {

@@ -51,15 +51,14 @@ TEST_F(LogTest, EachLayerHasItsOwnFileOrElseTheSharedOne) {
     Graph graph;
     graph.Nrm2(x.All());
     for (int i = 0; i < 2; ++i) ASSERT_OK(client().Run(graph.spec()).status);
-    trace = absl::StrCat("rocblas_snrm2,2,", x.id(), ",1");
+    trace = absl::StrCat("rocblas_snrm2,2,", x.id(), ",1,atomics_not_allowed");
   }
   EXPECT_THAT(Lines("trace"), ElementsAre(trace, trace));
   Stop();
   const std::string bench = "./rocblas-bench -f nrm2 -r f32_r -n 2 --incx 1";
-  EXPECT_THAT(
-      Lines("shared"),
-      ElementsAre(bench, bench,
-                  "- { rocblas_function: \"rocblas_snrm2\", N: 2, incx: 1, call_count: 2 }"));
+  EXPECT_THAT(Lines("shared"), ElementsAre(bench, bench,
+                                           "- { rocblas_function: \"rocblas_snrm2\", atomics_mode: "
+                                           "atomics_not_allowed, N: 2, incx: 1, call_count: 2 }"));
 }
 
 TEST_F(LogTest, QuickReturnsRefusalsAndPreparedRunsAreLogged) {
@@ -78,9 +77,10 @@ TEST_F(LogTest, QuickReturnsRefusalsAndPreparedRunsAreLogged) {
   EXPECT_OK(client().Explain(scal(2)).status());
   const Bindings bindings{.scalars = {{7.0, "alpha"}}, .buffers = {{x.id(), y.id()}}};
   EXPECT_OK(Must(client().Prepare(scal(2))).Run(bindings).status);
-  EXPECT_THAT(Lines("log"), ElementsAre(absl::StrCat("rocblas_sscal,-1,0.1,", x.id(), ",1"),
-                                        absl::StrCat("rocblas_sscal,3,0.1,", x.id(), ",1"),
-                                        absl::StrCat("rocblas_sscal,2,7,", y.id(), ",1")));
+  EXPECT_THAT(Lines("log"),
+              ElementsAre(absl::StrCat("rocblas_sscal,-1,0.1,", x.id(), ",1,atomics_not_allowed"),
+                          absl::StrCat("rocblas_sscal,3,0.1,", x.id(), ",1,atomics_not_allowed"),
+                          absl::StrCat("rocblas_sscal,2,7,", y.id(), ",1,atomics_not_allowed")));
 }
 
 TEST_F(LogTest, TheProfileIsBoundedAndSaysWhatItLeftOut) {
@@ -101,6 +101,17 @@ TEST_F(LogTest, CheckNumericsFollowsTheBitsOfRocblas) {
   EXPECT_THAT(CheckLog(1), ::testing::AllOf(HasSubstr(clean), HasSubstr(bad)));
   EXPECT_THAT(CheckLog(2), ::testing::AllOf(Not(HasSubstr(clean)), HasSubstr(bad)));
   EXPECT_THAT(CheckLog(4), IsEmpty());
+}
+
+TEST_F(LogTest, ASubnormalIsLoggedUnlessTheMaskAllowsIt) {
+  const auto log_of = [](int mask) {
+    ::testing::internal::CaptureStderr();
+    Must(server::CallLog::Open(/*layer=*/0, mask))->RecordChecks({{Finding{.subnormal = 1}}});
+    return ::testing::internal::GetCapturedStderr();
+  };
+  EXPECT_THAT(log_of(2), HasSubstr("1 subnormal"));
+  EXPECT_THAT(log_of(2 + 8), IsEmpty());
+  EXPECT_THAT(log_of(1 + 8), HasSubstr("1 subnormal"));
 }
 
 TEST_F(LogTest, AJobsOwnCheckModeBeatsTheDefault) {
