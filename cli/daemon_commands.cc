@@ -12,6 +12,7 @@
 #include "cli/console.h"
 #include "cli/results.h"
 #include "conformance/selftest.h"
+#include "server/telemetry/log.h"
 #include "tls/credentials.h"
 
 namespace blasd::cli {
@@ -29,12 +30,15 @@ absl::Status Serve(server::ProcessOptions options) {
   if (daemon.tenant_limits.host_memory < int64_t{16} << 20) {  // An upload's chunks need room.
     return Fail(Error::kInvalidValue, "--tenant-host-memory must be at least 16MiB");
   }
-  for (const std::optional<int>& mask : {daemon.log_layer, daemon.check_numerics}) {
-    if (mask && (*mask < 0 || *mask > 7)) {
-      return Fail(Error::kInvalidValue, "--log-layer and --check-numerics take 0 to 7, not ",
-                  *mask);
-    }
+  if (const int mask = daemon.log_layer.value_or(0); mask < 0 || mask > 7) {
+    return Fail(Error::kInvalidValue, "--log-layer takes 0 to 7, not ", mask);
   }
+  if (const int mask = daemon.check_numerics.value_or(0); mask < 0 || mask > 15) {
+    return Fail(Error::kInvalidValue, "--check-numerics takes 0 to 15, not ", mask);
+  }
+  daemon.backend.warn = [](const std::string& warning) {
+    server::Log(server::LogLevel::kWarning, "the GPU is not used", {{"reason", warning}});
+  };
   return server::ServeUntilStopped(options, [&] { return OpenBackend(daemon.backend); });
 }
 

@@ -75,7 +75,7 @@ std::optional<int> GpuNamed(absl::string_view device) {
 
 absl::StatusOr<std::shared_ptr<SharedEngine>> EngineFor(const std::string& device) {
   using enum engine::BackendChoice;
-  if (device == "auto") return EngineFor(engine::HasGpu() ? "gpu" : "cpu");
+  if (device == "auto") return EngineFor(engine::AutoTakesGpu() ? "gpu" : "cpu");
   if (device == "cpu") return FindOrOpen(Slots().cpu, {.choice = kCpu});
   if (const std::optional<int> index = GpuNamed(device)) {
     return FindOrOpen(Slots().gpus[*index], {.choice = kGpu, .device = *index});

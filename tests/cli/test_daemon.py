@@ -85,6 +85,7 @@ def test_serve_flags(alone):
         ("--lease-timeout 0", "--lease-timeout"),
         ("--lease-timeout nan", "--lease-timeout"),
         ("--log-layer 8", "0 to 7"),
+        ("--check-numerics 16", "0 to 15"),
         ("--backend cpu --listen nowhere", "nowhere"),
     ],
 )
@@ -97,7 +98,9 @@ def test_a_missing_gpu_is_never_stood_in_for(alone):
     save("x.npy", f32(3, 4))
     no_gpu.refuses("serve", "--backend", "gpu", saying=["GPU"])
     no_gpu.refuses("nrm2", "x.npy", "--backend", "gpu", saying=["GPU"])
-    assert no_gpu.json("info")["backend"] == "cpu"
+    result = no_gpu.ok("info", "--json")
+    assert result.json()["backend"] == "cpu"
+    assert BACKEND == "cpu" or "warning: working on the CPU" in result.err
 
 
 def test_with_no_daemon_a_command_serves_itself(alone):

@@ -1,5 +1,6 @@
 # The engine alone, with no daemon and no gRPC.
 add_executable(engine_test
+  cards_test.cc
   collision_test.cc
   contract_test.cc
   coverage_test.cc

@@ -12,6 +12,7 @@ ROOT = Path(__file__).parents[2]
 OWN_LIBRARIES = {
     "backend",
     "builder",
+    "cards",
     "contract",
     "cpu_kernels",
     "engine",

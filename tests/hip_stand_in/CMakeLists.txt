@@ -17,6 +17,7 @@ set(ubsan -fsanitize=undefined,float-cast-overflow -fno-sanitize-recover=all)
 
 add_library(blasd_simulated_gpu OBJECT ${backend_sources} ${kernel_sources})
 target_compile_options(blasd_simulated_gpu PRIVATE ${ubsan})
+target_compile_definitions(blasd_simulated_gpu PRIVATE BLASD_GPU_TARGETS="gfx942")
 target_link_options(blasd_simulated_gpu INTERFACE ${ubsan})
 target_link_libraries(blasd_simulated_gpu
   PUBLIC blasd_hip_stand_in absl::flat_hash_map absl::synchronization)

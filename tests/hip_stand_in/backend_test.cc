@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "blasd/error.h"
+#include "engine/backend/direct_runner.h"
 #include "engine/backend/hip/launcher.h"
 #include "engine/backend/open.h"
 #include "engine/known_answers.h"
@@ -56,6 +57,14 @@ class BackendTest : public ::testing::Test {
     return result->get_future().get();
   }
 
+  absl::Status RunSmall(bool caller_waits = false) {
+    const kernels::Program program = {.reply_bytes = 16, .small = true};
+    const auto status = std::make_shared<std::promise<absl::Status>>();
+    backend_->Start(0, {.runs = {{.program = &program}}, .caller_waits = caller_waits},
+                    [status](auto outcome) { status->set_value(outcome.status()); });
+    return status->get_future().get();
+  }
+
   bool HitsCache(uint32_t blocks, int stream = 0) {
     return RunIdle(blocks, 1, stream).value().front().graph_cache_hit;
   }
@@ -77,23 +86,53 @@ TEST_F(BackendTest, ARepeatedProgramReusesItsStreamsGraph) {
 TEST_F(BackendTest, ASmallRunWhoseResultsNeverComeIsAFault) {
   Device::Get().Reset(Defect::kSkipsKernels);
   Open();
-  const kernels::Program program = {.reply_bytes = 16, .small = true};
-  for (const bool caller_waits : {false, true}) {
-    const auto status = std::make_shared<std::promise<absl::Status>>();
-    backend_->Start(0, {.runs = {{.program = &program}}, .caller_waits = caller_waits},
-                    [status](auto outcome) { status->set_value(outcome.status()); });
-    EXPECT_TRUE(IsDeviceFault(status->get_future().get()));
-  }
+  for (const bool caller_waits : {false, true}) EXPECT_TRUE(IsDeviceFault(RunSmall(caller_waits)));
 }
 
-TEST_F(BackendTest, AFullGraphCacheDropsTheLeastRecentlyUsed) {
+TEST_F(BackendTest, AFullGraphCacheDropsOnlyWhatHasLongBeenUnused) {
   Open();
-  for (uint32_t blocks = 1; blocks <= kMaxCachedGraphs; ++blocks) ASSERT_FALSE(HitsCache(blocks));
-  EXPECT_TRUE(HitsCache(1));
-  EXPECT_FALSE(HitsCache(kMaxCachedGraphs + 1));
+  constexpr uint32_t kNew = kMaxCachedGraphs + 1;
+  for (uint32_t blocks = 1; blocks < kNew; ++blocks) ASSERT_FALSE(HitsCache(blocks));
+  EXPECT_FALSE(HitsCache(kNew));
+  EXPECT_FALSE(HitsCache(kNew));
+  EXPECT_EQ(Device::Get().counts().kernel_launches, 2);
+  for (uint64_t i = 0; i < engine::hip::kLaunchesToOutlive; ++i) ASSERT_TRUE(HitsCache(1));
+  EXPECT_FALSE(HitsCache(kNew));
+  EXPECT_TRUE(HitsCache(kNew));
   EXPECT_EQ(Device::Get().counts().instances, kMaxCachedGraphs);
   EXPECT_TRUE(HitsCache(1));
   EXPECT_FALSE(HitsCache(2));
+}
+
+TEST_F(BackendTest, ASmallRunEndsOnlyOnceItsWritesHaveLeftTheCache) {
+  Device::Get().Reset(Defect::kCachesWrites);
+  backend_ = engine::OpenBackend({.choice = BackendChoice::kGpu, .embedded = true}).value();
+  EXPECT_EQ(RunSmall(), absl::OkStatus());
+  EXPECT_EQ(Device::Get().counts().unreleased_grids, 0);
+  const kernels::Program program = {.reply_bytes = 16, .small = true};
+  EXPECT_TRUE(backend_->direct()->RunAndWait({.program = &program}, nullptr, nullptr).ok());
+  EXPECT_EQ(Device::Get().counts().unreleased_grids, 0);
+  EXPECT_EQ(engine::KnownAnswers(*backend_).Check(), absl::OkStatus());
+}
+
+TEST_F(BackendTest, LargeRunsTransfersAndSmallRunsEachHaveAPriority) {
+  Open();
+  const engine::Slab slab = backend_->Reserve(kernels::kAlignment).value();
+  ASSERT_TRUE(RunIdle(1).ok());
+  EXPECT_EQ(Device::Get().counts().last_priority, 1);
+  ASSERT_EQ(backend_->Clear(slab.get(), kernels::kAlignment), absl::OkStatus());
+  EXPECT_EQ(Device::Get().counts().last_priority, 0);
+  ASSERT_EQ(RunSmall(), absl::OkStatus());
+  EXPECT_EQ(Device::Get().counts().last_priority, -1);
+}
+
+TEST_F(BackendTest, ACardWithNoCodeIsNamedWithTheCure) {
+  Device::Get().Reset(Defect::kHasNoCode);
+  for (const BackendChoice choice : {BackendChoice::kGpu, BackendChoice::kAuto}) {
+    EXPECT_THAT(engine::OpenBackend({choice}).status().ToString(),
+                HasSubstr("no code for gfx1201, only for gfx942; build it with "
+                          "-DCMAKE_HIP_ARCHITECTURES=gfx1201"));
+  }
 }
 
 TEST_F(BackendTest, AVeryLongProgramMakesNoGraph) {

@@ -173,6 +173,7 @@ hipError_t Device::Advance(hipStream_t stream, size_t limit) {
   for (; limit > 0 && !stream->pending.empty() && fault_.empty(); --limit) {
     const std::function<void()> operation = std::move(stream->pending.front());
     stream->pending.pop_front();
+    counts_.last_priority = stream->priority;
     operation();
   }
   return fault_.empty() ? hipSuccess : hipErrorLaunchFailure;
@@ -181,6 +182,7 @@ hipError_t Device::Advance(hipStream_t stream, size_t limit) {
 void Device::RunGrid(const std::function<void()>& kernel, dim3 grid, dim3 block,
                      size_t shared_bytes) {
   if (defect_ == Defect::kSkipsKernels) return;
+  ++counts_.unreleased_grids;
   std::vector<uint32_t> order(size_t{grid.x} * grid.y);
   std::iota(order.begin(), order.end(), 0);
   std::ranges::shuffle(order, random_);

@@ -30,6 +30,7 @@ struct ihipStream_t {
   void Queue(std::function<void()> work);
 
   int device = 0;
+  int priority = 0;
   std::deque<std::function<void()>> pending;
   bool held = false;  // It is as if behind a long kernel: only a call that blocks gets it to move.
   hipGraph_t capture = nullptr;  // The graph that it is being captured into.
@@ -54,6 +55,7 @@ struct ihipEvent_t {
   }
 
   bool timed = true;
+  bool releases_to_system = false;
   bool armed = false;
   ihipStream_t* stream = nullptr;  // Of its last record outside a graph.
   // Shared with a stream's work, which may outlive the event. Empty while that is pending.
@@ -70,6 +72,8 @@ enum class Defect : uint8_t {
   kAbsent,          // The driver sees no device.
   kSkipsKernels,    // Launches succeed and do nothing.
   kRunsGraphsOnce,  // As above, from a graph's second launch on.
+  kHasNoCode,       // It is a gfx1201, for which the kernels were not compiled.
+  kCachesWrites,    // It is a gfx908, whose kernels cannot write its L2 cache back.
 };
 
 struct Counts {
@@ -77,7 +81,9 @@ struct Counts {
   int64_t handles = 0;  // Allocations, streams, events, graphs and instances that are alive.
   int64_t instances = 0;
   int64_t graph_launches = 0;
-  int64_t kernel_launches = 0;  // Outside graphs.
+  int64_t kernel_launches = 0;   // Outside graphs.
+  int64_t unreleased_grids = 0;  // Those that ran since an event last wrote the cache back.
+  int last_priority = 0;         // Of the stream that last ran an operation.
 };
 
 // It stands for two devices, which share their memory. The wave width is BLASD_TEST_WAVE_WIDTH, or

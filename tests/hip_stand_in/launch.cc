@@ -130,7 +130,9 @@ hipError_t hipGraphAddEventRecordNode(hipGraphNode_t* node, hipGraph_t graph,
                                       const hipGraphNode_t* dependencies, size_t dependency_count,
                                       hipEvent_t event) {
   return Device::Get().Call([&] {
-    graph->nodes.push_back({event->Recorder(), {dependencies, dependencies + dependency_count}});
+    // The event may also be recorded outside the graph, between two launches.
+    const Work record = [event] { event->Recorder()(); };
+    graph->nodes.push_back({record, {dependencies, dependencies + dependency_count}});
     graph->events.push_back(event);
     *node = &graph->nodes.back();
     return hipSuccess;

@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string_view>
 #include <utility>
 
 #include "tests/hip_stand_in/device.h"
@@ -82,6 +83,10 @@ const char* hipGetErrorString(hipError_t error) {
       return "hipErrorInvalidConfiguration";
     case hipErrorInsufficientDriver:
       return "hipErrorInsufficientDriver";
+    case hipErrorInvalidDeviceFunction:
+      return "hipErrorInvalidDeviceFunction";
+    case hipErrorNoBinaryForGpu:
+      return "hipErrorNoBinaryForGpu";
     case hipErrorNoDevice:
       return "hipErrorNoDevice";
     case hipErrorInvalidDevice:
@@ -121,6 +126,10 @@ hipError_t hipGetDeviceCount(int* count) {
 hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int /*device*/) {
   return Device::Get().Call([&] {
     *properties = {.name = "HIP stand-in", .multiProcessorCount = 3};
+    std::string_view target = "gfx942:sramecc+:xnack-";
+    if (Device::Get().defect() == Defect::kHasNoCode) target = "gfx1201";
+    if (Device::Get().defect() == Defect::kCachesWrites) target = "gfx908:sramecc+:xnack-";
+    target.copy(properties->gcnArchName, target.size());
     return hipSuccess;
   });
 }
@@ -129,7 +138,8 @@ hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void*
                                                         int /*threads*/, size_t /*shared_bytes*/) {
   return Device::Get().Call([&] {
     *blocks = 2;
-    return hipSuccess;
+    return Device::Get().defect() == Defect::kHasNoCode ? hipErrorInvalidDeviceFunction
+                                                        : hipSuccess;
   });
 }
 
@@ -201,13 +211,16 @@ hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned /*flags*/) {
 
 hipError_t hipDeviceGetStreamPriorityRange(int* least, int* greatest) {
   return Device::Get().Call([&] {
-    *least = *greatest = 0;
+    *least = 1;
+    *greatest = -1;
     return hipSuccess;
   });
 }
 
-hipError_t hipStreamCreateWithPriority(hipStream_t* stream, unsigned flags, int /*priority*/) {
-  return hipStreamCreateWithFlags(stream, flags);
+hipError_t hipStreamCreateWithPriority(hipStream_t* stream, unsigned flags, int priority) {
+  const hipError_t error = hipStreamCreateWithFlags(stream, flags);
+  if (error == hipSuccess) (*stream)->priority = priority;
+  return error;
 }
 
 hipError_t hipStreamDestroy(hipStream_t stream) {
@@ -242,7 +255,8 @@ hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned /*f
 
 hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned flags) {
   return Device::Get().Call([&] {
-    *event = new ihipEvent_t{.timed = flags != hipEventDisableTiming};
+    *event = new ihipEvent_t{.timed = (flags & hipEventDisableTiming) == 0,
+                             .releases_to_system = (flags & hipEventReleaseToSystem) != 0};
     ++Device::Get().mutable_counts().handles;
     return hipSuccess;
   });
@@ -259,7 +273,10 @@ hipError_t hipEventDestroy(hipEvent_t event) {
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
   return Device::Get().Call([&] {
     event->ArmOn(Device::Get().Find(stream));
-    return Queue(stream, event->Recorder());
+    return Queue(stream, [record = event->Recorder(), releases = event->releases_to_system] {
+      if (releases) Device::Get().mutable_counts().unreleased_grids = 0;
+      record();
+    });
   });
 }
 

@@ -265,7 +265,7 @@ absl::Status CallerRuns::FollowReportedRuns(QueuedRun& queued) {
 // A kernel's flag comes sooner than the event, but only the event tells of a fault.
 absl::Status CallerRuns::AwaitEnd(const QueuedRun& queued) const {
   Backoff backoff;
-  for (auto next_query = backoff.waited(); !queued.table.IsDelivered();) {
+  for (auto next_query = backoff.waited(); !flag_ends_run_ || !queued.table.IsDelivered();) {
     if (backoff.waited() < next_query) continue;
     next_query = backoff.waited() + std::chrono::microseconds(20);
     const hipError_t state = hipEventQuery(queued.events.ended.get());

@@ -13,6 +13,7 @@
 
 #include "engine/backend/direct_runner.h"
 #include "engine/backend/hip/captured_tables.h"
+#include "engine/backend/hip/card.h"
 #include "engine/backend/hip/runtime.h"
 #include "engine/backend/hip/table.h"
 
@@ -26,7 +27,8 @@ namespace blasd::engine::hip {
 // destructor waits for the runs in flight.
 class CallerRuns final : public DirectRunner {
  public:
-  CallerRuns(int device, int processors) : device_(device), processors_(processors) {}
+  CallerRuns(int device, const Card& card)
+      : device_(device), processors_(card.processors), flag_ends_run_(card.flag_ends_run) {}
   ~CallerRuns() override;
 
   absl::Status CheckMemory(std::span<const std::byte> bytes) override;
@@ -89,6 +91,7 @@ class CallerRuns final : public DirectRunner {
 
   const int device_;
   const int processors_;
+  const bool flag_ends_run_;
   CapturedTables captured_;
 
   std::mutex mutex_;

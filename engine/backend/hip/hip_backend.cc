@@ -10,6 +10,7 @@
 #include "blasd/error.h"
 #include "engine/backend/gpu_backend.h"
 #include "engine/backend/hip/caller_runs.h"
+#include "engine/backend/hip/card.h"
 #include "engine/backend/hip/completion_thread.h"
 #include "engine/backend/hip/run_stream.h"
 #include "engine/backend/hip/runtime.h"
@@ -34,17 +35,16 @@ class HipBackend final : public Backend {
 
   absl::Status Open(const BackendOptions& options) {
     const DeviceScope scope(device_);
-    hipDeviceProp_t properties{};
-    BLASD_RETURN_IF_ERROR(Check(hipGetDeviceProperties(&properties, device_), "describing itself"));
-    launch_options_ = {options.plain_launches, properties.multiProcessorCount};
+    BLASD_ASSIGN_OR_RETURN(const Card card, DescribeCard(device_));
+    launch_options_ = {options.plain_launches, card};
     BLASD_ASSIGN_OR_RETURN(transfers_, Transfers::Create());
-    if (options.embedded) caller_runs_.emplace(device_, properties.multiProcessorCount);
+    if (options.embedded) caller_runs_.emplace(device_, card);
     for (int i = 0; i < kStreams && !options.embedded; ++i) BLASD_RETURN_IF_ERROR(OpenStream(i));
     size_t free = 0;
     size_t total = 0;
     BLASD_RETURN_IF_ERROR(Check(hipMemGetInfo(&free, &total), "measuring its memory"));
-    info_ = {"gpu", properties.name, static_cast<int64_t>(options.embedded ? total : free),
-             kStreams, kSliceCostPerByte * static_cast<double>(total)};
+    info_ = {"gpu", card.name, static_cast<int64_t>(options.embedded ? total : free), kStreams,
+             kSliceCostPerByte * static_cast<double>(total)};
     const unsigned threads =
         options.embedded ? 1 : std::thread::hardware_concurrency() / kCoresPerCompletionThread;
     while (completions_.size() < std::clamp<unsigned>(threads, 1, kStreams)) {
@@ -131,23 +131,6 @@ class HipBackend final : public Backend {
 
 }  // namespace
 }  // namespace hip
-
-// With no card, counting is the only call whose error says so.
-absl::StatusOr<int> CountGpus() {
-  int count = 0;
-  const hipError_t error = hipGetDeviceCount(&count);
-  if (error == hipErrorNoDevice || (error == hipSuccess && count == 0)) {
-    return absl::NotFoundError("the driver sees no device");
-  }
-  // This error means either a driver that is too old, which is reported, or no driver at all.
-  int version = 0;
-  if (error == hipErrorInsufficientDriver && hipDriverGetVersion(&version) == hipSuccess &&
-      version == 0) {
-    return absl::NotFoundError("no driver is installed");
-  }
-  BLASD_RETURN_IF_ERROR(hip::Check(error, "counting devices"));
-  return count;
-}
 
 absl::StatusOr<std::unique_ptr<Backend>> OpenGpuBackend(const BackendOptions& options) {
   BLASD_ASSIGN_OR_RETURN(const int count, CountGpus());

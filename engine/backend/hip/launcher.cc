@@ -22,7 +22,7 @@ kernels::GpuTable* TableOfRow(kernels::GpuTable* first, uint32_t row) {
 
 Launcher::Launcher(OwnedStream stream, LaunchOptions options, kernels::GpuTable* table,
                    OuterNodes outer)
-    : options_(options), table_(table), outer_(outer), stream_(std::move(stream)) {}
+    : options_(std::move(options)), table_(table), outer_(outer), stream_(std::move(stream)) {}
 
 absl::Status Launcher::ForEachNode(const Shape& shape, UseKernel launch,
                                    absl::FunctionRef<absl::Status(hipEvent_t)> record) const {
@@ -34,7 +34,7 @@ absl::Status Launcher::ForEachNode(const Shape& shape, UseKernel launch,
   const uint32_t rows_at_once = shape.in_order ? 1 : shape.rows;
   for (uint32_t row = 0; row < shape.rows; row += rows_at_once) {
     BLASD_RETURN_IF_ERROR(ForEachKernel(shape.launches, TableOfRow(table_, row), rows_at_once,
-                                        options_.processors, launch));
+                                        options_.card.processors, launch));
   }
   return events != nullptr ? record(events->ended)
                            : WithCopyKernel(kernels::CopyOutKernel(), table_, shape.rows, launch);
@@ -66,18 +66,21 @@ absl::StatusOr<Launcher::Prepared> Launcher::Prepare(const Shape& shape) {
   if (options_.plain || shape.launches.empty() || shape.launches.size() > kMaxGraphNodes) {
     return Prepared{};
   }
+  ++uses_;
   auto entry = graphs_.find(shape);
   const bool cache_hit = entry != graphs_.end();
   if (!cache_hit) {
     if (graphs_.size() == kMaxCachedGraphs) {
+      const auto oldest =
+          std::ranges::min_element(graphs_, {}, [](const auto& e) { return e.second.last_use; });
+      if (uses_ - oldest->second.last_use <= kLaunchesToOutlive) return Prepared{};
       BLASD_RETURN_IF_ERROR(Check(hipStreamSynchronize(stream()), "ending a job"));
-      graphs_.erase(
-          std::ranges::min_element(graphs_, {}, [](const auto& e) { return e.second.last_use; }));
+      graphs_.erase(oldest);
     }
     BLASD_ASSIGN_OR_RETURN(OwnedGraphExec graph, Build(shape));
     entry = graphs_.emplace(shape, Entry{std::move(graph)}).first;
   }
-  entry->second.last_use = ++uses_;
+  entry->second.last_use = uses_;
   return Prepared{entry->second.graph.get(), cache_hit};
 }
 

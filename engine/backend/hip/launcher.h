@@ -9,6 +9,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "engine/backend/hip/card.h"
 #include "engine/backend/hip/kernel_nodes.h"
 #include "engine/backend/hip/runtime.h"
 #include "kernels/hip/gpu_table.h"
@@ -16,14 +17,16 @@
 
 namespace blasd::engine::hip {
 
-inline constexpr size_t kMaxCachedGraphs = 64;
+// A full cache drops a graph only if this many launches have gone by without it. Until then a new
+// shape is launched kernel by kernel, which costs far less than building a graph each time.
+inline constexpr uint64_t kLaunchesToOutlive = 256;
 // A longer program is launched kernel by kernel, so that no graph holds much of the driver's
 // memory.
 inline constexpr size_t kMaxGraphNodes = 256;
 
 struct LaunchOptions {
   bool plain = false;  // Launch kernels one by one.
-  int processors = 0;  // The device's multiprocessors, or compute units.
+  Card card;
 };
 
 // It owns its stream, since two launches of one graph on different streams could overlap. A graph

@@ -14,23 +14,27 @@ constexpr std::chrono::microseconds kAskDriverAfter(100);
 
 }  // namespace
 
-RunStream::RunStream(Parts parts, LaunchOptions options)
+RunStream::RunStream(Parts parts, const LaunchOptions& options)
     : memory_(std::move(parts.memory)),
       table_(memory_, 0, kMaxTableBytes),
       started_(std::move(parts.started)),
       ended_(std::move(parts.ended)),
+      released_(std::move(parts.released)),
       for_large_(std::move(parts.for_large), options, table_.on_device(),
                  Launcher::TimingEvents{started_.get(), ended_.get()}),
       for_small_(std::move(parts.for_small), options, table_.on_device(),
                  Launcher::CopyKernels{table_.on_host()}) {}
 
-absl::StatusOr<std::unique_ptr<RunStream>> RunStream::Create(LaunchOptions options) {
+absl::StatusOr<std::unique_ptr<RunStream>> RunStream::Create(const LaunchOptions& options) {
   Parts parts;
   BLASD_ASSIGN_OR_RETURN(parts.memory, TableMemory::Create(kMaxTableBytes));
   BLASD_ASSIGN_OR_RETURN(parts.started, NewEvent());
   BLASD_ASSIGN_OR_RETURN(parts.ended, NewEvent());
-  BLASD_ASSIGN_OR_RETURN(parts.for_large, NewStream());
-  BLASD_ASSIGN_OR_RETURN(parts.for_small, NewUrgentStream());
+  if (!options.card.flag_ends_run) {
+    BLASD_ASSIGN_OR_RETURN(parts.released, NewEvent(hipEventDisableTiming));
+  }
+  BLASD_ASSIGN_OR_RETURN(parts.for_large, NewStream(Priority::kLow));
+  BLASD_ASSIGN_OR_RETURN(parts.for_small, NewStream(Priority::kHigh));
   return std::unique_ptr<RunStream>(new RunStream(std::move(parts), options));
 }
 
@@ -44,7 +48,11 @@ absl::Status RunStream::Enqueue(const RunGroup& group) {
   BLASD_ASSIGN_OR_RETURN(const Launcher::Prepared prepared, launcher().Prepare(shape));
   cache_hit_ = prepared.cache_hit;
   launched_ = Clock::now();
-  if (small_) return launcher().Launch(shape, prepared);
+  if (small_) {
+    BLASD_RETURN_IF_ERROR(launcher().Launch(shape, prepared));
+    if (released_ == nullptr) return absl::OkStatus();
+    return Check(hipEventRecord(released_.get(), launcher().stream()), "recording an event");
+  }
 
   BLASD_RETURN_IF_ERROR(table_.CopyIn(launcher().stream()));
   BLASD_RETURN_IF_ERROR(launcher().Launch(shape, prepared));
@@ -73,7 +81,7 @@ absl::StatusOr<RunResults> RunStream::Collect() const {
 }
 
 std::optional<absl::StatusOr<RunResults>> RunStream::Poll() {
-  if (small_ && status_.ok()) {
+  if (small_ && released_ == nullptr && status_.ok()) {
     if (table_.IsDelivered()) return Collect();
     if (Clock::now() - launched_ < kAskDriverAfter) return std::nullopt;
   }

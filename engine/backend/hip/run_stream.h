@@ -19,7 +19,7 @@ namespace blasd::engine::hip {
 // moves their tables itself, on a HIP stream that goes ahead of large runs. Not thread-safe.
 class RunStream {
  public:
-  static absl::StatusOr<std::unique_ptr<RunStream>> Create(LaunchOptions options);
+  static absl::StatusOr<std::unique_ptr<RunStream>> Create(const LaunchOptions& options);
 
   // Queues the runs without waiting for the device. Poll reports any error.
   void Begin(const RunGroup& group);
@@ -34,11 +34,12 @@ class RunStream {
     TableMemory memory;
     OwnedEvent started;
     OwnedEvent ended;
+    OwnedEvent released;
     OwnedStream for_large;
     OwnedStream for_small;
   };
 
-  RunStream(Parts parts, LaunchOptions options);
+  RunStream(Parts parts, const LaunchOptions& options);
 
   Launcher& launcher() { return small_ ? for_small_ : for_large_; }
   absl::Status Enqueue(const RunGroup& group);
@@ -48,6 +49,7 @@ class RunStream {
   Table table_;
   OwnedEvent started_;
   OwnedEvent ended_;
+  OwnedEvent released_;  // Follows a small run. Null on a card where the run's flag is enough.
   Launcher for_large_;
   Launcher for_small_;
 

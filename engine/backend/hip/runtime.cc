@@ -1,6 +1,7 @@
 #include "engine/backend/hip/runtime.h"
 
 #include "blasd/error.h"
+#include "engine/backend/hip/card.h"
 
 namespace blasd::engine::hip {
 
@@ -29,27 +30,24 @@ DeviceScope::~DeviceScope() {
   if (previous_) static_cast<void>(hipSetDevice(*previous_));
 }
 
-absl::StatusOr<OwnedStream> NewStream() {
-  hipStream_t stream = nullptr;
-  BLASD_RETURN_IF_ERROR(
-      Check(hipStreamCreateWithFlags(&stream, hipStreamNonBlocking), "creating a stream"));
-  return OwnedStream(stream);
-}
-
-absl::StatusOr<OwnedStream> NewUrgentStream() {
+absl::StatusOr<OwnedStream> NewStream(Priority priority) {
   int least = 0;
   int greatest = 0;
   BLASD_RETURN_IF_ERROR(
       Check(hipDeviceGetStreamPriorityRange(&least, &greatest), "listing its priorities"));
+  const int number = priority == Priority::kNormal ? 0
+                     : priority == Priority::kLow  ? least
+                                                   : greatest;
   hipStream_t stream = nullptr;
-  BLASD_RETURN_IF_ERROR(Check(hipStreamCreateWithPriority(&stream, hipStreamNonBlocking, greatest),
+  BLASD_RETURN_IF_ERROR(Check(hipStreamCreateWithPriority(&stream, hipStreamNonBlocking, number),
                               "creating a stream"));
   return OwnedStream(stream);
 }
 
 absl::StatusOr<OwnedEvent> NewEvent(unsigned flags) {
   hipEvent_t event = nullptr;
-  BLASD_RETURN_IF_ERROR(Check(hipEventCreateWithFlags(&event, flags), "creating an event"));
+  BLASD_RETURN_IF_ERROR(
+      Check(hipEventCreateWithFlags(&event, flags | kEventReleaseFlag), "creating an event"));
   return OwnedEvent(event);
 }
 

@@ -56,9 +56,13 @@ using OwnedGraphExec = Owned<hipGraphExec_t, hipGraphExecDestroy>;
 using DeviceBytes = Owned<std::byte*, hipFree>;
 using PinnedBytes = Owned<std::byte*, hipHostFree>;
 
-absl::StatusOr<OwnedStream> NewStream();
-// Its blocks are placed before those of other streams.
-absl::StatusOr<OwnedStream> NewUrgentStream();
+// The blocks of a stream with a higher priority are placed first. On AMD the streams of one
+// priority share four hardware queues, so only those of different priorities never wait for each
+// other. On NVIDIA, kLow is kNormal.
+enum class Priority : uint8_t { kLow, kNormal, kHigh };
+
+absl::StatusOr<OwnedStream> NewStream(Priority priority = Priority::kNormal);
+// Once it has happened, the host and the copy engines see all that its stream wrote before it.
 absl::StatusOr<OwnedEvent> NewEvent(unsigned flags = hipEventDefault);
 absl::StatusOr<DeviceBytes> NewDeviceBytes(int64_t size);
 absl::StatusOr<PinnedBytes> NewPinnedBytes(int64_t size, unsigned flags = hipHostMallocDefault);

@@ -13,8 +13,10 @@ enum hipError_t : uint16_t {
   hipErrorOutOfMemory = 2,
   hipErrorInvalidConfiguration = 9,
   hipErrorInsufficientDriver = 35,
+  hipErrorInvalidDeviceFunction = 98,
   hipErrorNoDevice = 100,
   hipErrorInvalidDevice = 101,
+  hipErrorNoBinaryForGpu = 209,
   hipErrorInvalidHandle = 400,
   hipErrorNotReady = 600,
   hipErrorContextIsDestroyed = 709,
@@ -40,6 +42,7 @@ enum hipMemcpyKind : uint8_t {
 
 inline constexpr unsigned hipEventDefault = 0;
 inline constexpr unsigned hipEventDisableTiming = 2;
+inline constexpr unsigned hipEventReleaseToSystem = 0x80000000;
 inline constexpr unsigned hipGraphUserObjectMove = 1;
 inline constexpr unsigned hipHostMallocDefault = 0;
 inline constexpr unsigned hipHostMallocMapped = 2;
@@ -64,6 +67,7 @@ struct dim3 {
 struct hipDeviceProp_t {
   char name[256];
   int multiProcessorCount;
+  char gcnArchName[256];
 };
 
 struct hipKernelNodeParams {
