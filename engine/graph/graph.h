@@ -75,6 +75,12 @@ struct Node {
   bool operator==(const Node&) const = default;
 };
 
+// A value has twice the digits and range that a norm of 16- or 32-bit data needs. The norm of those
+// values is as accurate as a merge of their partials, and needs a sixth of the scratch.
+inline bool MergeNeedsPartials(const Node& reduction) {
+  return reduction.op != Op::kNrm2 || reduction.merges || IsWide(reduction.shape.type);
+}
+
 struct GraphOutput {
   std::string name;
   uint32_t node = 0;

@@ -263,10 +263,7 @@ class NodeValidator {
     }
     BecomeMerge(source.op);
     node_.shape = {1, source.shape.type};
-    // A value has twice the digits and range that a norm of 16- or 32-bit data needs. The norm of
-    // those values is as accurate as a merge, and needs a sixth of the scratch.
-    if (source.op == Op::kNrm2 && !source.merges && !IsWide(source.shape.type))
-      node_.merges = false;
+    node_.merges = MergeNeedsPartials(source);
     return absl::OkStatus();
   }
 

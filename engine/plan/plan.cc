@@ -6,6 +6,7 @@
 #include "blasd/limits.h"
 #include "engine/plan/fuse.h"
 #include "engine/plan/image.h"
+#include "engine/plan/recut.h"
 #include "engine/plan/steps.h"
 #include "engine/plan/words.h"
 
@@ -100,7 +101,7 @@ PassSummary Summarize(const TaskList& list, const Pass& pass, const StepList& st
       .steps = steps.labels, .after = pass.after, .items = pass.items, .on_chip = pass.on_chip()};
   for (const int index : pass.tasks) {
     const Task& task = list.tasks[index];
-    if (task.is_node()) summary.nodes.push_back(task.index);
+    if (task.is_node()) summary.nodes.push_back(list.numbers[task.index]);
   }
   for (int operand = 0; operand < 2 && pass.sources[operand] != kNone; ++operand) {
     const int64_t bytes = list.sources[pass.sources[operand]].bytes;
@@ -137,13 +138,10 @@ void Total(Plan& plan) {
   }
 }
 
-}  // namespace
-
-Plan MakePlan(const Graph& graph) {
-  const TaskList list = ListTasks(graph);
+Plan PlanTasks(const Graph& graph, const TaskList& list) {
   const std::vector<Pass> passes = Fuse(graph, list);
 
-  Plan plan{.checks = list.checks, .guards = list.guards};
+  Plan plan{.checks = list.checks, .guards = list.guards, .first_guard = list.CounterOfGuard(0)};
   plan.explanation.dropped = list.dropped;
   plan.program.checks =
       std::ssize(list.checks) + std::ssize(list.guards) + std::ssize(list.tallies);
@@ -174,6 +172,36 @@ Plan MakePlan(const Graph& graph) {
   plan.program.runs_per_launch = RunsPerLaunch(graph, plan.program);
   Total(plan);
   return plan;
+}
+
+// In bytes. A launch takes as long as some megabytes do on a GPU, and some kilobytes on the CPU.
+int64_t TrafficOf(const Plan& plan) {
+  constexpr int64_t kBytesPerLaunch = int64_t{256} << 10;
+  return plan.explanation.reads + plan.explanation.writes + 2 * plan.scratch_bytes +
+         kBytesPerLaunch * std::ssize(plan.program.launches);
+}
+
+// Whether `other` is faster, and its merges keep within the scratch that a job may have: 4% of its
+// operands.
+bool IsBetter(const Plan& other, const Plan& plan) {
+  int64_t operands = 0;
+  for (const PassSummary& pass : other.explanation.passes)
+    operands = std::max(operands, pass.reads);
+  return TrafficOf(other) < TrafficOf(plan) &&
+         other.explanation.scratch <= std::max(plan.explanation.scratch, operands / 25);
+}
+
+}  // namespace
+
+Plan MakePlan(const Graph& graph) {
+  const TaskList list = ListTasks(graph);
+  Plan plan = PlanTasks(graph, list);
+  std::optional<Recut> recut = RecutGraph(graph, list);
+  if (!recut) return plan;
+  Plan other = PlanTasks(recut->graph, recut->list);
+  if (!IsBetter(other, plan)) return plan;
+  other.checks = std::move(recut->checks);
+  return other;
 }
 
 }  // namespace blasd::engine

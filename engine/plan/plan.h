@@ -42,8 +42,9 @@ struct Plan {
   // Buffers that each run must create, and list after the graph's own. Their content can be any.
   std::vector<BufferShape> overflow_buffers;
   std::vector<ReplyLayout> replies;
-  std::vector<Check> checks;     // What the program's first counters count.
-  std::vector<uint32_t> guards;  // The nodes that the next ones belong to. See TaskList.
+  std::vector<Check> checks;     // Those of the report. Several may have one counter.
+  std::vector<uint32_t> guards;  // See TaskList. Their counters start at `first_guard`.
+  int first_guard = 0;
   std::vector<Conditional> conditionals;
   std::vector<int> stages;  // Of each pass.
 };

@@ -43,7 +43,7 @@ Finding MakeFinding(const Graph& graph, const Check& check, const CheckCounts& c
 absl::Status CheckGuards(const Graph& graph, const Plan& plan,
                          std::span<const CheckCounts> counts) {
   for (size_t i = 0; i < plan.guards.size(); ++i) {
-    const uint64_t first_inverted = counts[plan.checks.size() + i].first_inverted;
+    const uint64_t first_inverted = counts[plan.first_guard + i].first_inverted;
     if (first_inverted == 0) continue;
     const Node& node = graph.nodes[plan.guards[i]];
     const std::string field = absl::StrCat("nodes[", plan.guards[i], "].x");
@@ -62,8 +62,9 @@ absl::Status CheckGuards(const Graph& graph, const Plan& plan,
 // The last stage that ran.
 int LastStage(const Graph& graph, const Plan& plan, std::span<const CheckCounts> counts) {
   int last = INT_MAX;
-  for (size_t i = 0; i < plan.checks.size() && graph.check == CheckMode::kFail; ++i) {
-    if (counts[i].first_inverted != 0) last = std::min(last, plan.checks[i].stage);
+  if (graph.check != CheckMode::kFail) return last;
+  for (const Check& check : plan.checks) {
+    if (counts[check.counter].first_inverted != 0) last = std::min(last, check.stage);
   }
   return last;
 }
@@ -77,9 +78,9 @@ std::vector<Finding> MakeReport(const Graph& graph, const Plan& plan,
   }
   std::vector<Finding> report;
   report.reserve(plan.checks.size());
-  for (size_t i = 0; i < plan.checks.size(); ++i) {
-    if (plan.checks[i].stage <= last_stage) {
-      report.push_back(MakeFinding(graph, plan.checks[i], filled[i]));
+  for (const Check& check : plan.checks) {
+    if (check.stage <= last_stage) {
+      report.push_back(MakeFinding(graph, check, filled[check.counter]));
     }
   }
   const auto place = [](const Finding& finding) {

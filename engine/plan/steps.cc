@@ -139,7 +139,7 @@ class StepWriter {
     }
     if (task.kind == Task::Kind::kCheck) return;
     const uint8_t target = TargetOf(task);
-    Label(Name(graph_.nodes[task.index].requested_op()), " #", task.index);
+    Label(Name(graph_.nodes[task.index].requested_op()), " #", list_.numbers[task.index]);
     if (pass_.merges) {
       Add(HeaderFor(StepKind::kMerge, task)).check = list_.CounterOfGuard(task.guard);
       return;
@@ -177,14 +177,14 @@ class StepWriter {
     } else {
       AddEmit(RefToValue(output.node, /*whole=*/false), to, task.after);
     }
-    Label("output #", output.node);
+    Label("output #", list_.numbers[output.node]);
   }
 
   void AddTally(const Task& task) {
     const Node& node = graph_.nodes[task.index];
     AddEmit(RefToValue(node.arguments[0].index, /*whole=*/false), Ref{},
             list_.CounterOfTally(task.index));
-    Label(Name(node.op), " #", task.index);
+    Label(Name(node.op), " #", list_.numbers[task.index]);
   }
 
   void AddItemSteps(const Task& task) {
@@ -199,11 +199,11 @@ class StepWriter {
       SetArguments(node, step);
       if (node.op == Op::kLoad) step.refs[0] = RefToElements(graph_.batches[node.x].front());
       step.check = list_.CounterOfGuard(task.guard);
-      Label(Name(node.op), " #", task.index);
+      Label(Name(node.op), " #", list_.numbers[task.index]);
     }
     if (const std::optional<Ref>& place = places_.values[task.index]) {
       AddEmit(RefToValue(task.index, /*whole=*/true), *place, kNone);
-      Label("keep #", task.index);
+      Label("keep #", list_.numbers[task.index]);
     }
   }
 

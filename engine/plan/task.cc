@@ -76,6 +76,7 @@ class TaskLister {
     std::vector<int> nodes;
     for (uint32_t i = 0; i < graph_.nodes.size(); ++i) {
       list_.origins.push_back(static_cast<int>(i));
+      list_.numbers.push_back(i);
       if (!live[i]) list_.dropped.push_back(i);
       if (live[i] && HasWork(graph_.nodes[i])) nodes.push_back(static_cast<int>(i));
     }
@@ -178,8 +179,8 @@ class TaskLister {
 
   int AddCheck(Finding subject, int batch) {
     if (graph_.check == CheckMode::kOff) return kNone;
-    list_.checks.push_back({std::move(subject), batch, stage_});
-    const int check = static_cast<int>(list_.checks.size() - 1);
+    const auto check = static_cast<int>(list_.checks.size());
+    list_.checks.push_back({std::move(subject), batch, stage_, check});
     if (batch != kNoBatch) latest_check_[batch] = check;
     return check;
   }

@@ -50,18 +50,20 @@ struct Task {
   int target() const { return sources[1] != kNone ? sources[1] : sources[0]; }
 };
 
-// What one of the program's checks counts.
+// What a check looks at.
 struct Check {
   Finding subject;  // Without its figures.
   int batch = kNoBatch;
   int stage = 0;
+  int counter = 0;  // Which of the program's holds its figures.
 };
 
 struct TaskList {
   std::vector<Source> sources;  // The graph's batches come first.
   std::vector<Task> tasks;      // In an order that has the graph's meaning.
   std::vector<Check> checks;
-  std::vector<int> origins;  // For each node, the one that computes its value: mostly itself.
+  std::vector<int> origins;       // For each node, the one that computes its value: mostly itself.
+  std::vector<uint32_t> numbers;  // For each node, the one that the user knows it as. See recut.h.
   std::vector<uint32_t> dropped;
 
   // The nodes whose input can only be validated by reading it: a merge of stored partials, and a

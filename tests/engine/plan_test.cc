@@ -233,6 +233,51 @@ TEST_F(Planning, AnotherViewOfWrittenDataWaitsForTheWrite) {
   EXPECT_THAT(plan.passes[1].after, ElementsAre(0));
 }
 
+Piece WholeOf(const Piece& rows) { return {.buffer = rows.buffer, .n = rows.n * rows.count}; }
+
+TEST_F(Planning, AWriteWithOneAlphaTakesTheCutOfTheReductions) {
+  const Piece rows = buffers_.Add(1000, 128);
+  graph_.Scal(WholeOf(rows), 2);
+  graph_.Output("norms", graph_.Nrm2(rows));
+  EXPECT_THAT(Traffic(BytesOf(rows)), ElementsAre(Pair(1, 1)));
+  EXPECT_EQ(Explain().passes[0].items, rows.count);
+
+  Graph reverse;
+  reverse.Scal(rows, 2);
+  reverse.Output("norm", reverse.Nrm2(WholeOf(rows)));
+  const Explanation plan = PlanOf(reverse).explanation;
+  ASSERT_EQ(plan.passes.size(), 1);
+  EXPECT_EQ(plan.passes[0].items, 1);
+}
+
+TEST_F(Planning, TheWholesReductionsAreMergedFromTheRowsUnderTheirOwnNumbers) {
+  const Piece rows = buffers_.Add(1000, 1024);
+  graph_.Output("peak", graph_.Iamax(WholeOf(rows)));
+  graph_.Output("norms", graph_.Nrm2(rows));
+  graph_.Output("norm", graph_.Nrm2(WholeOf(rows)));
+  graph_.Asum(WholeOf(rows));
+  const Explanation plan = Explain();
+  EXPECT_EQ(plan.reads, BytesOf(rows));
+  ASSERT_EQ(plan.passes.size(), 3);
+  EXPECT_THAT(plan.passes[0].nodes, ElementsAre(0, 1));
+  EXPECT_THAT(plan.passes[1].steps, ElementsAre("merge #0", "output #0"));
+  EXPECT_THAT(plan.passes[2].steps, ElementsAre("nrm2 #2", "output #2"));
+  EXPECT_THAT(plan.dropped, ElementsAre(3));
+}
+
+TEST_F(Planning, ACutIsKeptIfAnotherWouldBeSlowerOrNeedTooMuchScratch) {
+  const Piece tiny = buffers_.Add(3, 1 << 20);
+  graph_.Scal(WholeOf(tiny), 2);
+  graph_.Output("norms", graph_.Nrm2(tiny));
+  EXPECT_THAT(Traffic(BytesOf(tiny)), ElementsAre(Pair(1, 1), Pair(1, 0)));
+
+  const Piece rows = buffers_.Add(100, 1 << 10);
+  Graph peaks;
+  peaks.Output("rows", peaks.Iamax(rows));
+  peaks.Output("whole", peaks.Iamax(WholeOf(rows)));
+  EXPECT_EQ(PlanOf(peaks).explanation.reads, 2 * BytesOf(rows));
+}
+
 TEST_F(Planning, CopyDoesNotReadItsDestination) {
   const Piece x = buffers_.Add(100);
   const Piece y = buffers_.Add(100);

@@ -5,6 +5,7 @@ add_library(blasd_numerics_tests OBJECT
   accuracy_test.cc
   blas_test.cc
   checks_test.cc
+  cuts_test.cc
   layouts_test.cc
   outputs_test.cc
   partials_test.cc

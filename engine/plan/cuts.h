@@ -1,0 +1,18 @@
+// The elements of a batch, apart from how they are cut into items.
+#pragma once
+
+#include <optional>
+
+#include "engine/graph/graph.h"
+
+namespace blasd::engine {
+
+// The same elements in the same order, with the items that continue one another joined. Two batches
+// that give the same result differ only in their cut.
+ValidBatch JoinItems(const ValidBatch& batch);
+
+// The elements of `joined` in the same order, as pieces with the lengths and counts of `pattern`'s.
+// Empty if no such pieces describe them.
+std::optional<ValidBatch> CutLike(const ValidBatch& joined, const ValidBatch& pattern);
+
+}  // namespace blasd::engine
