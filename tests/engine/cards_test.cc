@@ -14,7 +14,7 @@ namespace {
 // A made-up root folder.
 class Cards : public ::testing::Test {
  protected:
-  ~Cards() override { std::filesystem::remove_all(root_); }
+  void TearDown() override { std::filesystem::remove_all(root_); }
 
   void Put(const std::string& file, const std::string& text) const {
     std::filesystem::create_directories((root_ / file).parent_path());
