@@ -1,5 +1,7 @@
 #include "cli/attempts.h"
 
+#include <sys/resource.h>
+
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,6 +18,14 @@ namespace {
 constexpr int kMinAttempts = 8;
 constexpr absl::Duration kMinTimeTrying = absl::Seconds(5);
 
+// Every file and shard stays open, and the usual soft limit is 1024.
+void AllowManyOpenFiles() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 // Whether another client is the cause of `status`, or may be.
 bool IsConflict(const absl::Status& status, const NamedInputs& inputs, const Client& client) {
   const std::optional<Error> error = ErrorOf(status);
@@ -29,6 +39,7 @@ bool IsConflict(const absl::Status& status, const NamedInputs& inputs, const Cli
 absl::Status RunAttempts(const SessionOptions& options,
                          absl::FunctionRef<absl::Status(Workspace&)> attempt) {
   CleanUpOnInterrupt();
+  AllowManyOpenFiles();
   const absl::Time start = absl::Now();
   Workspace::Lasting lasting;
   const std::optional<Client>& client = lasting.client;

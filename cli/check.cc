@@ -2,18 +2,25 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iostream>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "cli/attempts.h"
-#include "cli/check_report.h"
+#include "cli/check_table.h"
 #include "cli/console.h"
+#include "cli/formats/diagnostic.h"
+#include "cli/formats/small_floats.h"
 #include "cli/global_norm.h"
+#include "cli/inspect/check_report.h"
 
 namespace blasd::cli {
 namespace {
+
+using inspect::CheckReport;
+using inspect::Figures;
 
 // The lowest element among those at `positions`, which has one for each vector of `x`, or -1.
 absl::StatusOr<std::optional<int64_t>> LowestElement(const Piece& x,
@@ -46,9 +53,28 @@ absl::Status FindFirsts(Workspace& workspace, const OpenTensor& open, Figures& f
   return absl::OkStatus();
 }
 
-// Also gives the partial of the tensor's norm.
-absl::StatusOr<Figures> Measure(Workspace& workspace, const Input& input,
-                                const ChosenTensor& chosen, Partial& partial) {
+// The engine would count those of bf16, which FP8 is widened to.
+absl::StatusOr<int64_t> CountSmallSubnormals(Workspace& workspace, const ChosenTensor& chosen) {
+  const OpenTensor open(chosen);
+  open.array->store = formats::MarkSubnormal(chosen.tensor->open(), chosen.tensor->type);
+  Graph graph;
+  const Value counts = graph.Asum(open.x);
+  graph.Output("count", open.x.count == 1 ? counts : graph.Merge(counts), DType::kF64);
+  BLASD_ASSIGN_OR_RETURN(const stream::Result result,
+                         workspace.Run(graph.spec(), open.operands, CheckMode::kOff, 0));
+  BLASD_ASSIGN_OR_RETURN(const double count, result.outputs[0].First<double>());
+  return static_cast<int64_t>(count);
+}
+
+// For what a Measurer does not take: a BLAS batch within a tensor, or a named buffer where it is.
+absl::StatusOr<Figures> MeasureAsGraph(Workspace& workspace, const CheckReport::Row& row,
+                                       const Layout& layout) {
+  if (row.is_quantised()) {
+    return Fail(Error::kInvalidValue, row.file->Label(*row.tensor),
+                ": it is quantised, so it has no BLAS batch");
+  }
+  BLASD_ASSIGN_OR_RETURN(const ChosenTensor chosen,
+                         ChosenTensor::Of(*row.file, *row.tensor, layout, {}));
   const OpenTensor open(chosen);  // This command has no --axis, so `x` is a plain piece.
   const bool is_one_vector = chosen.arrangement.vectors() == 1;
   Graph graph;
@@ -61,18 +87,21 @@ absl::StatusOr<Figures> Measure(Workspace& workspace, const Input& input,
   BLASD_ASSIGN_OR_RETURN(
       const stream::Result result,
       workspace.Run(graph.spec(), open.operands, CheckMode::kReport, chosen.tensor->bytes));
-  input.NoteQuickReturn(chosen, result);
+  NoteQuickReturn(row.file->Label(*row.tensor), layout, result);
 
-  Figures figures{.tensor = chosen.tensor};
+  Figures figures;
   BLASD_ASSIGN_OR_RETURN(figures.nrm2, result.outputs[0].First<double>());
   BLASD_ASSIGN_OR_RETURN(figures.amax, result.outputs[1].First<double>());
-  BLASD_ASSIGN_OR_RETURN(partial, result.outputs[2].First<Partial>());
+  BLASD_ASSIGN_OR_RETURN(figures.partial, result.outputs[2].First<Partial>());
   const Finding& counts = result.report.front();
   if (counts.side != Side::kBefore) return figures;  // It has no elements.
   figures.nan = counts.nan;
   figures.inf = counts.inf;
   figures.zero = counts.zero;
   figures.subnormal = counts.subnormal;
+  if (row.tensor->type.kind == formats::ElementType::Kind::kSmallFloat) {
+    BLASD_ASSIGN_OR_RETURN(figures.subnormal, CountSmallSubnormals(workspace, chosen));
+  }
   if (!stream::IsBad(counts)) return figures;
   if (is_one_vector && (counts.nan == 0 || counts.inf == 0)) {
     figures.first_nonfinite = open.x.offset + counts.first_nonfinite->position * open.x.inc;
@@ -83,37 +112,60 @@ absl::StatusOr<Figures> Measure(Workspace& workspace, const Input& input,
   return figures;
 }
 
-absl::StatusOr<double> GlobalNorm(Workspace& workspace, const std::vector<Partial>& partials) {
-  BLASD_ASSIGN_OR_RETURN(const auto array, ArrayOfPartials(partials));
-  stream::Operands operands;
-  Graph graph;
-  graph.Output("nrm2", MergeNorms(graph, operands, array));
-  BLASD_ASSIGN_OR_RETURN(const stream::Result result,
-                         workspace.Run(graph.spec(), operands, CheckMode::kOff, 0));
-  return result.outputs.front().First<double>();
+absl::Status MeasureAll(Workspace& workspace, CheckReport& report, const Layout& layout) {
+  int64_t bytes = 0;
+  for (const CheckReport::Row& row : report.rows) bytes += row.tensor->bytes;
+  BLASD_RETURN_IF_ERROR(workspace.Begin("check", bytes));
+  for (CheckReport::Row& row : report.rows) {
+    if (!layout.is_blas() && !row.file->path.starts_with('@')) continue;
+    BLASD_ASSIGN_OR_RETURN(row.figures, MeasureAsGraph(workspace, row, layout));
+    bytes -= row.tensor->bytes;
+  }
+  BLASD_ASSIGN_OR_RETURN(const auto measurer,
+                         inspect::Measurer::Open(workspace.client(), workspace.tile_bytes()));
+  return report.Measure(measurer, workspace.Track(bytes));
+}
+
+// Notes all the failures but the last, which it gives.
+absl::Status TellFailures(const CheckReport& report) {
+  for (const formats::Failure& failure : report.failures) {
+    if (&failure == &report.failures.back()) return failure.status;
+    NoteError(failure.status);
+  }
+  return absl::OkStatus();
 }
 
 absl::Status TryCheck(Workspace& workspace, const CheckOptions& options) {
-  BLASD_ASSIGN_OR_RETURN(const Input input,
-                         Input::Open(workspace, options.input, {}, Unreadable::kRefuse));
-  BLASD_RETURN_IF_ERROR(workspace.Begin("check", input.ChosenBytes()));
-  CheckReport report{.skipped = input.skipped};
-  std::vector<Partial> partials;
-  for (const ChosenTensor& chosen : input.tensors) {
-    BLASD_ASSIGN_OR_RETURN(report.tensors.emplace_back(),
-                           Measure(workspace, input, chosen, partials.emplace_back()));
+  formats::FileSet set;
+  for (const std::string& path : options.paths) {
+    if (!path.starts_with('@')) {
+      set.Add(path);
+    } else if (absl::StatusOr<formats::TensorFile> named = workspace.Open(path); named.ok()) {
+      set.files.push_back(*std::move(named));
+    } else {
+      set.failures.push_back({path, named.status()});
+    }
   }
-  BLASD_ASSIGN_OR_RETURN(report.nrm2, GlobalNorm(workspace, partials));
+  for (const std::string& note : set.left_out.notes) Note(note);
+  const InputOptions& input = options.input;
+  BLASD_ASSIGN_OR_RETURN(CheckReport report,
+                         CheckReport::Choose(set, input.patterns, input.allow_skipped));
+  for (const auto& [file, selection] : report.selections) NoteSkipped(*file, selection);
+  if (!report.has_only_failures())
+    BLASD_RETURN_IF_ERROR(MeasureAll(workspace, report, input.layout));
+  if (report.has_only_failures()) return TellFailures(report);
   BLASD_RETURN_IF_ERROR(workspace.Finish([&] {
-    options.json ? report.PrintAsJson() : report.PrintAsTable();
+    options.json ? report.WriteJson(std::cout) : PrintCheckTable(report);
     return absl::OkStatus();
   }));
 
-  if (const std::string faults = report.Faults(); !faults.empty()) {
-    return Fail(Error::kCheckNumericsFail, input.file.path, ": ", faults);
+  BLASD_RETURN_IF_ERROR(TellFailures(report));
+  const std::string paths = formats::FirstFew(options.paths);
+  if (const std::string faults = FaultsOf(report); !faults.empty()) {
+    return Fail(Error::kCheckNumericsFail, paths, ": ", faults);
   }
   if (!std::isfinite(report.nrm2)) {
-    Note(absl::StrCat("warning: ", input.file.path,
+    Note(absl::StrCat("warning: ", paths,
                       ": every element is finite, but the global norm overflowed f64"));
   }
   return absl::OkStatus();

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "blasd/error.h"
 #include "blasd/text.h"
 #include "cli/formats/diagnostic.h"
 
@@ -43,6 +44,12 @@ void Replace(const std::string& text, bool is_status) {
 
 void Note(const std::string& message) {
   Replace(absl::StrCat("blasd: ", Printable(message), "\n"), /*is_status=*/false);
+}
+
+void NoteError(const absl::Status& status) {
+  const std::optional<Error> error = ErrorOf(status);
+  const std::string name = error ? Name(*error) : absl::StatusCodeToString(status.code());
+  Note(absl::StrCat(name, ": ", CauseOf(status)));
 }
 
 void HoldNotes() {

@@ -11,6 +11,9 @@ namespace blasd::cli {
 // One line on stderr, made safe for a terminal.
 void Note(const std::string& message);
 
+// The same for an error: its status name and its cause.
+void NoteError(const absl::Status& status);
+
 // From now on notes wait, until EndHoldingNotes prints them or drops them.
 void HoldNotes();
 void EndHoldingNotes(bool print);

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "cli/check.h"
+#include "cli/diff.h"
 #include "cli/named.h"
 #include "cli/reduce.h"
 #include "cli/rewrite.h"
@@ -13,7 +14,8 @@ namespace blasd::cli {
 namespace {
 
 constexpr const char* kFileHelp =
-    "A .npy, .npz, .fvecs, .safetensors or .index.json file, or @NAME";
+    "A model's folder; a .safetensors, .index.json, .pt, .bin, .gguf, .npy, .npz or .fvecs file; "
+    "or @NAME";
 
 void AddCheckMode(Flags flags, std::optional<CheckMode>& check) {
   using enum CheckMode;
@@ -21,12 +23,15 @@ void AddCheckMode(Flags flags, std::optional<CheckMode>& check) {
                           "Ignore NaN and Inf, report them, or fail on them");
 }
 
-// The flags of every command that has a FILE.
+void AddPatterns(Flags flags, std::vector<std::string>& patterns) {
+  flags.Repeated("--tensor", patterns, "NAME", "Only these tensors; repeats, takes globs");
+}
+
+// The flags of every command that works on the vectors in a file.
 template <typename Options>
-void AddFileFlags(Flags flags, Options& options) {
+void AddInputFlags(Flags flags, Options& options) {
   InputOptions& input = options.input;
-  flags.Text("FILE", input.path, "", kFileHelp).Required();
-  flags.Repeated("--tensor", input.patterns, "NAME", "Only these tensors; repeats, takes globs");
+  AddPatterns(flags, input.patterns);
   flags.Switch("--allow-skipped", input.allow_skipped, "Skip tensors of types that blasd lacks");
   AddJson(flags, options.json);
   AddFileSession(flags, options.session);
@@ -41,6 +46,12 @@ void AddFileFlags(Flags flags, Options& options) {
                               "Vectors; else 1")}) {
     flag.Under("A BLAS batch over each tensor's elements, in C order");
   }
+}
+
+template <typename Options>
+void AddFileFlags(Flags flags, Options& options) {
+  flags.Text("FILE", options.input.path, "", kFileHelp).Required();
+  AddInputFlags(flags, options);
 }
 
 void AddAxis(Flags flags, InputOptions& input, const char* help) {
@@ -68,8 +79,26 @@ void AddReduction(CommandLine& line, Op op, const char* summary) {
 
 void AddCheck(CommandLine& line) {
   auto [flags, options] = line.Add<CheckOptions>(
-      "check", "Look for NaN and Inf, and print each tensor's figures", "model.safetensors", Check);
-  AddFileFlags(flags, options);
+      "check", "Look for NaN and Inf, and print each tensor's figures", "my-model/", Check);
+  flags.List("PATH", options.paths, "", kFileHelp).Required();
+  AddInputFlags(flags, options);
+}
+
+void AddDiff(CommandLine& line) {
+  auto [flags, options] = line.Add<DiffOptions>("diff", "Compare two checkpoints, tensor by tensor",
+                                                "pytorch_model.bin converted/ --atol 1e-3", Diff);
+  flags.Text("A", options.a, "", kFileHelp).Required();
+  flags.Text("B", options.b, "", "Another, in any format").Required();
+  inspect::DiffRules& rules = options.rules;
+  flags.Number<double>("--rtol", rules.tolerance.rtol,
+                       "Elements may differ by atol + rtol * |b|; else 0");
+  flags.Number<double>("--atol", rules.tolerance.atol, "Else 0");
+  AddPatterns(flags, rules.patterns);
+  flags.Switch("--allow-skipped", rules.allow_skipped, "Skip pairs whose types cannot be compared");
+  AddJson(flags, options.json);
+  AddServer(flags, options.session,
+            "The daemon that has an @NAME; else $BLASD_SERVER, else the default");
+  AddBackend(flags, options.session.backend, "Has no effect: elements are compared on the CPU");
 }
 
 void AddScal(CommandLine& line) {
@@ -184,6 +213,7 @@ void AddFileCommands(CommandLine& line) {
   AddReduction(line, Op::kIamax, "Print the 1-based position of the largest magnitude");
   AddReduction(line, Op::kIamin, "Print the 1-based position of the smallest magnitude");
   AddCheck(line);
+  AddDiff(line);
   AddScal(line);
   AddNormalize(line);
   AddClip(line);

@@ -43,6 +43,7 @@ absl::StatusOr<GraphInputs::Chosen> GraphInputs::Choose(const TensorFile& file,
                                                         const Layout& layout, Use use) {
   BLASD_ASSIGN_OR_RETURN(Selection selection, Select(file, patterns, {.writes = use.writes}));
   std::erase_if(selection.skipped, [&](const Tensor* t) { return !skipped_.insert(t).second; });
+  if (!noted_.insert(&file).second) selection.objects.clear();
   NoteSkipped(file, selection);
   if (selection.tensors.empty()) {
     return Fail(Error::kInvalidValue, file.path, ": no floating tensor to use");

@@ -60,6 +60,7 @@ class GraphInputs {
   std::map<const formats::Tensor*, std::shared_ptr<stream::Array>> arrays_;
   std::set<const formats::Tensor*> written_;
   std::set<const formats::Tensor*> skipped_;
+  std::set<const formats::TensorFile*> noted_;  // Their objects have been listed.
   stream::Operands operands_;
   int64_t pieces_ = 0;
 };

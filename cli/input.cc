@@ -37,6 +37,15 @@ std::string InFileTerms(const Finding& finding, const ChosenTensor& chosen) {
 
 }  // namespace
 
+absl::StatusOr<ChosenTensor> ChosenTensor::Of(const formats::TensorFile& file,
+                                              const formats::Tensor& tensor, const Layout& layout,
+                                              Use use) {
+  const absl::StatusOr<Arrangement> arrangement = Arrangement::Of(tensor, layout, use);
+  if (!arrangement.ok())
+    return WithContext(file.Label(tensor) + AsFlags(layout), arrangement.status());
+  return ChosenTensor{&tensor, *arrangement, use};
+}
+
 OpenTensor::OpenTensor(const ChosenTensor& chosen)
     : array(stream::Array::Of(*chosen.tensor, chosen.use.large_integers())),
       x(operands.Add(array, chosen.arrangement.piece, chosen.arrangement.inner)) {}
@@ -49,11 +58,8 @@ absl::StatusOr<Input> Input::Open(Workspace& workspace, const InputOptions& opti
                          Select(file, options.patterns, {use.writes, unreadable}));
   std::vector<ChosenTensor> tensors;
   for (const formats::Tensor* tensor : selection.tensors) {
-    const absl::StatusOr<Arrangement> arrangement = Arrangement::Of(*tensor, options.layout, use);
-    if (!arrangement.ok()) {
-      return WithContext(file.Label(*tensor) + AsFlags(options.layout), arrangement.status());
-    }
-    tensors.push_back({tensor, *arrangement, use});
+    BLASD_ASSIGN_OR_RETURN(tensors.emplace_back(),
+                           ChosenTensor::Of(file, *tensor, options.layout, use));
   }
   NoteSkipped(file, selection);
   return Input{options, std::move(file), std::move(tensors), selection.SkippedNames()};
@@ -66,8 +72,8 @@ int64_t Input::ChosenBytes() const {
 }
 
 absl::Status Input::Review(const ChosenTensor& chosen, const stream::Result& result) const {
-  NoteQuickReturn(chosen, result);
   const std::string label = file.Label(*chosen.tensor);
+  NoteQuickReturn(label, options.layout, result);
   for (const Finding& finding : FindingsToNote(result, options.check)) {
     Note(absl::StrCat(label, ": ", InFileTerms(finding, chosen)));
   }
@@ -75,10 +81,10 @@ absl::Status Input::Review(const ChosenTensor& chosen, const stream::Result& res
   return Fail(Error::kCheckNumericsFail, label, ": ", InFileTerms(*result.failed_check, chosen));
 }
 
-void Input::NoteQuickReturn(const ChosenTensor& chosen, const stream::Result& result) const {
+void NoteQuickReturn(const std::string& label, const Layout& layout, const stream::Result& result) {
   // An empty tensor is a quick return too, but no surprise.
-  if (result.quick_returns.empty() || !options.layout.is_blas()) return;
-  Note(absl::StrCat("warning: ", file.Label(*chosen.tensor),
+  if (result.quick_returns.empty() || !layout.is_blas()) return;
+  Note(absl::StrCat("warning: ", label,
                     ": quick return: n, incx or the batch count is not positive, so nothing was "
                     "read or written"));
 }

@@ -26,6 +26,11 @@ struct InputOptions {
 
 // A chosen tensor and its vectors.
 struct ChosenTensor {
+  // An error names the tensor and the flags.
+  static absl::StatusOr<ChosenTensor> Of(const formats::TensorFile& file,
+                                         const formats::Tensor& tensor, const Layout& layout,
+                                         Use use);
+
   const formats::Tensor* tensor;
   Arrangement arrangement;
   Use use;
@@ -51,13 +56,15 @@ struct Input {
   // flags caused, and the numerics report. Fails if the check did. All of it is in terms of the
   // file, since that person wrote no graph.
   absl::Status Review(const ChosenTensor& chosen, const stream::Result& result) const;
-  void NoteQuickReturn(const ChosenTensor& chosen, const stream::Result& result) const;
 
   InputOptions options;
   formats::TensorFile file;
   std::vector<ChosenTensor> tensors;  // In the order of their names.
   std::vector<std::string> skipped;
 };
+
+// Warns if the flags of `layout` made the work on the tensor `label` a quick return.
+void NoteQuickReturn(const std::string& label, const Layout& layout, const stream::Result& result);
 
 // The whole report if it was asked for by name, and otherwise only the checks that found NaN or
 // Inf in the data.

@@ -1,12 +1,10 @@
 #include <malloc.h>
 
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "blasd/error.h"
 #include "cli/bench/flags.h"
@@ -66,8 +64,7 @@ int main(int argc, char** argv) {
   const absl::Status status = Run(argc, argv);
   blasd::cli::DieIfInterrupted();
   if (status.ok()) return 0;
-  const std::optional<blasd::Error> error = blasd::ErrorOf(status);
-  const std::string name = error ? Name(*error) : absl::StatusCodeToString(status.code());
-  blasd::cli::Note(absl::StrCat(name, ": ", blasd::CauseOf(status)));
-  return error == blasd::Error::kCheckNumericsFail ? kDataFailedCheck : kOtherError;
+  blasd::cli::NoteError(status);
+  return blasd::ErrorOf(status) == blasd::Error::kCheckNumericsFail ? kDataFailedCheck
+                                                                    : kOtherError;
 }

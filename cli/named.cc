@@ -7,6 +7,7 @@
 #include "blasd/tenants.h"
 #include "cli/attempts.h"
 #include "cli/console.h"
+#include "cli/formats/conversions.h"
 #include "cli/formats/diagnostic.h"
 #include "cli/results.h"
 #include "cli/selection.h"
@@ -83,18 +84,21 @@ void PrintTenants(const std::vector<TenantUsage>& tenants) {
 absl::Status TryPut(Workspace& workspace, const NamedOptions& options) {
   BLASD_ASSIGN_OR_RETURN(const formats::TensorFile file, workspace.Open(options.path));
   BLASD_ASSIGN_OR_RETURN(const formats::Tensor* tensor, OneTensor(file, options.patterns));
-  const absl::StatusOr<DType> type = BufferTypeFor(tensor->type);
+  const bool is_widened = tensor->type.kind == formats::ElementType::Kind::kSmallFloat;
+  const absl::StatusOr<DType> type =
+      is_widened ? tensor->type.computed_as : BufferTypeFor(tensor->type);
   if (!type.ok()) return WithContext(file.Label(*tensor), type.status());
   BLASD_ASSIGN_OR_RETURN(const Client client, workspace.DaemonClient());
   BLASD_RETURN_IF_ERROR(workspace.Begin("put", tensor->bytes));
 
   const stream::OnProgress on_progress = workspace.Track(tensor->bytes);
-  const formats::StorePtr elements = tensor->open();
+  const formats::StorePtr elements =
+      is_widened ? formats::AsNumbers(tensor->open(), tensor->type) : tensor->open();
   int64_t sent = 0;
   const auto source = [&](std::span<std::byte> chunk) {
     BLASD_RETURN_IF_ERROR(elements->Read(sent, chunk));
     sent += std::ssize(chunk);
-    return on_progress(static_cast<double>(sent) / static_cast<double>(tensor->bytes));
+    return on_progress(static_cast<double>(sent) / static_cast<double>(elements->size()));
   };
   absl::StatusOr<Buffer> buffer = client.Upload(*type, tensor->length(), source);
   if (!buffer.ok()) return WithContext(PlaceOf(options), buffer.status());

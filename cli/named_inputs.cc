@@ -47,8 +47,9 @@ absl::StatusOr<formats::TensorFile> NamedInputs::Open(const Client& client,
                          .type = formats::ElementTypeOf(buffer.type()),
                          .shape = buffer.shape(),
                          .bytes = store->size(),
-                         .open = [store] { return store; }};
-  return formats::TensorFile{place, {.tensors = {std::move(tensor)}}};
+                         .open = [store] { return store; },
+                         .random_access = false};  // Its one store is not thread-safe.
+  return formats::TensorFile{place, {.tensors = {std::move(tensor)}, .is_one_array = true}};
 }
 
 absl::Status NamedInputs::Snapshot(const Client& client, const std::vector<std::string>& places,

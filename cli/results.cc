@@ -1,10 +1,7 @@
 #include "cli/results.h"
 
-#include <array>
-#include <charconv>
 #include <cmath>
 #include <complex>
-#include <concepts>
 #include <cstdio>
 #include <iostream>
 #include <span>
@@ -13,6 +10,7 @@
 #include "blasd/text.h"
 #include "cli/console.h"
 #include "cli/interrupt.h"
+#include "cli/spelling.h"
 
 namespace blasd::cli {
 namespace {
@@ -46,34 +44,6 @@ absl::Status PrintEach(const stream::Array& numbers, const Append& append) {
   return wide ? PrintEachAs<double>(store, append) : PrintEachAs<float>(store, append);
 }
 
-const char* NonfiniteName(double number) {
-  if (std::isnan(number)) return "NaN";
-  return number > 0 ? "Infinity" : "-Infinity";
-}
-
-std::string AsText(std::integral auto number) { return std::to_string(number); }
-std::string AsText(std::floating_point auto number) {
-  if (!std::isfinite(number)) return NonfiniteName(number);
-  std::array<char, 32> text{};
-  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), number).ptr};
-}
-template <typename T>
-std::string AsText(std::complex<T> number) {
-  const std::string imaginary = AsText(number.imag());
-  return AsText(number.real()) + (imaginary.starts_with('-') ? "" : "+") + imaginary + "j";
-}
-
-std::string AsJson(std::integral auto number) { return AsText(number); }
-std::string AsJson(std::floating_point auto number) {
-  const std::string text = AsText(static_cast<double>(number));
-  if (!std::isfinite(number)) return absl::StrCat("\"", text, "\"");
-  return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
-}
-template <typename T>
-std::string AsJson(std::complex<T> number) {
-  return absl::StrCat("[", AsJson(number.real()), ",", AsJson(number.imag()), "]");
-}
-
 std::string Dump(const Json& value) {
   return value.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
 }
@@ -81,7 +51,7 @@ std::string Dump(const Json& value) {
 }  // namespace
 
 Json JsonNumber(double number) {
-  return std::isfinite(number) ? Json(number) : Json(NonfiniteName(number));
+  return std::isfinite(number) ? Json(number) : Json(AsText(number));
 }
 
 void PrintJson(const Json& object) { std::cout << Dump(object) << '\n'; }

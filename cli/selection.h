@@ -1,4 +1,5 @@
-// Which of a file's tensors a command works on.
+// Which of a file's tensors a command works on. Each pattern is a name or a glob; with none, every
+// tensor matches.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +11,10 @@
 
 namespace blasd::cli {
 
-// What becomes of a tensor whose type blasd cannot read.
+// The order of names, with layer 2 before layer 10.
+bool ComesBefore(const std::string& a, const std::string& b);
+
+// What becomes of a tensor whose type blasd cannot read or, in a command that writes, cannot scale.
 enum class Unreadable : uint8_t {
   kSkipAmongOthers,
   kRefuse,  // For an answer about the whole file, which would be wrong without that tensor.
@@ -20,22 +24,38 @@ enum class Unreadable : uint8_t {
 struct SelectionRules {
   bool writes = false;
   Unreadable unreadable = Unreadable::kSkipAmongOthers;
+  bool takes_quantised = false;
+  bool has_company = false;  // Other files are read with this one, so no tensor is alone.
 };
 
-// Both point into the file, and are in the order of their names, with layer 2 before layer 10.
+// All point into the file, and the first two are in the order of their names.
 struct Selection {
   std::vector<const formats::Tensor*> tensors;
   std::vector<const formats::Tensor*> skipped;  // Integer or unreadable.
+  std::vector<const formats::Object*> objects;  // None if there are patterns.
 
+  // Of the last two.
   std::vector<std::string> SkippedNames() const;
 };
 
-// Each pattern is a name or a glob, and must match; with none, every tensor does. An integer
-// tensor is skipped among others, but not when it is alone or named in full.
+// Fails unless each pattern matches a tensor in one of `files`.
+absl::Status ExpectMatches(const std::vector<const formats::TensorFile*>& files,
+                           const std::vector<std::string>& patterns);
+
+// Of every type, in the order of their names.
+std::vector<const formats::Tensor*> AllMatches(const formats::TensorFile& file,
+                                               const std::vector<std::string>& patterns);
+
+// An integer tensor is skipped among others, but not when it is alone or named in full.
+absl::StatusOr<Selection> SelectMatches(const formats::TensorFile& file,
+                                        const std::vector<std::string>& patterns,
+                                        SelectionRules rules);
+
+// The same, and each pattern must match.
 absl::StatusOr<Selection> Select(const formats::TensorFile& file,
                                  const std::vector<std::string>& patterns, SelectionRules rules);
 
-// Lists the skipped tensors on stderr.
+// Lists on stderr what was skipped.
 void NoteSkipped(const formats::TensorFile& file, const Selection& selection);
 
 }  // namespace blasd::cli

@@ -1,7 +1,6 @@
 #include "cli/workspace.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <functional>
 #include <iterator>
 #include <memory>
@@ -39,11 +38,21 @@ absl::StatusOr<Client> Workspace::DaemonClient() {
 }
 
 absl::StatusOr<formats::TensorFile> Workspace::Open(const std::string& place) {
-  if (!place.starts_with('@')) return formats::TensorFile::Open(place);
+  BLASD_ASSIGN_OR_RETURN(formats::Model model, OpenModel(place));
+  return std::move(model.file);
+}
+
+absl::StatusOr<formats::Model> Workspace::OpenModel(const std::string& place) {
+  if (!place.starts_with('@')) {
+    BLASD_ASSIGN_OR_RETURN(formats::Model model, formats::Model::Open(place));
+    for (const std::string& note : model.left_out.notes) Note(note);
+    return model;
+  }
   const absl::StatusOr<Client> client = DaemonClient();
   if (!client.ok()) return WithContext(place, client.status());
   HoldNotes();  // They may be of an attempt that comes to nothing.
-  return named_inputs_.Open(*client, place);
+  BLASD_ASSIGN_OR_RETURN(formats::TensorFile file, named_inputs_.Open(*client, place));
+  return formats::Model{std::move(file)};
 }
 
 absl::StatusOr<std::vector<StorePtr>> Workspace::Create(const std::string& place,
@@ -57,11 +66,7 @@ absl::StatusOr<std::vector<StorePtr>> Workspace::Create(const std::string& place
   }
   BLASD_ASSIGN_OR_RETURN(formats::Draft draft, formats::Draft::Create(place, contents));
   for (const std::unique_ptr<formats::PendingFile>& file : draft.files) {
-    // The folder exists, since the draft is in it. A link in the last place is not followed.
-    std::filesystem::path path = file->target();
-    std::error_code ignored;
-    BLASD_RETURN_IF_ERROR(
-        Claim(std::filesystem::canonical(path.parent_path() / ".", ignored) / path.filename()));
+    BLASD_RETURN_IF_ERROR(Claim(formats::PlaceOf(file->target())));
   }
   return drafts_.emplace_back(std::move(draft)).tensors;
 }

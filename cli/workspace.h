@@ -11,7 +11,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "cli/formats/draft.h"
-#include "cli/formats/tensor_file.h"
+#include "cli/formats/model.h"
 #include "cli/named_inputs.h"
 #include "cli/progress.h"
 #include "cli/session.h"
@@ -34,7 +34,9 @@ class Workspace {
 
   Workspace(SessionOptions options, Lasting& lasting);
 
+  // A path may also be a model's folder. Both say on stderr what they leave out.
   absl::StatusOr<formats::TensorFile> Open(const std::string& place);
+  absl::StatusOr<formats::Model> OpenModel(const std::string& place);
   // A store to fill for each tensor. Fails unless the place can hold all of `contents`.
   // A named buffer that is also an input is treated differently, so Open must come first.
   absl::StatusOr<std::vector<formats::StorePtr>> Create(const std::string& place,
@@ -68,6 +70,10 @@ class Workspace {
   // Calls `print` for the results, and makes all that was created appear. ABORTED, with nothing
   // printed or changed, if another client's write got in the way.
   absl::Status Finish(absl::FunctionRef<absl::Status()> print = absl::OkStatus);
+
+  // Both are known after Begin.
+  const Client& client() const { return *client_; }
+  int64_t tile_bytes() const { return streamer_->tile_bytes(); }
 
   NamedInputs& named_inputs() { return named_inputs_; }
   // Whether the command is to write a named buffer that it reads.

@@ -1,10 +1,13 @@
 #include "cli/formats/conversions.h"
 
+#include <endian.h>
+
 #include <algorithm>
-#include <bit>
 #include <cstring>
-#include <limits>
 #include <utility>
+#include <vector>
+
+#include "cli/formats/small_floats.h"
 
 namespace blasd::formats {
 namespace {
@@ -17,77 +20,83 @@ class Swapped final : public Store {
  private:
   absl::Status ReadAt(int64_t offset, std::span<std::byte> bytes) override {
     BLASD_RETURN_IF_ERROR(stored_->Read(offset, bytes));
-    for (size_t i = 0; i < bytes.size(); i += word_size_) {
-      std::ranges::reverse(bytes.subspan(i, word_size_));
-    }
+    if (word_size_ == 2) Swap<uint16_t>(bytes, [](uint16_t word) { return be16toh(word); });
+    if (word_size_ == 4) Swap<uint32_t>(bytes, [](uint32_t word) { return be32toh(word); });
+    if (word_size_ == 8) Swap<uint64_t>(bytes, [](uint64_t word) { return be64toh(word); });
     return absl::OkStatus();
   }
 
+  template <typename Word>
+  static void Swap(std::span<std::byte> bytes, auto swapped) {
+    for (size_t i = 0; i < bytes.size(); i += sizeof(Word)) {
+      Word word = 0;
+      std::memcpy(&word, &bytes[i], sizeof(Word));
+      word = swapped(word);
+      std::memcpy(&bytes[i], &word, sizeof(Word));
+    }
+  }
+
   StorePtr stored_;
-  size_t word_size_;
+  int word_size_;
 };
 
+template <typename Integer>
 class Widened final : public Store {
  public:
-  Widened(StorePtr integers, const ElementType& type, LargeIntegers large)
-      : Store(integers->size() / type.size * kWide),
-        integers_(std::move(integers)),
-        narrow_(type.size),
-        is_signed_(type.kind == ElementType::Kind::kSigned),
-        large_(large) {}
+  Widened(StorePtr integers, LargeIntegers large)
+      : Store(integers->size() / kNarrow * kWide), integers_(std::move(integers)), large_(large) {}
 
  private:
+  static constexpr int64_t kNarrow = sizeof(Integer);
   static constexpr int64_t kWide = sizeof(double);
 
   absl::Status ReadAt(int64_t offset, std::span<std::byte> bytes) override {
     const int64_t count = std::ssize(bytes) / kWide;
-    BLASD_RETURN_IF_ERROR(integers_->Read(offset / kWide * narrow_, bytes.first(count * narrow_)));
-    // From the back, so that no integer is overwritten before it is read.
-    for (int64_t i = count; i-- > 0;) {
-      const auto [is_negative, magnitude] = Parse(&bytes[i * narrow_]);
-      if (large_ == LargeIntegers::kRefuse && !FitsInDouble(magnitude)) {
-        return Fail(Error::kInvalidValue, "element ", offset / kWide + i, " is ",
-                    is_negative ? "-" : "", magnitude,
+    // Not a member, since a graph may have many thousands of these stores at once.
+    std::vector<Integer> narrow(count);
+    BLASD_RETURN_IF_ERROR(
+        integers_->Read(offset / kWide * kNarrow, std::as_writable_bytes(std::span(narrow))));
+    if (kNarrow == kWide && large_ == LargeIntegers::kRefuse) {
+      const auto inexact = std::ranges::find_if(narrow, [](Integer integer) {
+        return static_cast<long double>(integer) != static_cast<double>(integer);
+      });
+      if (inexact != narrow.end()) {
+        return Fail(Error::kInvalidValue, "element ", offset / kWide + (inexact - narrow.begin()),
+                    " is ", +*inexact,
                     ", which f64 cannot hold exactly, so a position or a load could be wrong; "
                     "convert the tensor to f64 to accept the rounding");
       }
-      const double number = static_cast<double>(magnitude) * (is_negative ? -1 : 1);
-      std::memcpy(&bytes[i * kWide], &number, kWide);
+    }
+    const Integer* from = narrow.data();
+    std::byte* to = bytes.data();
+#pragma omp simd
+    for (int64_t i = 0; i < count; ++i) {
+      const auto number = static_cast<double>(from[i]);
+      std::memcpy(to + i * kWide, &number, kWide);
     }
     return absl::OkStatus();
   }
 
-  static bool FitsInDouble(uint64_t magnitude) {
-    const int digits = 64 - std::countl_zero(magnitude) - std::countr_zero(magnitude);
-    return digits <= std::numeric_limits<double>::digits;
-  }
-
-  // Whether the integer is negative, and its magnitude.
-  std::pair<bool, uint64_t> Parse(const std::byte* integer) const {
-    uint64_t bits = 0;
-    std::memcpy(&bits, integer, narrow_);
-    if (!is_signed_) return {false, bits};
-    const int64_t spare = 64 - 8 * narrow_;
-    const int64_t number = static_cast<int64_t>(bits << spare) >> spare;
-    return {number < 0, number < 0 ? -static_cast<uint64_t>(number) : number};
-  }
-
   StorePtr integers_;
-  int64_t narrow_;
-  bool is_signed_;
   LargeIntegers large_;
 };
 
 }  // namespace
 
-StorePtr FromBigEndian(StorePtr stored, const ElementType& type) {
-  return std::make_shared<Swapped>(std::move(stored),
-                                   IsComplex(type.computed_as) ? type.size / 2 : type.size);
+void ReadAsBigEndian(Tensor& tensor) {
+  const int word_size =
+      IsComplex(tensor.type.computed_as) ? tensor.type.size / 2 : tensor.type.size;
+  tensor.open = [open = std::move(tensor.open), word_size] {
+    return std::make_shared<Swapped>(open(), word_size);
+  };
 }
 
 StorePtr AsNumbers(StorePtr elements, const ElementType& type, LargeIntegers large) {
+  if (type.kind == ElementType::Kind::kSmallFloat) return AsBf16(std::move(elements), type);
   if (!type.is_integer()) return elements;
-  return std::make_shared<Widened>(std::move(elements), type, large);
+  return WithIntegerType(type, [&]<typename Integer>(Integer /*zero*/) -> StorePtr {
+    return std::make_shared<Widened<Integer>>(std::move(elements), large);
+  });
 }
 
 }  // namespace blasd::formats

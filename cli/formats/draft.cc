@@ -12,6 +12,10 @@ absl::StatusOr<Draft> Draft::Create(const std::string& path, const Contents& con
     return Fail(Error::kInvalidValue, path, ": the only JSON that is saved is a ", kIndexExtension,
                 "; --json prints results on stdout");
   }
+  if (contents.unread_bytes > 0 && PlaceOf(path) == PlaceOf(contents.paths.front())) {
+    return Fail(Error::kInvalidValue, path, ": replacing it would lose the ", contents.unread_bytes,
+                " bytes that follow its data; save under another name");
+  }
   BLASD_RETURN_IF_ERROR(
       WithContext(path, format.ok() ? (*format)->CanHold(contents) : format.status()));
   return (*format)->Create(path, contents);

@@ -14,6 +14,12 @@ std::span<const ElementType> ReadableTypes() {
       {"f64", kFloating, 8, DType::kF64, "f8", "F64"},
       {"c64", kFloating, 8, DType::kC64, "c8", "C64"},
       {"c128", kFloating, 16, DType::kC128, "c16", ""},
+      {"f8_e4m3", kSmallFloat, 1, DType::kBf16, "", "F8_E4M3"},
+      {"f8_e4m3fnuz", kSmallFloat, 1, DType::kBf16, "", "F8_E4M3FNUZ"},
+      {"f8_e5m2", kSmallFloat, 1, DType::kBf16, "", "F8_E5M2"},
+      {"f8_e5m2fnuz", kSmallFloat, 1, DType::kBf16, "", "F8_E5M2FNUZ"},
+      {"f8_e8m0", kSmallFloat, 1, DType::kBf16, "", "F8_E8M0"},
+      {"f4", kSmallFloat, 1, DType::kBf16, "", "F4", 2},
       {"i8", kSigned, 1, DType::kF64, "i1", "I8"},
       {"i16", kSigned, 2, DType::kF64, "i2", "I16"},
       {"i32", kSigned, 4, DType::kF64, "i4", "I32"},
@@ -27,8 +33,8 @@ std::span<const ElementType> ReadableTypes() {
   return kReadable;
 }
 
-const ElementType& ElementTypeOf(DType type) {
-  return *std::ranges::find(ReadableTypes(), Name(type), &ElementType::name);
+const ElementType& ElementTypeNamed(std::string_view name) {
+  return *std::ranges::find(ReadableTypes(), name, &ElementType::name);
 }
 
 }  // namespace blasd::formats

@@ -20,7 +20,7 @@ using nlohmann::json;
 
 // Far above real use, and far below what would exhaust the stack when a value is copied.
 constexpr size_t kMaxDepth = 32;
-// A value takes some 100 bytes once it is parsed. A tensor has about nine in a header.
+// A value takes some 100 bytes once it is parsed.
 constexpr int64_t kMaxValues = int64_t{1} << 20;
 // The library quotes the token at fault, which may be megabytes long.
 constexpr size_t kMaxMessageBytes = 300;
@@ -135,16 +135,16 @@ class Inspector final : public json::json_sax_t {
 
 }  // namespace
 
-absl::StatusOr<std::string> ReadJsonText(Store& file) {
-  if (file.size() > kMaxJsonBytes) {
+absl::StatusOr<std::string> ReadJsonText(Store& file, int64_t max_bytes) {
+  if (file.size() > max_bytes) {
     return Fail(Error::kInvalidSize, "it has ", file.size(), " bytes; the limit for JSON is ",
-                kMaxJsonBytes);
+                max_bytes);
   }
   BLASD_ASSIGN_OR_RETURN(std::string text, file.ReadText(0, file.size()));
   const std::string mark = text.substr(0, 2);
   if (mark != "\xFF\xFE" && mark != "\xFE\xFF") return text;
 
-  std::string converted(2 * text.size(), '\0');
+  std::string converted(text.size() / 2 * 3, '\0');
   char* in = text.data();
   char* out = converted.data();
   size_t in_left = text.size();

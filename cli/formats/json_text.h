@@ -10,12 +10,12 @@
 
 namespace blasd::formats {
 
-// The header of 100,000 tensors has about 12 MiB.
+// The most that ParseJson should be given.
 inline constexpr int64_t kMaxJsonBytes = int64_t{16} << 20;
 
 // A JSON file's text in UTF-8. The file may also be UTF-16 with a byte-order mark, as Windows
 // PowerShell writes it.
-absl::StatusOr<std::string> ReadJsonText(Store& file);
+absl::StatusOr<std::string> ReadJsonText(Store& file, int64_t max_bytes = kMaxJsonBytes);
 
 // Takes UTF-8, with or without a byte-order mark and comments. An error names its line. Also
 // refuses a key given twice, of which the library would silently keep one, deep nesting, and more

@@ -13,9 +13,9 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "blasd/error.h"
+#include "cli/formats/c_order.h"
 #include "cli/formats/conversions.h"
 #include "cli/formats/format.h"
-#include "cli/formats/fortran_order.h"
 
 namespace blasd::formats {
 namespace {
@@ -154,7 +154,9 @@ absl::StatusOr<Header> ReadHeader(Store& file) {
 class NpyFormat final : public Format {
  public:
   absl::StatusOr<Contents> Read(const std::string& path, StorePtr file) const override {
-    BLASD_ASSIGN_OR_RETURN(Tensor tensor, ReadNpy([file] { return file; }));
+    Contents contents{.is_one_array = true};
+    BLASD_ASSIGN_OR_RETURN(Tensor tensor, ReadNpy([file] { return file; }, /*random_access=*/true,
+                                                  &contents.unread_bytes));
     if (tensor.type.name == kObjects) {
       return Fail(Error::kInvalidValue,
                   "it is an object array, whose data is a pickle; save a numeric array instead");
@@ -163,15 +165,17 @@ class NpyFormat final : public Format {
       return Fail(Error::kNotImplemented, "blasd cannot read the NumPy type ", tensor.type.name);
     }
     tensor.name = StemOf(path);
-    return Contents{.tensors = {std::move(tensor)}};
+    contents.tensors.push_back(std::move(tensor));
+    return contents;
   }
 
   absl::Status CanHold(const Contents& contents) const override {
     BLASD_RETURN_IF_ERROR(ExpectOneArray(contents));
     const ElementType& type = contents.tensors.front().type;
     if (!type.npy.empty()) return absl::OkStatus();
-    return Fail(Error::kInvalidValue, ".npy cannot hold ", type.name, "; use ",
-                type.safetensors.empty() ? ".npz" : ".safetensors");
+    return Fail(Error::kInvalidValue, ".npy cannot hold ", type.name,
+                contents.tensors.front().is_npy_file ? "; use .npz" : "",
+                type.safetensors.empty() ? "" : "; use .safetensors");
   }
 
   absl::StatusOr<Draft> Create(const std::string& path, const Contents& contents) const override {
@@ -181,20 +185,28 @@ class NpyFormat final : public Format {
 
 }  // namespace
 
-absl::StatusOr<Tensor> ReadNpy(const std::function<StorePtr()>& open) {
+absl::StatusOr<Tensor> ReadNpy(const std::function<StorePtr()>& open, bool random_access,
+                               int64_t* unread_bytes) {
   const StorePtr file = open();
   BLASD_ASSIGN_OR_RETURN(const Header header, ReadHeader(*file));
-  Tensor tensor{.type = header.type, .shape = header.shape, .bytes = file->size(), .open = open};
-  BLASD_ASSIGN_OR_RETURN(const int64_t bytes, CheckedBytes(header.shape, header.type.size));
-  if (!header.type.is_readable()) return tensor;
+  Tensor tensor{.type = header.type,
+                .shape = header.shape,
+                .bytes = file->size(),
+                .open = open,
+                .random_access = random_access,
+                .is_npy_file = !header.type.is_readable()};
+  BLASD_ASSIGN_OR_RETURN(const int64_t bytes, CheckedBytes(header.shape, header.type));
+  if (tensor.is_npy_file) return tensor;
 
-  BLASD_RETURN_IF_ERROR(file->ExpectSize(header.end + bytes));
+  if (unread_bytes != nullptr && header.end + bytes <= file->size()) {
+    *unread_bytes = file->size() - header.end - bytes;
+  } else {
+    BLASD_RETURN_IF_ERROR(file->ExpectSize(header.end + bytes));
+  }
   tensor.bytes = bytes;
-  tensor.open = [open, header, bytes] {
-    StorePtr store = Slice(open(), header.end, bytes);
-    if (header.fortran_order) store = FromFortranOrder(store, header.shape, header.type.size);
-    return header.big_endian ? FromBigEndian(store, header.type) : store;
-  };
+  tensor.open = [open, start = header.end, bytes] { return Slice(open(), start, bytes); };
+  if (header.big_endian) ReadAsBigEndian(tensor);
+  if (header.fortran_order) ReadInCOrder(tensor, StridedLayout::Fortran(header.shape));
   return tensor;
 }
 

@@ -19,17 +19,15 @@ constexpr size_t kMaxNameBytes = 65535 - kExtension.size();  // Zip's limit.
 absl::StatusOr<Tensor> ReadMember(const ZipMember& member) {
   if (member.name.ends_with(".pkl")) {
     return Fail(Error::kInvalidValue,
-                "it is a pickle, which could run code when read; save its tensors as .safetensors");
+                "it is a pickle; if PyTorch wrote the archive, its name must end in .pt");
   }
-  BLASD_ASSIGN_OR_RETURN(Tensor tensor, ReadNpy(member.open));
+  BLASD_ASSIGN_OR_RETURN(Tensor tensor, ReadNpy(member.open, !member.compressed, nullptr));
   tensor.name = member.name;
   if (absl::EndsWithIgnoreCase(tensor.name, kExtension)) {
     tensor.name.resize(tensor.name.size() - kExtension.size());
   }
-  tensor.deflated = member.deflated;
-  tensor.open = [name = member.name, open = std::move(tensor.open)] {
-    return Labelled(name, open());
-  };
+  tensor.compressed = member.compressed;
+  LabelStores(tensor, std::make_shared<std::string>(member.name));
   return tensor;
 }
 
@@ -37,7 +35,8 @@ class NpzFormat final : public Format {
  public:
   absl::StatusOr<Contents> Read(const std::string& /*path*/, StorePtr file) const override {
     if (file->size() == 0) return Fail(Error::kInvalidValue, "the file is empty");
-    BLASD_ASSIGN_OR_RETURN(const std::vector<ZipMember> members, ReadZip(std::move(file)));
+    BLASD_ASSIGN_OR_RETURN(const std::vector<ZipMember> members,
+                           ReadZip(std::move(file), Checksums::kVerify));
     Contents contents;
     std::set<std::string> names;
     for (const ZipMember& member : members) {
@@ -54,10 +53,9 @@ class NpzFormat final : public Format {
   absl::Status CanHold(const Contents& contents) const override {
     if (contents.tensors.empty()) return Fail(Error::kInvalidValue, "there is no tensor to save");
     for (const Tensor& tensor : contents.tensors) {
-      // A type with no name in either format came from an .npz, and its member is copied as it is.
-      if (tensor.type.npy.empty() && !tensor.type.safetensors.empty()) {
+      if (tensor.type.npy.empty() && !tensor.is_npy_file) {
         return Fail(Error::kInvalidValue, ".npz cannot hold ", tensor.type.name,
-                    "; use .safetensors");
+                    tensor.type.safetensors.empty() ? "" : "; use .safetensors");
       }
       if (tensor.name.find('\0') != std::string::npos || tensor.name.size() > kMaxNameBytes) {
         return Fail(Error::kInvalidValue, ".npz cannot hold the name '", tensor.name, "'");
@@ -72,12 +70,12 @@ class NpzFormat final : public Format {
     BLASD_ASSIGN_OR_RETURN(draft.files.emplace_back(), PendingFile::Create(path, "", 0));
     std::vector<ZipMember> members;
     for (const Tensor& tensor : contents.tensors) {
-      const std::string header = tensor.type.is_readable() ? NpyHeader(tensor) : "";
+      const std::string header = tensor.is_npy_file ? "" : NpyHeader(tensor);
       BLASD_ASSIGN_OR_RETURN(const StorePtr member, Scratch(std::ssize(header) + tensor.bytes));
       BLASD_RETURN_IF_ERROR(member->Write(0, std::as_bytes(std::span(header))));
       draft.tensors.push_back(Slice(member, std::ssize(header), tensor.bytes));
       members.push_back(
-          {absl::StrCat(tensor.name, kExtension), tensor.deflated, [member] { return member; }});
+          {absl::StrCat(tensor.name, kExtension), tensor.compressed, [member] { return member; }});
     }
     draft.pack = [members = std::move(members), file = draft.files.back()->store()] {
       return WriteZip(members, file);

@@ -10,6 +10,7 @@
 #include <mutex>
 #include <random>
 #include <set>
+#include <tuple>
 #include <utility>
 
 #include "cli/formats/diagnostic.h"
@@ -56,8 +57,12 @@ absl::StatusOr<std::unique_ptr<PendingFile>> PendingFile::Create(const std::stri
   if (descriptor < 0) return WithContext(target, SystemError("create it"));
   registry.paths.insert(path);
   lock.unlock();
-  if (replaces)
-    fchmod(descriptor, mode);  // A failure is harmless: some file systems have no modes.
+  if (replaces) {
+    // Only root can give a file away, and some file systems have no owners or modes.
+    std::ignore = fchown(descriptor, -1, old.st_gid);
+    fchmod(descriptor, mode);
+    std::ignore = fchown(descriptor, old.st_uid, -1);
+  }
 
   const int64_t size = std::ssize(header) + data_bytes;
   std::unique_ptr<PendingFile> file(

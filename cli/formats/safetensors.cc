@@ -1,15 +1,18 @@
 // .safetensors: the header's length in 8 bytes, a JSON header, and the tensors' data end to end.
 
 #include <algorithm>
+#include <deque>
 #include <functional>
 #include <optional>
-#include <tuple>
+#include <set>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "blasd/error.h"
+#include "blasd/limits.h"
 #include "cli/formats/diagnostic.h"
 #include "cli/formats/format.h"
+#include "cli/formats/json_reader.h"
 #include "cli/formats/json_text.h"
 
 namespace blasd::formats {
@@ -20,14 +23,20 @@ using nlohmann::json;
 constexpr int64_t kLengthBytes = 8;
 constexpr const char* kMetadata = "__metadata__";
 
-std::optional<std::vector<int64_t>> Sizes(const json& entry, const char* key) {
-  if (!entry.contains(key) || !entry[key].is_array()) return std::nullopt;
-  std::vector<int64_t> sizes;
-  for (const json& size : entry[key]) {
-    if (!size.is_number_unsigned() || size.get<uint64_t>() > kMaxTensorBytes) return std::nullopt;
-    sizes.push_back(size.get<int64_t>());
-  }
-  return sizes;
+// Each takes over 100 bytes of memory, however few it has in the file.
+constexpr size_t kMaxMetadataKeys = 1 << 19;
+constexpr size_t kMaxTypeNameBytes = 64;
+
+// False unless the value is a list of sizes. It keeps one more than a shape may have.
+bool ReadSizes(JsonReader& reader, std::vector<int64_t>& sizes) {
+  sizes.clear();
+  bool are_sizes = true;
+  const bool is_list = reader.ReadArray([&] {
+    const std::optional<uint64_t> size = reader.ReadUnsigned();
+    are_sizes &= size && *size <= kMaxTensorBytes;
+    if (are_sizes && std::ssize(sizes) <= kMaxDimensions) sizes.push_back(*size);
+  });
+  return is_list && are_sizes;
 }
 
 // The format gains small floating types every year, so an unknown name is no error.
@@ -38,52 +47,78 @@ ElementType TypeNamed(const std::string& name) {
   return {.name = absl::AsciiStrToLower(name), .safetensors = name};
 }
 
-struct Entry {
-  Tensor tensor;
-  int64_t offset;  // From the end of the header.
-};
-
-absl::StatusOr<Entry> ParseEntry(const std::string& name, const json& entry) {
-  const std::optional<Shape> shape = Sizes(entry, "shape");
-  const std::optional<std::vector<int64_t>> range = Sizes(entry, "data_offsets");
-  if (!entry.contains("dtype") || !entry["dtype"].is_string()) {
-    return Fail(Error::kInvalidValue, "dtype must be a string");
+// Gives the offset of the tensor's data from the end of the header.
+absl::StatusOr<int64_t> ReadEntry(JsonReader& reader, Tensor& tensor) {
+  std::optional<std::string> type;
+  std::vector<int64_t> range;
+  bool has_shape = false;
+  bool has_range = false;
+  std::set<std::string> seen;
+  reader.ReadObject([&](const std::string& key) {
+    if (key == "dtype") {
+      type = reader.ReadString();
+    } else if (key == "shape") {
+      has_shape = ReadSizes(reader, tensor.shape);
+    } else if (key == "data_offsets") {
+      has_range = ReadSizes(reader, range);
+    } else {
+      return static_cast<void>(reader.Skip());
+    }
+    if (!seen.insert(key).second) reader.Refuse(key + " is given twice");
+  });
+  BLASD_RETURN_IF_ERROR(reader.status());
+  if (!type || type->size() > kMaxTypeNameBytes) {
+    return Fail(Error::kInvalidValue, "dtype must be a type's name");
   }
-  if (!shape) return Fail(Error::kInvalidValue, "shape must be a list of sizes");
-  if (!range || range->size() != 2 || range->front() > range->back()) {
+  if (!has_shape) return Fail(Error::kInvalidValue, "shape must be a list of sizes");
+  if (!has_range || range.size() != 2 || range.front() > range.back()) {
     return Fail(Error::kInvalidValue, "data_offsets must be [begin, end]");
   }
-  Tensor tensor{.name = name,
-                .type = TypeNamed(entry["dtype"].get<std::string>()),
-                .shape = *shape,
-                .bytes = range->back() - range->front()};
-  BLASD_ASSIGN_OR_RETURN(const int64_t bytes, CheckedBytes(tensor.shape, tensor.type.size));
+  tensor.type = TypeNamed(*type);
+  tensor.bytes = range.back() - range.front();
+  BLASD_ASSIGN_OR_RETURN(const int64_t bytes, CheckedBytes(tensor.shape, tensor.type));
   if (tensor.type.is_readable() && bytes != tensor.bytes) {
     return Fail(Error::kInvalidValue, tensor.type.name, " of shape ", ToText(tensor.shape),
                 " takes ", bytes, " bytes, but data_offsets give it ", tensor.bytes);
   }
-  return Entry{std::move(tensor), range->front()};
+  return range.front();
 }
 
-// In the order of their data.
-absl::StatusOr<std::vector<Entry>> ParseEntries(const std::string& text, Metadata& metadata) {
-  BLASD_ASSIGN_OR_RETURN(const json header, ParseJson(text));
-  if (!header.is_object()) return Fail(Error::kInvalidValue, "it is not a JSON object");
-  std::vector<Entry> entries;
-  for (const auto& [name, fields] : header.items()) {
-    if (name != kMetadata) {
-      absl::StatusOr<Entry> entry = ParseEntry(name, fields);
-      if (!entry.ok()) return WithContext(absl::StrCat("tensor '", name, "'"), entry.status());
-      entries.push_back(*std::move(entry));
-    } else if (fields.is_object() && std::ranges::all_of(fields, &json::is_string)) {
-      fields.get_to(metadata);
-    } else if (!fields.is_null()) {
-      return Fail(Error::kInvalidValue, kMetadata, " must map strings to strings");
-    }
-  }
-  std::ranges::sort(entries, {}, [](const Entry& entry) {
-    return std::tie(entry.offset, entry.tensor.bytes, entry.tensor.name);
+void ReadMetadata(JsonReader& reader, Metadata& metadata) {
+  if (reader.TakeNull()) return;
+  const std::string rule = absl::StrCat(kMetadata, " must map strings to strings, each once");
+  const bool is_object = reader.ReadObject([&](std::string key) {
+    std::optional<std::string> value = reader.ReadString();
+    if (!value || !metadata.emplace(std::move(key), *std::move(value)).second) reader.Refuse(rule);
+    if (metadata.size() <= kMaxMetadataKeys) return;
+    reader.Refuse(absl::StrCat(kMetadata, " has more than ", kMaxMetadataKeys, " keys"));
   });
+  if (!is_object) reader.Refuse(rule);
+}
+
+struct Entry {
+  Tensor tensor;
+  int64_t offset = 0;  // From the end of the header.
+};
+
+absl::StatusOr<std::deque<Entry>> ReadEntries(Store& file, int64_t length, Metadata& metadata) {
+  BLASD_ASSIGN_OR_RETURN(const std::string text, file.ReadText(kLengthBytes, length));
+  JsonReader reader(text);
+  std::deque<Entry> entries;
+  const bool is_object = reader.ReadObject([&](std::string name) {
+    if (name == kMetadata) return ReadMetadata(reader, metadata);
+    auto& [tensor, offset] = entries.emplace_back();
+    tensor.name = std::move(name);
+    const absl::StatusOr<int64_t> start = ReadEntry(reader, tensor);
+    offset = start.value_or(0);
+    const absl::Status status =
+        start.ok() ? file.ExpectAtLeast(kLengthBytes + length + offset + tensor.bytes)
+                   : start.status();
+    if (!status.ok())
+      reader.Refuse(absl::StrCat("tensor ", Quoted(tensor.name), ": ", CauseOf(status)));
+  });
+  BLASD_RETURN_IF_ERROR(reader.Finish());
+  if (!is_object) return Fail(Error::kInvalidValue, "it is not a JSON object");
   return entries;
 }
 
@@ -103,29 +138,33 @@ class SafetensorsFormat final : public Format {
  public:
   absl::StatusOr<Contents> Read(const std::string& /*path*/, StorePtr file) const override {
     BLASD_ASSIGN_OR_RETURN(const uint64_t claimed, file->ReadNumber(0, kLengthBytes));
-    if (claimed > kMaxJsonBytes) {
-      return Fail(Error::kInvalidValue,
-                  "not a .safetensors file that blasd reads: the header claims ", claimed,
-                  " bytes, and the limit is ", kMaxJsonBytes);
+    if (claimed > kMaxHeaderJsonBytes) {
+      return Fail(Error::kInvalidValue, "not a .safetensors file: the header claims ", claimed,
+                  " bytes, and the limit is ", kMaxHeaderJsonBytes);
     }
     const auto length = static_cast<int64_t>(claimed);
-    BLASD_ASSIGN_OR_RETURN(const std::string text, file->ReadText(kLengthBytes, length));
     Contents contents;
-    absl::StatusOr<std::vector<Entry>> entries = ParseEntries(text, contents.metadata.front());
+    absl::StatusOr<std::deque<Entry>> entries = ReadEntries(*file, length, contents.metadata[0]);
     if (!entries.ok()) return WithContext("header", entries.status());
+    const auto place = [](const Entry& entry) {
+      return std::pair(entry.offset, entry.tensor.bytes);
+    };
+    if (!std::ranges::is_sorted(*entries, {}, place)) std::ranges::stable_sort(*entries, {}, place);
 
     const int64_t start = kLengthBytes + length;
     int64_t end = 0;
     contents.tensors.reserve(entries->size());
-    for (auto& [tensor, offset] : *entries) {
+    for (; !entries->empty(); entries->pop_front()) {
+      auto& [tensor, offset] = entries->front();
       if (offset != end) {
-        return Fail(Error::kInvalidValue, "header: tensor '", tensor.name, "' ",
-                    offset < end ? "overlaps the data" : "leaves a gap", " before it");
+        return Fail(Error::kInvalidValue, "header: tensor ", Quoted(tensor.name),
+                    offset < end ? " overlaps the data" : " leaves a gap", " before it");
       }
       tensor.open = std::bind_front(Slice, file, start + offset, tensor.bytes);
       end += tensor.bytes;
       contents.tensors.push_back(std::move(tensor));
     }
+    BLASD_RETURN_IF_ERROR(ExpectDistinctNames(contents.tensors));
     BLASD_RETURN_IF_ERROR(file->ExpectSize(start + end));
     return contents;
   }
@@ -134,7 +173,7 @@ class SafetensorsFormat final : public Format {
     for (const Tensor& tensor : contents.tensors) {
       if (tensor.type.safetensors.empty()) {
         return Fail(Error::kInvalidValue, ".safetensors cannot hold ", tensor.type.name,
-                    "; use .npy or .npz");
+                    tensor.is_npy_file || !tensor.type.npy.empty() ? "; use .npy or .npz" : "");
       }
       if (tensor.name == kMetadata) {
         return Fail(Error::kInvalidValue, ".safetensors cannot hold a tensor named ", kMetadata);

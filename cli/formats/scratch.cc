@@ -22,7 +22,8 @@ std::atomic<int64_t> memory_in_use = 0;
 
 class InMemory final : public Store {
  public:
-  explicit InMemory(int64_t size) : Store(size), bytes_(size) { memory_in_use += size; }
+  // `size` has been added to `memory_in_use`.
+  explicit InMemory(int64_t size) : Store(size), bytes_(size) {}
   ~InMemory() override { memory_in_use -= size(); }
 
  private:
@@ -62,7 +63,10 @@ absl::StatusOr<StorePtr> OnDisk(const std::string& folder, int64_t size) {
 }  // namespace
 
 absl::StatusOr<StorePtr> Scratch(int64_t size) {
-  if (size <= kMaxMemoryBytes - memory_in_use) return std::make_shared<InMemory>(size);
+  for (int64_t used = memory_in_use; size <= kMaxMemoryBytes - used;) {
+    if (memory_in_use.compare_exchange_weak(used, used + size))
+      return std::make_shared<InMemory>(size);
+  }
   // /tmp is often memory.
   const char* variable = std::getenv("TMPDIR");
   const std::string folder = variable != nullptr && *variable != '\0' ? variable : "/var/tmp";

@@ -14,7 +14,8 @@
 
 namespace blasd::formats {
 
-// Not thread-safe. A store of elements is read and written in whole elements.
+// Not thread-safe, but different stores may be read at once, even those of one file. A store of
+// elements is read and written in whole elements.
 class Store {
  public:
   explicit Store(int64_t size) : size_(size) {}
@@ -34,12 +35,12 @@ class Store {
   absl::StatusOr<uint64_t> ReadNumber(int64_t offset, int bytes);
   // Fails if this is cut short of `size` bytes, or holds more that would go unread.
   absl::Status ExpectSize(int64_t size) const;
+  absl::Status ExpectAtLeast(int64_t size) const;
 
  private:
   // Both get at least one byte.
   virtual absl::Status ReadAt(int64_t offset, std::span<std::byte> bytes) = 0;
   virtual absl::Status WriteAt(int64_t offset, std::span<const std::byte> bytes);
-  absl::Status ExpectAtLeast(int64_t size) const;
 
   int64_t size_;
 };

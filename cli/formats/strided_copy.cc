@@ -83,11 +83,14 @@ class Mover {
   // The bytes from the first element to the last, or 0 if they are too many or mostly gaps.
   int64_t CompactBytes(std::span<const Axis> axes) const {
     int64_t bytes = size_;
+    int64_t wanted = size_;  // More than `bytes` if elements are repeated.
+    bool has_wide_gap = false;
     for (size_t i = axes.size(); i-- > 0;) {
-      if (axes[i].length > 1 && axes[i].store_step * size_ - bytes > kCheapGapBytes) return 0;
+      has_wide_gap |= axes[i].length > 1 && axes[i].store_step * size_ - bytes > kCheapGapBytes;
       bytes += (axes[i].length - 1) * axes[i].store_step * size_;
+      wanted *= axes[i].length;
     }
-    return bytes <= kMaxStagingBytes ? bytes : 0;
+    return bytes <= kMaxStagingBytes && (!has_wide_gap || wanted >= bytes) ? bytes : 0;
   }
 
   absl::Status MoveWithGaps(std::span<const Axis> axes, int64_t start, int64_t bytes,

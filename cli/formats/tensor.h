@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <numeric>
 #include <string>
 #include <vector>
@@ -26,10 +27,17 @@ struct Tensor {
   // Gives the elements, little-endian and in C order, however the file has them. The store may
   // hold scratch space, so drop it after use. It may outlive the tensor.
   std::function<StorePtr()> open;
+  // Set if the file has the elements in another order, which is quicker to read. Its stores have
+  // random access.
+  std::function<StorePtr()> open_as_stored;
+  // Whether a store is as quick to read from the middle as from the start. If so, several threads
+  // can share the tensor, each with a store of its own.
+  bool random_access = true;
 
   // What a copy keeps, if its format can.
+  bool compressed = false;
+  bool is_npy_file = false;  // Its bytes are a whole member of an .npz, whose type is not readable.
   size_t shard = 0;
-  bool deflated = false;
 
   int64_t length() const {
     return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>());
@@ -38,11 +46,38 @@ struct Tensor {
 
 using Metadata = std::map<std::string, std::string>;
 
+// Something in a pickle that is not a tensor, or is one that cannot be read.
+struct Object {
+  bool may_hold_floats() const { return type != "int" && type != "bool" && type != "str"; }
+
+  std::string name;
+  std::string type;  // "int", "argparse.Namespace".
+};
+
+struct Failure {
+  std::string path;
+  absl::Status status;  // It names the path.
+};
+
 struct Contents {
+  // Adds the shards of `more` after these.
+  void Append(Contents more);
+
   std::vector<Tensor> tensors;                    // In the order of their data.
   std::vector<Metadata> metadata = {Metadata()};  // Of each shard. A plain file is one.
-  std::string index_fields = "{}";  // What an index file says besides its weight_map, as JSON.
+  std::vector<std::string> paths;                 // Likewise, if they were read from files.
+  std::string index_path;                         // Of the index that they were read through.
+  std::string index_fields = "{}";                // What that says besides its weight_map, as JSON.
+  bool is_one_array = false;  // The tensor has no name of its own, only its file's.
+
+  // What the tensors leave out.
+  std::vector<Object> objects;
+  int64_t unread_bytes = 0;       // They follow the data, as a second np.save leaves them.
+  std::vector<Failure> failures;  // Of shards.
 };
+
+// Puts `place` before the cause of each error of the tensor's stores.
+void LabelStores(Tensor& tensor, const std::shared_ptr<const std::string>& place);
 
 inline std::string ToText(const Shape& shape) {
   return absl::StrCat("[", absl::StrJoin(shape, ", "), "]");

@@ -20,19 +20,22 @@ absl::Status Diagnose(Store& file, const Format* format, const absl::Status& fai
   if (start.starts_with("version https://git-lfs")) {
     return Fail(Error::kInvalidValue, "it is a Git LFS pointer, not the data; run `git lfs pull`");
   }
-  if (start.starts_with("PK\x03\x04") && format != &Npz()) {
+  if (start.starts_with("PK\x03\x04") && format != &Npz() && format != &PyTorch()) {
     return Fail(Error::kInvalidValue,
-                "it is a zip archive: an .npz under another name, or a PyTorch pickle, which could "
-                "run code when read; save a pickle's tensors as .safetensors");
+                "it is a zip archive: an .npz or a PyTorch .pt under another name; rename it");
+  }
+  if (start.starts_with("GGUF") && format != &Gguf()) {
+    return Fail(Error::kInvalidValue, "it is a .gguf file under another name; rename it");
   }
   if (start.starts_with("\x93NUMPY") && format != &Npy()) {
     return Fail(Error::kInvalidValue, "it is a .npy file under another name; rename it");
   }
   const bool has_protocol = start[0] == '\x80' && start[1] >= 2 && start[1] <= 5 && start[2] != 0;
-  if (has_protocol && start[8] != '{') {  // A .safetensors header's length can look the same.
+  // A .safetensors header's length can look the same.
+  if (has_protocol && start[8] != '{' && format != &PyTorch()) {
     return Fail(Error::kInvalidValue,
-                "it is a Python pickle, which could run code when read; save the tensors as .npy "
-                "or .safetensors");
+                "it is a Python pickle; blasd reads those that torch.save wrote, if their names "
+                "end in .pt");
   }
   return failure;
 }
@@ -40,6 +43,12 @@ absl::Status Diagnose(Store& file, const Format* format, const absl::Status& fai
 }  // namespace
 
 absl::StatusOr<TensorFile> TensorFile::Open(const std::string& path) {
+  BLASD_ASSIGN_OR_RETURN(TensorFile file, OpenPartly(path));
+  if (!file.contents.failures.empty()) return file.contents.failures.front().status;
+  return file;
+}
+
+absl::StatusOr<TensorFile> TensorFile::OpenPartly(const std::string& path) {
   const absl::StatusOr<StorePtr> file = DiskFile::Open(path);
   if (!file.ok()) return WithContext(path, file.status());
   const absl::StatusOr<const Format*> format = FormatOf(path);
@@ -47,8 +56,10 @@ absl::StatusOr<TensorFile> TensorFile::Open(const std::string& path) {
   if (!contents.ok()) {
     return WithContext(path, Diagnose(**file, format.value_or(nullptr), contents.status()));
   }
-  for (Tensor& tensor : contents->tensors) {
-    tensor.open = [path, open = std::move(tensor.open)] { return Labelled(path, open()); };
+  if (contents->paths.size() < contents->metadata.size()) {  // Shards have named themselves.
+    contents->paths = {path};
+    const auto place = std::make_shared<const std::string>(path);
+    for (Tensor& tensor : contents->tensors) LabelStores(tensor, place);
   }
   return TensorFile{path, *std::move(contents)};
 }

@@ -13,8 +13,15 @@ namespace blasd::formats {
 // Pointers to the tensors stay valid when this object moves.
 struct TensorFile {
   static absl::StatusOr<TensorFile> Open(const std::string& path);
+  // The same, but a shard that cannot be read is only listed in the contents' failures.
+  static absl::StatusOr<TensorFile> OpenPartly(const std::string& path);
 
   const std::vector<Tensor>& tensors() const { return contents.tensors; }
+
+  // The file that holds `tensor`, which is a shard's if there are shards.
+  const std::string& PathOf(const Tensor& tensor) const {
+    return contents.paths.empty() ? path : contents.paths[tensor.shard];
+  }
 
   // How a message refers to `tensor`: by the file alone if it holds no other.
   std::string Label(const Tensor& tensor) const;

@@ -6,8 +6,10 @@
 #include <deque>
 #include <limits>
 #include <memory>
+#include <mutex>
 #include <utility>
 
+#include "cli/formats/checksum.h"
 #include "cli/formats/diagnostic.h"
 #include "cli/formats/scratch.h"
 
@@ -16,8 +18,9 @@ namespace {
 
 // libzip holds the directory in memory, at several times its size. This allows 100,000 members.
 constexpr int64_t kMaxDirectoryBytes = int64_t{12} << 20;
-constexpr uint64_t kMaxDeflateRatio = 1032;  // zlib's own figure.
-constexpr int kDeflateLevel = 6;             // NumPy's. libzip's 9 is several times slower.
+constexpr uint64_t kMaxDeflateRatio = 1032;   // zlib's own figure.
+constexpr uint64_t kMaxOtherRatio = 1 << 21;  // bzip2 packs 45 MB of zeros into 32 bytes.
+constexpr int kDeflateLevel = 6;              // NumPy's. libzip's 9 is several times slower.
 // A first read may start this far in, past a header, and still count as reading in order.
 constexpr int64_t kMaxSkippedBytes = int64_t{128} << 10;
 
@@ -32,6 +35,7 @@ class Source {
 
   // The store's own failure says more than libzip's account of it.
   const absl::Status& status() const { return status_; }
+  int64_t position() const { return position_; }
   void set_read_limit(int64_t bytes) { read_limit_ = bytes; }
 
  private:
@@ -125,14 +129,31 @@ struct Archive {
 
   absl::Status Failure() const { return Failure(zip_get_error(zip.get())); }
 
+  // Where the bytes of a member that is not compressed begin. libzip tells that only by reading
+  // there.
+  absl::StatusOr<int64_t> StartOf(const zip_stat_t& stat) const {
+    if (stat.size == 0) return 0;
+    const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(
+        zip_fopen_index(zip.get(), stat.index, 0), zip_fclose);
+    if (file == nullptr) return Failure();
+    std::byte first;
+    if (zip_fread(file.get(), &first, 1) != 1) return Failure(zip_file_get_error(file.get()));
+    return source.position() - 1;
+  }
+
+  std::mutex mutex;  // Members are read on several threads, and libzip's handles share state.
   Source source;
   std::unique_ptr<zip_t, decltype(&zip_discard)> zip{nullptr, zip_discard};
 };
 
-class Member final : public Store {
+class CompressedMember final : public Store {
  public:
-  Member(std::shared_ptr<Archive> archive, const zip_stat_t& stat)
+  CompressedMember(std::shared_ptr<Archive> archive, const zip_stat_t& stat)
       : Store(static_cast<int64_t>(stat.size)), archive_(std::move(archive)), index_(stat.index) {}
+  ~CompressedMember() override {
+    const std::lock_guard lock(archive_->mutex);
+    file_.reset();
+  }
 
  private:
   absl::Status ReadAt(int64_t offset, std::span<std::byte> bytes) override {
@@ -148,12 +169,14 @@ class Member final : public Store {
   }
 
   absl::Status Rewind() {
+    const std::lock_guard lock(archive_->mutex);
     position_ = 0;
     file_.reset(zip_fopen_index(archive_->zip.get(), index_, 0));
     return file_ != nullptr ? absl::OkStatus() : archive_->Failure();
   }
 
   absl::Status ReadNext(std::span<std::byte> bytes) {
+    const std::lock_guard lock(archive_->mutex);
     BLASD_RETURN_IF_ERROR(Expect(bytes, std::ssize(bytes)));
     position_ += std::ssize(bytes);
     if (position_ < size()) return absl::OkStatus();
@@ -191,11 +214,13 @@ class Member final : public Store {
 // `room` is what the members before this one have left of the archive.
 absl::Status CheckMember(const zip_stat_t& stat, uint64_t room) {
   if (stat.encryption_method != ZIP_EM_NONE) return Fail(Error::kNotImplemented, "it is encrypted");
-  if (stat.comp_method != ZIP_CM_STORE && stat.comp_method != ZIP_CM_DEFLATE) {
+  if (zip_compression_method_supported(stat.comp_method, /*compress=*/0) == 0) {
     return Fail(Error::kNotImplemented, "its compression method is ", stat.comp_method,
-                "; blasd reads stored and deflated members");
+                ", which libzip cannot unpack");
   }
-  const uint64_t ratio = stat.comp_method == ZIP_CM_STORE ? 1 : kMaxDeflateRatio;
+  const uint64_t ratio = stat.comp_method == ZIP_CM_STORE     ? 1
+                         : stat.comp_method == ZIP_CM_DEFLATE ? kMaxDeflateRatio
+                                                              : kMaxOtherRatio;
   if (stat.comp_size > room || stat.size / ratio > stat.comp_size) {
     return Fail(Error::kInvalidValue, "the directory claims ", stat.size,
                 " bytes, more than the archive can hold");
@@ -205,9 +230,9 @@ absl::Status CheckMember(const zip_stat_t& stat, uint64_t room) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<ZipMember>> ReadZip(StorePtr archive) {
+absl::StatusOr<std::vector<ZipMember>> ReadZip(StorePtr archive, Checksums checksums) {
   uint64_t room = archive->size();
-  const auto opened = std::make_shared<Archive>(std::move(archive));
+  const auto opened = std::make_shared<Archive>(archive);
   opened->source.set_read_limit(kMaxDirectoryBytes);
   BLASD_RETURN_IF_ERROR(opened->Open(ZIP_RDONLY));
   opened->source.set_read_limit(std::numeric_limits<int64_t>::max());
@@ -220,8 +245,19 @@ absl::StatusOr<std::vector<ZipMember>> ReadZip(StorePtr archive) {
     if (name.ends_with('/') && stat.size == 0) continue;
     BLASD_RETURN_IF_ERROR(WithContext(name, CheckMember(stat, room)));
     room -= stat.comp_size;
-    members.push_back({name, stat.comp_method == ZIP_CM_DEFLATE,
-                       [opened, stat] { return std::make_shared<Member>(opened, stat); }});
+    if (stat.comp_method != ZIP_CM_STORE) {
+      members.push_back({name, true, [opened, stat] {
+                           return std::make_shared<CompressedMember>(opened, stat);
+                         }});
+      continue;
+    }
+    const absl::StatusOr<int64_t> start = opened->StartOf(stat);
+    const auto size = static_cast<int64_t>(stat.size);
+    BLASD_RETURN_IF_ERROR(
+        WithContext(name, start.ok() ? archive->ExpectAtLeast(*start + size) : start.status()));
+    StorePtr bytes = Slice(archive, *start, size);
+    if (checksums == Checksums::kVerify) bytes = WithChecksum(std::move(bytes), stat.crc);
+    members.push_back({name, false, [bytes] { return bytes; }});
   }
   return members;
 }
@@ -235,7 +271,7 @@ absl::Status WriteZip(std::span<const ZipMember> members, StorePtr archive) {
     zip_source_t* source = sources.emplace_back(member.open()).Create();
     const zip_int64_t index = zip_file_add(zip, member.name.c_str(), source, ZIP_FL_ENC_GUESS);
     if (index < 0) zip_source_free(source);
-    const int method = member.deflated ? ZIP_CM_DEFLATE : ZIP_CM_STORE;
+    const int method = member.compressed ? ZIP_CM_DEFLATE : ZIP_CM_STORE;
     if (index < 0 || zip_set_file_compression(zip, index, method, kDeflateLevel) != 0) {
       return opened.Failure();
     }

@@ -1,6 +1,7 @@
 // Zip archives in stores, through libzip.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <span>
 #include <string>
@@ -13,15 +14,18 @@ namespace blasd::formats {
 
 struct ZipMember {
   std::string name;
-  bool deflated = false;
-  // Gives the unpacked bytes. Reading them from first to last needs no room, and checks their
-  // checksum; any other order unpacks them all into scratch space first.
+  bool compressed = false;
+  // Gives the unpacked bytes. Unless those of a compressed member are read from first to last, they
+  // are all unpacked into scratch space first.
   std::function<StorePtr()> open;
 };
 
+// About the members that are not compressed. The others' checksums are always verified.
+enum class Checksums : uint8_t { kVerify, kIgnore };
+
 // Safe on any bytes: the members' sizes together are no more than `archive` could unpack to.
 // Folders are left out.
-absl::StatusOr<std::vector<ZipMember>> ReadZip(StorePtr archive);
+absl::StatusOr<std::vector<ZipMember>> ReadZip(StorePtr archive, Checksums checksums);
 
 // `archive` starts empty and grows. There must be a member.
 absl::Status WriteZip(std::span<const ZipMember> members, StorePtr archive);

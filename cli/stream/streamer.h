@@ -31,6 +31,7 @@ class Streamer {
   // Sizes the tiles by the memory that the engine has left for this client.
   static absl::StatusOr<Streamer> Open(const Client& client);
 
+  int64_t tile_bytes() const { return tile_bytes_; }
   CheckMode default_check() const { return default_check_; }
 
   // The graph means what it would as one job. Its outputs cannot have destinations, and a merge of

@@ -76,13 +76,30 @@ LIAR = npy_of_shape((12,))
         (claiming(len(LIAR) + 40, archive({"a.npy": LIAR})), ["a.npy", "damaged"]),
         (archive({"a.npy": saved(f32(1)), "a": saved(f32(2))}), ["two arrays are named 'a'"]),
         (archive({"a.npy": saved(f32(1)), "notes.txt": "Hello"}), ["notes.txt", "not a .npy"]),
-        (archive({"a.npy": saved(f32(1))}, zipfile.ZIP_BZIP2), ["a.npy", "stored and deflated"]),
     ],
-    ids=["flipped", "header", "directory", "both", "twice", "text", "bzip2"],
+    ids=["flipped", "header", "directory", "both", "twice", "text"],
 )
 def test_a_bad_npz(blasd, data, words):
     Path("x.npz").write_bytes(data)
     blasd.refuses("nrm2", "x.npz", saying=["x.npz", *words])
+
+
+def test_a_bzip2_npz(blasd):
+    members = {"a.npy": saved(f32(3, 4)), "zeros.npy": saved(np.zeros(1_000_000))}
+    Path("x.npz").write_bytes(archive(members, zipfile.ZIP_BZIP2))
+    assert norms(blasd, "x.npz") == {"a": [5], "zeros": [0]}
+
+
+@pytest.mark.parametrize(
+    "command", ["check", "nrm2 --axis 0", "nrm2 --offset 9999 -n 2", "diff x.npz"]
+)
+def test_a_checksum_is_verified_in_any_order_of_reading(blasd, command):
+    data = archive({"a.npy": saved(np.ones((3000, 2000), "f4"))}, zipfile.ZIP_STORED)
+    Path("x.npz").write_bytes(data)
+    blasd.ok(*command.split(), "x.npz")
+    data[len(data) // 2] ^= 1
+    Path("x.npz").write_bytes(data)
+    blasd.refuses(*command.split(), "x.npz", saying=["x.npz: a.npy", "CRC"])
 
 
 @pytest.fixture
@@ -148,18 +165,24 @@ def test_a_tensor_that_the_index_forgot_is_read(blasd, shards):
 
 
 def test_a_bad_shard_is_named(blasd, shards):
+    def expect(*words):
+        blasd.refuses("nrm2", INDEX, saying=[INDEX, *words])
+        result = blasd.run("check", INDEX, "--json")
+        assert (result.status, result.json()["tensors"][0]["name"]) == (2, "a")
+        assert all(word in result.err for word in words)
+
     save_safetensors(shards[1], {"c": f32(4)})
-    blasd.refuses("check", INDEX, saying=[INDEX, "'b'", shards[1], "does not hold"])
+    expect("'b'", shards[1], "does not hold")
     save_safetensors(shards[1], {"a": f32(4), "b": f32(4)})
-    blasd.refuses("check", INDEX, saying=[INDEX, "'a' is in both"])
+    expect("'a' is in both")
     Path(shards[1]).write_bytes(LFS)
-    blasd.refuses("check", INDEX, saying=[shards[1], "Git LFS pointer"])
+    expect(shards[1], "Git LFS pointer")
     Path(shards[1]).unlink()
-    blasd.refuses("check", INDEX, saying=[shards[1], "No such file"])
+    expect(shards[1], "No such file")
 
 
-@pytest.mark.parametrize("shard", ["../x.safetensors", "/x.safetensors", "x.bin", INDEX, 3])
-def test_an_index_names_only_safetensors_in_its_folder(blasd, shard):
+@pytest.mark.parametrize("shard", ["../x.safetensors", "/x.safetensors", "x.npy", INDEX, 3])
+def test_an_index_names_only_shards_in_its_folder(blasd, shard):
     Path(INDEX).write_text(json.dumps({"weight_map": {"h.0": shard}}, indent=2))
     blasd.refuses("check", INDEX, saying=[f"{INDEX}: line 3: weight_map.h.0", "index's folder"])
 

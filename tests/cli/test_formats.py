@@ -155,6 +155,7 @@ def entry(begin, end, **changes):
     return {"dtype": "F32", "shape": [(end - begin) // 4], "data_offsets": [begin, end], **changes}
 
 
+EMPTY = b'{"dtype": "F32", "shape": [0], "data_offsets": [0, 0]}'
 LFS = b"version https://git-lfs.github.com/spec/v1\noid sha256:0123\nsize 90868376\n"
 
 BAD_FILES = {
@@ -171,12 +172,13 @@ BAD_FILES = {
     "lfs.safetensors.index.json": (LFS, "Git LFS pointer"),
     "torch.npz": (zipped(), "pickle"),
     "array.npz": (saved(f32(1)), "a .npy file under another name"),
-    "torch.pt": (zipped(), "zip archive"),
+    "torch.zip": (zipped(), "zip archive"),
+    "lfs.bin": (LFS, "Git LFS pointer"),
+    "lfs.gguf": (LFS, "Git LFS pointer"),
     "table.csv": (b"1,2\n", "must end in .npy"),
     "text.npy": (b"1 2 3 4 5 6\n", "magic"),
     "objects.npy": (saved(np.array([{}, 1])), "object array"),
     "cut.npy": (saved(f32(1, 2))[:-1], "cut short"),
-    "long.npy": (saved(f32(1, 2)) + bytes(4), "accounts for 136 bytes, but the file has 140"),
     "huge_header.npy": (b"\x93NUMPY\x02\x00\xff\xff\xff\xff{", "claims 4294967295 bytes"),
     "code.npy": (npy_bytes("__import__('os')"), "not a dictionary"),
     "no_shape.npy": (npy_bytes("{'descr': '<f4', 'fortran_order': False}"), "not a dictionary"),
@@ -192,7 +194,11 @@ BAD_FILES = {
     "syntax.safetensors": (safetensors_bytes(b'{"a": \xff}'), "not valid JSON"),
     "deep.safetensors": (safetensors_bytes(b"[" * 100_000), "nested"),
     "list.safetensors": (safetensors_bytes([]), "not a JSON object"),
-    "twice.safetensors": (safetensors_bytes(b'{"a": {}, "a": {}}'), '"a" is given twice'),
+    "twice.safetensors": (safetensors_bytes(b'{"a": %b, "a": %b}' % (EMPTY, EMPTY)), "named 'a'"),
+    "comma.safetensors": (safetensors_bytes(b'{"a": %b,}' % EMPTY), "expected a key"),
+    "after.safetensors": (safetensors_bytes(b"{} x"), "expected the end"),
+    "surrogate.safetensors": (safetensors_bytes(rb'{"\ud800": 1}'), "surrogates"),
+    "latin1.safetensors": (safetensors_bytes(b'{"\xe9": 1}'), "UTF-8"),
     "metadata.safetensors": (safetensors_bytes({"__metadata__": {"a": 1}}), "strings to strings"),
     "entry.safetensors": (safetensors_bytes({"a": 1}), "tensor 'a': dtype"),
     "shape.safetensors": (safetensors_bytes({"a": entry(0, 4, shape=[-1])}), "tensor 'a': shape"),
@@ -287,19 +293,33 @@ def test_invisible_characters_are_spelt_out(blasd):
 @pytest.mark.parametrize(
     ("header", "cause"),
     [
-        (lambda: b"[" + b"[]," * 5_000_000 + b"0]", "more than 1048576 values"),
+        (lambda: b"[" + b"[]," * 5_000_000 + b"0]", "not a JSON object"),
         (lambda: b"{%b}" % b",".join(b'"%d":{}' % i for i in range(1_000_000)), "dtype"),
-        (lambda: b'{"a": "' + b"x" * 16_000_000, "not valid JSON"),
-        (lambda: b"\n" * 16_000_000 + b"?", "line breaks"),
-        (lambda: b" " * 20_000_000, "the limit is"),
+        (
+            lambda: b'{"__metadata__":{%b}}' % b",".join(b'"%d":""' % i for i in range(1_000_000)),
+            "keys",
+        ),
+        (lambda: b'{"a": {"shape": [' + b"1," * 10_000_000, "not valid JSON"),
+        (lambda: b'{"' + b"x" * 99_000_000 + b'": 1}', "dtype"),
+        (lambda: b"\n" * 16_000_000 + b"?", "not valid JSON"),
+        (lambda: b" " * 100_000_001, "the limit is"),
     ],
-    ids=["lists", "keys", "string", "lines", "long"],
+    ids=["lists", "keys", "metadata", "shape", "name", "lines", "long"],
 )
 def test_a_hostile_header_is_refused_in_bounded_memory(blasd, header, cause):
     Path("x.safetensors").write_bytes(safetensors_bytes(header()))
     result, mebibytes = blasd.measured("check", "x.safetensors")
     assert (result.status, cause in result.err, len(result.err) < 1000) == (2, True, True)
     assert mebibytes < 256
+
+
+def test_a_header_as_other_writers_spell_it(blasd):
+    fields = '"data_offsets" :[0,\n4], "x": [-1.5E+3, {"a": null}, true], "shape":[],"dtype":"F32"'
+    header = (
+        '\t{"__metadata__":null,' + r'"\ud83d\ude00\/\u00e9\b€":{' + fields + "}}\r\n"
+    ).encode()
+    Path("x.safetensors").write_bytes(safetensors_bytes(header, f32(2).tobytes()))
+    assert blasd.json("nrm2", "x.safetensors")["tensors"] == [{"name": "😀/é\b€", "values": [2]}]
 
 
 def test_a_file_name_that_is_not_utf8(blasd):

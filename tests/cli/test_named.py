@@ -52,7 +52,8 @@ def test_a_name_stands_for_a_file(blasd, axis):
     blasd.ok("put", "x", save("x.npy", x))
     norms = nrm2(x, axis=axis, keepdims=True)
     assert ulps(blasd.values("nrm2", "@x", "--axis", axis), norms.ravel(), "f4") <= 1
-    assert blasd.json("check", "@x") == blasd.json("check", "x.npy")
+    named, file = (blasd.ok("check", place, "--json").out for place in ("@x", "x.npy"))
+    assert named == file.replace("x.npy", "@x")
 
     blasd.ok("normalize", "@x", "--axis", axis, "-o", "y.npy")
     assert ulps(load("y.npy"), x / norms, "f4") <= 2

@@ -51,6 +51,41 @@ def test_nan_and_inf(blasd, samples):
     assert (figures["nan"], figures["inf"], figures["zero"]) == (1, 2, 1)
 
 
+@pytest.mark.parametrize(
+    ("name", "tensors", "norm"),
+    [
+        ("mnist.safetensors", 18, 157.48618098884268),
+        ("burn_checkpoint.pt", 5, 10.780157522009464),
+        ("burn_bfloat16.pt", 1, 4.55521678957215),
+        ("burn_legacy_uncloned_views.pt", 2, 178.80156598866802),
+        ("gopickle_float16_proto2.pt", 1, 10.258304720688145),
+        ("docker_dummy.gguf", 10, 1411.683038079016),
+        ("docker_dummy-00001-of-00002.gguf", 10, 1411.683038079016),
+        ("flashinfer_nvfp4.safetensors", 19, 3919.6494890728645),
+        ("sharded", 18, 26.195672882380094),
+    ],
+)
+def test_global_norms(blasd, samples, name, tensors, norm):
+    result = blasd.json("check", samples / name)
+    assert (len(result["tensors"]), result["nrm2"]) == (tensors, pytest.approx(norm, 1e-6))
+    blasd.ok("diff", samples / name, samples / name)
+
+
+def test_special_values_in_a_pt_file(blasd, samples):
+    (figures,) = blasd.run("check", samples / "burn_special_values.pt", "--json").json()["tensors"]
+    assert (figures["shape"], figures["nan"], figures["inf"]) == ([5], 1, 2)
+
+
+def test_quantised_gguf(blasd, samples):
+    tensors = blasd.json("check", samples / "derived_smollm2_quants.gguf")["tensors"]
+    assert len({t["type"] for t in tensors if t.get("checked") == "scales"}) == 10
+    assert all(0 < t["amax"] < 10 for t in tensors)
+
+
+def test_a_split_gguf_is_the_whole_one(blasd, samples):
+    blasd.ok("diff", samples / "docker_dummy.gguf", samples / "docker_dummy-00002-of-00002.gguf")
+
+
 @pytest.fixture
 def model():
     if "BLASD_MODEL" not in os.environ:

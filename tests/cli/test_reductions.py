@@ -166,6 +166,7 @@ def test_check_gives_figures_and_the_global_norm(blasd, model):
     assert (result["nrm2"], result["skipped"]) == (85, ["layer.step"])
     assert result["tensors"][1] == {
         "name": "layer.1.w",
+        "file": str(model),
         "type": "bf16",
         "shape": [1, 2],
         "nrm2": 12,
@@ -225,10 +226,10 @@ def test_check_of_a_file_with_nothing_to_check(blasd):
 
 
 def test_an_unreadable_float_stops_only_answers_about_the_whole_file(blasd):
-    file = save_safetensors("m.safetensors", {"a": f32(2), "q": Raw("F8_E4M3", [1], b"\x7f")})
+    file = save_safetensors("m.safetensors", {"a": f32(2), "q": Raw("F6_E2M3", [4], b"abc")})
     clip = ["clip", file, "--max-norm", 1, "-o", "out.safetensors"]
     for command in (["check", file], clip):
-        blasd.refuses(*command, saying=["NOT_IMPLEMENTED", "'q'", "f8_e4m3", "--allow-skipped"])
+        blasd.refuses(*command, saying=["NOT_IMPLEMENTED", "'q'", "f6_e2m3", "--allow-skipped"])
         assert blasd.json(*command, "--allow-skipped")["skipped"] == ["q"]
         assert blasd.json(*command, "--tensor", "a")["nrm2"] == 2
     assert blasd.json("nrm2", file)["skipped"] == ["q"]

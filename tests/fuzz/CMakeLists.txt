@@ -14,4 +14,5 @@ endfunction()
 
 blasd_add_fuzzer(request_fuzzer request_fuzzer.cc LIBRARIES blasd_graph blasd_plan blasd_wire)
 blasd_add_fuzzer(file_fuzzer file_fuzzer.cc LIBRARIES blasd_formats)
+blasd_add_fuzzer(pickle_fuzzer pickle_fuzzer.cc LIBRARIES blasd_formats)
 blasd_add_fuzzer(graph_file_fuzzer graph_file_fuzzer.cc LIBRARIES blasd_graph_file)

@@ -1,5 +1,5 @@
 // Opens any bytes as a tensor file. What opens must read the same in any order, and again after it
-// has been written. An input's first byte is its format; BLASD_FUZZ_FORMAT=npz keeps to one.
+// has been written. An input's first byte is its format; BLASD_FUZZ_FORMAT=npz,pt keeps to some.
 
 #include <array>
 #include <cstdint>
@@ -13,13 +13,15 @@
 
 #include "cli/formats/conversions.h"
 #include "cli/formats/draft.h"
+#include "cli/formats/quantised.h"
 #include "cli/formats/tensor_file.h"
 #include "tests/fuzz/temporary_folder.h"
 
 namespace blasd::formats {
 namespace {
 
-constexpr std::array kExtensions = {"npy", "npz", "fvecs", "safetensors", "safetensors.index.json"};
+constexpr std::array kExtensions = {"npy", "npz",  "fvecs", "safetensors", "safetensors.index.json",
+                                    "pt",  "gguf", "ivecs", "bvecs"};
 constexpr int64_t kMaxBytesRead = 1 << 20;
 
 void Require(bool holds, const std::string& what) {
@@ -38,6 +40,18 @@ absl::StatusOr<std::string> Elements(const Tensor& tensor, bool backwards) {
   BLASD_ASSIGN_OR_RETURN(const std::string second, store->ReadText(cut, tensor.bytes - cut));
   BLASD_ASSIGN_OR_RETURN(const std::string first, store->ReadText(0, cut));
   return first + second;
+}
+
+// From any element on, they are the same as when all are read.
+void RequireNumbers(const Tensor& tensor) {
+  const StorePtr numbers = AsNumbers(tensor.open(), tensor.type);
+  const int64_t size = SizeOf(tensor.type.computed_as);
+  Require(numbers->size() == tensor.length() * size, "there is a number for each element");
+  const absl::StatusOr<std::string> all = numbers->ReadText(0, numbers->size());
+  RequireOk(all.status());
+  const int64_t third = tensor.length() / 3 * size;
+  Require(numbers->ReadText(third, third).value() == all->substr(third, third),
+          "a part is as in the whole");
 }
 
 void RequireRoundTrip(const TensorFile& file, const std::vector<std::string>& elements) {
@@ -79,10 +93,8 @@ void Exercise(const std::string& path) {
     Require(forwards.ok() == backwards.ok(), "a fault shows in any order");
     if (!forwards.ok()) return;
     Require(*forwards == *backwards, "the order of reading makes no difference");
-    if (tensor.type.is_readable()) {
-      const int64_t size = tensor.length() * SizeOf(tensor.type.computed_as);
-      RequireOk(AsNumbers(tensor.open(), tensor.type)->ReadText(0, size).status());
-    }
+    if (tensor.type.is_readable()) RequireNumbers(tensor);
+    if (tensor.type.kind == ElementType::Kind::kQuantised) RequireNumbers(ScalesOf(tensor));
     elements.push_back(*forwards);
   }
   RequireRoundTrip(*file, elements);
@@ -110,8 +122,11 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (size == 0 || data[0] >= blasd::formats::kExtensions.size()) return kNotForTheCorpus;
   const std::string extension = blasd::formats::kExtensions[data[0]];
   const char* only = std::getenv("BLASD_FUZZ_FORMAT");
-  if (only != nullptr && extension != only) return kNotForTheCorpus;
+  if (only != nullptr &&
+      absl::StrCat(",", only, ",").find("," + extension + ",") == std::string::npos)
+    return kNotForTheCorpus;
   const std::string_view bytes(reinterpret_cast<const char*>(data) + 1, size - 1);
-  blasd::formats::Exercise(blasd::formats::InputFolder().Save("x." + extension, bytes));
+  const std::string stem = extension == "gguf" ? "x-00001-of-00002." : "x.";
+  blasd::formats::Exercise(blasd::formats::InputFolder().Save(stem + extension, bytes));
   return 0;
 }

@@ -1,4 +1,5 @@
-// .fvecs: no header, only rows. Each is its length as a little-endian int32, then that many f32.
+// .fvecs, .ivecs and .bvecs: no header, only rows. Each is its length as a little-endian int32, and
+// then that many f32, i32 or u8.
 
 #include <algorithm>
 #include <cstring>
@@ -14,7 +15,6 @@ namespace {
 
 using Prefix = int32_t;
 constexpr int64_t kPrefixBytes = sizeof(Prefix);
-constexpr int64_t kElementBytes = sizeof(float);
 
 // The elements without their prefixes.
 class Rows final : public Store {
@@ -23,43 +23,45 @@ class Rows final : public Store {
   Rows(StorePtr file, const Tensor& tensor, bool is_draft)
       : Store(tensor.bytes),
         file_(std::move(file)),
-        row_bytes_(tensor.shape.back() * kElementBytes),
+        row_length_(static_cast<Prefix>(tensor.shape.back())),
+        row_bytes_(tensor.shape.back() * tensor.type.size),
         is_draft_(is_draft) {}
 
  private:
   absl::Status ReadAt(int64_t offset, std::span<std::byte> bytes) override {
     stored_.resize(InFile(offset + std::ssize(bytes)) - InFile(offset));
     BLASD_RETURN_IF_ERROR(file_->Read(InFile(offset), stored_));
-    return ForEachRow(offset, bytes, [&](std::byte* stored, int64_t at, std::span<std::byte> row) {
+    return ForEachRow(offset, bytes, [&](std::byte* prefix, std::byte* stored, auto row) {
       std::memcpy(row.data(), stored, row.size());
-      if (at % row_bytes_ != 0 || is_draft_) return absl::OkStatus();
-      return CheckPrefix(stored - kPrefixBytes, at / row_bytes_);
+      if (prefix == nullptr || is_draft_ || std::memcmp(prefix, &row_length_, kPrefixBytes) == 0) {
+        return absl::OkStatus();
+      }
+      return WrongPrefix(prefix, (offset + (row.data() - bytes.data())) / row_bytes_);
     });
   }
 
   absl::Status WriteAt(int64_t offset, std::span<const std::byte> bytes) override {
     stored_.resize(InFile(offset + std::ssize(bytes)) - InFile(offset));
-    const auto length = static_cast<Prefix>(row_bytes_ / kElementBytes);
-    BLASD_RETURN_IF_ERROR(ForEachRow(offset, bytes, [&](std::byte* stored, int64_t at, auto row) {
-      if (at % row_bytes_ == 0) std::memcpy(stored - kPrefixBytes, &length, kPrefixBytes);
-      std::memcpy(stored, row.data(), row.size());
-      return absl::OkStatus();
-    }));
+    BLASD_RETURN_IF_ERROR(
+        ForEachRow(offset, bytes, [&](std::byte* prefix, std::byte* stored, auto row) {
+          if (prefix != nullptr) std::memcpy(prefix, &row_length_, kPrefixBytes);
+          std::memcpy(stored, row.data(), row.size());
+          return absl::OkStatus();
+        }));
     return file_->Write(InFile(offset), stored_);
   }
 
-  // Visits the part of each row that is in `bytes`, with its place in `stored_` and its offset.
+  // Visits the part of each row that is in `bytes`, with the places in `stored_` of its prefix and
+  // its elements. A part that does not begin its row has a null prefix.
   template <typename Byte, typename Visitor>
   absl::Status ForEachRow(int64_t offset, std::span<Byte> bytes, const Visitor& visit) {
     std::byte* stored = stored_.data();
-    while (!bytes.empty()) {
-      const int64_t into_row = offset % row_bytes_;
-      if (into_row == 0) stored += kPrefixBytes;
+    for (int64_t into_row = offset % row_bytes_; !bytes.empty(); into_row = 0) {
+      std::byte* prefix = into_row == 0 ? std::exchange(stored, stored + kPrefixBytes) : nullptr;
       const int64_t length = std::min(std::ssize(bytes), row_bytes_ - into_row);
-      BLASD_RETURN_IF_ERROR(visit(stored, offset, bytes.first(length)));
+      BLASD_RETURN_IF_ERROR(visit(prefix, stored, bytes.first(length)));
       bytes = bytes.subspan(length);
       stored += length;
-      offset += length;
     }
     return absl::OkStatus();
   }
@@ -69,44 +71,56 @@ class Rows final : public Store {
     return bytes + (bytes + row_bytes_ - 1) / row_bytes_ * kPrefixBytes;
   }
 
-  absl::Status CheckPrefix(const std::byte* stored, int64_t row) const {
+  absl::Status WrongPrefix(const std::byte* stored, int64_t row) const {
     Prefix length = 0;
     std::memcpy(&length, stored, kPrefixBytes);
-    if (length * kElementBytes == row_bytes_) return absl::OkStatus();
     return Fail(Error::kInvalidValue, "row ", row, " has ", length, " elements, but row 0 has ",
-                row_bytes_ / kElementBytes);
+                row_length_);
   }
 
   StorePtr file_;
+  Prefix row_length_;
   int64_t row_bytes_;
   bool is_draft_;
   std::vector<std::byte> stored_;
 };
 
+absl::StatusOr<Contents> ReadRows(const std::string& path, const StorePtr& file, const char* type) {
+  Tensor tensor{.name = StemOf(path), .type = ElementTypeNamed(type)};
+  BLASD_ASSIGN_OR_RETURN(const uint64_t prefix, file->ReadNumber(0, kPrefixBytes));
+  const int64_t row_length = static_cast<Prefix>(prefix);
+  if (row_length <= 0) {
+    return Fail(Error::kInvalidValue, "not a file of vectors: row 0 claims ", row_length,
+                " elements");
+  }
+  const int64_t stored_row = kPrefixBytes + row_length * tensor.type.size;
+  if (file->size() % stored_row != 0) {
+    return Fail(Error::kInvalidValue,
+                "the file is cut short, or its rows differ in length: ", file->size(),
+                " bytes are not whole rows of ", row_length, " elements");
+  }
+  tensor.shape = {file->size() / stored_row, row_length};
+  tensor.bytes = tensor.length() * tensor.type.size;
+  tensor.open = [file, tensor] { return std::make_shared<Rows>(file, tensor, /*is_draft=*/false); };
+  return Contents{.tensors = {std::move(tensor)}, .is_one_array = true};
+}
+
+class IntegerRowsFormat final : public ReadOnlyFormat {
+ public:
+  explicit IntegerRowsFormat(const char* type) : type_(type) {}
+
+  absl::StatusOr<Contents> Read(const std::string& path, StorePtr file) const override {
+    return ReadRows(path, file, type_);
+  }
+
+ private:
+  const char* type_;
+};
+
 class FvecsFormat final : public Format {
  public:
   absl::StatusOr<Contents> Read(const std::string& path, StorePtr file) const override {
-    BLASD_ASSIGN_OR_RETURN(const uint64_t prefix, file->ReadNumber(0, kPrefixBytes));
-    const int64_t row_length = static_cast<Prefix>(prefix);
-    if (row_length <= 0) {
-      return Fail(Error::kInvalidValue, "not an .fvecs file: row 0 claims ", row_length,
-                  " elements");
-    }
-    const int64_t stored_row = kPrefixBytes + row_length * kElementBytes;
-    if (file->size() % stored_row != 0) {
-      return Fail(Error::kInvalidValue,
-                  "the file is cut short, or its rows differ in length: ", file->size(),
-                  " bytes are not whole rows of ", row_length, " elements");
-    }
-    const int64_t rows = file->size() / stored_row;
-    Tensor tensor{.name = StemOf(path),
-                  .type = ElementTypeOf(DType::kF32),
-                  .shape = {rows, row_length},
-                  .bytes = rows * row_length * kElementBytes};
-    tensor.open = [file, tensor] {
-      return std::make_shared<Rows>(file, tensor, /*is_draft=*/false);
-    };
-    return Contents{.tensors = {std::move(tensor)}};
+    return ReadRows(path, file, "f32");
   }
 
   absl::Status CanHold(const Contents& contents) const override {
@@ -136,6 +150,16 @@ class FvecsFormat final : public Format {
 
 const Format& Fvecs() {
   static const FvecsFormat kFormat;
+  return kFormat;
+}
+
+const Format& Ivecs() {
+  static const IntegerRowsFormat kFormat("i32");
+  return kFormat;
+}
+
+const Format& Bvecs() {
+  static const IntegerRowsFormat kFormat("u8");
   return kFormat;
 }
 

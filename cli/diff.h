@@ -1,0 +1,24 @@
+// blasd diff.
+#pragma once
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "cli/inspect/diff_report.h"
+#include "cli/session.h"
+
+namespace blasd::cli {
+
+struct DiffOptions {
+  SessionOptions session;
+  std::string a;
+  std::string b;
+  inspect::DiffRules rules;
+  bool json = false;
+};
+
+// Prints the tensors that differ, and a summary. Then CHECK_NUMERICS_FAIL if there are any, or if a
+// name is on one side only.
+absl::Status Diff(const DiffOptions& options);
+
+}  // namespace blasd::cli

@@ -1,0 +1,34 @@
+// The inner loops of `diff`, for the widest SIMD that the processor has.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace blasd::inspect {
+
+// An element of A is close to one of B if they differ by at most atol + rtol * |b|.
+struct Tolerance {
+  double rtol = 0;
+  double atol = 0;
+};
+
+// The real types that the loops read.
+enum class Real : uint8_t { kF16, kBf16, kF32, kF64, kI64, kU64 };
+
+struct BlockSums {
+  double difference_squares = 0;  // Not finite if any element is not, or if it overflowed.
+  double b_squares = 0;           // Likewise.
+  double largest_difference = 0;
+  double largest_b = 0;
+  int64_t not_close = 0;
+};
+
+struct CompareLoops {
+  static const CompareLoops& Get();
+
+  // An integer that f64 cannot hold exactly becomes NaN.
+  void (*widen)(Real type, const std::byte* from, int count, double* to);
+  BlockSums (*sum)(const double* a, const double* b, int count, Tolerance tolerance);
+};
+
+}  // namespace blasd::inspect

@@ -1,0 +1,63 @@
+// Takes the figures of `check` for many tensors, however large or small, at the speed of reading
+// them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "blasd/client.h"
+#include "cli/formats/tensor.h"
+#include "cli/inspect/sections.h"
+
+namespace blasd::inspect {
+
+// Of a quantised tensor, these are of its scales, and a position is that of a block's first
+// element.
+struct Figures {
+  absl::Status status;  // Why the tensor could not be read. The rest then means nothing.
+  double nrm2 = 0;
+  Partial partial{};  // Of the norm.
+  double amax = 0;
+  int64_t nan = 0;
+  int64_t inf = 0;
+  int64_t zero = 0;
+  int64_t subnormal = 0;
+  // Both are among the tensor's elements, in C order.
+  std::optional<int64_t> first_nonfinite;
+  std::optional<int64_t> first_nan;
+};
+
+// Threads read the tensors into tiles, many small ones to a tile, and each tile is one job. Its
+// calls block. An error is the engine's or that of `on_progress`.
+class Measurer {
+ public:
+  // A job will take no more than `max_tile_bytes` of the engine's memory for its data.
+  static absl::StatusOr<Measurer> Open(const Client& client, int64_t max_tile_bytes = 8 << 20);
+
+  // Each tensor is readable or quantised.
+  absl::StatusOr<std::vector<Figures>> Measure(std::span<const formats::Tensor* const> tensors,
+                                               const OnProgress& on_progress) const;
+
+  // Sets the norm of `total`, and its partial, to those of all of `partials` together.
+  absl::Status MergeNorms(std::vector<Partial> partials, Figures& total) const;
+
+ private:
+  class Worker;
+
+  Measurer(Client client, int64_t tile_bytes, bool views_tiles);
+
+  // `stored` has the tensors that `tensors` are read out of, such as those that they are the scales
+  // of.
+  absl::StatusOr<std::vector<Figures>> ReadOnce(std::span<const formats::Tensor* const> tensors,
+                                                std::span<const formats::Tensor* const> stored,
+                                                bool in_order, const OnProgress& on_progress) const;
+
+  Client client_;
+  int64_t tile_bytes_;
+  bool views_tiles_;  // The engine reads a tile where it is, with no upload.
+};
+
+}  // namespace blasd::inspect
