@@ -17,6 +17,7 @@ nanobind_add_module(blasd_python NB_DOMAIN blasd NB_SUPPRESS_WARNINGS NOMINSIZE
   src/direct_routine.cc
   src/dtypes.cc
   src/errors.cc
+  src/files.cc
   src/gil.cc
   src/graph.cc
   src/job.cc

@@ -1,6 +1,6 @@
 # The compiled files of the Python package, which are left in python/blasd of the build folder:
 #
-#   libblasd_shared.so   both clients, the engine and the kernels
+#   libblasd_shared.so   both clients, the engine, the kernels and the file formats
 #   libblasd_hip.so      for AMD: the GPU's back end and kernels, which the first then lacks
 #   blasd                the program, linked to that library
 #   _core.*.so           the module, linked to it too

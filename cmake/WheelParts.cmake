@@ -1,6 +1,6 @@
 # Links what Wheel.cmake describes, from the objects that the static libraries and `blasd` are made of.
 
-blasd_linked_libraries(libraries blasd_client blasd_local)
+blasd_linked_libraries(libraries blasd_client blasd_inspect blasd_local)
 list(FILTER libraries INCLUDE REGEX "^blasd_")
 list(REMOVE_ITEM libraries blasd_gpu_runtime)
 if(BLASD_GPU STREQUAL "hip")
@@ -9,7 +9,7 @@ if(BLASD_GPU STREQUAL "hip")
 endif()
 list(TRANSFORM libraries REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
 add_library(blasd_shared SHARED EXCLUDE_FROM_ALL ${objects})
-target_link_libraries(blasd_shared PRIVATE blasd_client blasd_local)
+target_link_libraries(blasd_shared PRIVATE blasd_client blasd_inspect blasd_local)
 
 # With the shared library first, the linker takes from the static ones only what that lacks.
 get_target_property(libraries blasd LINK_LIBRARIES)

@@ -13,6 +13,14 @@ from blasd._array import Array, Batch
 from blasd._client import Client, Info, connect, health, local
 from blasd._errors import Error
 from blasd._explanation import Explanation, Pass
+from blasd._files import (
+    CheckedTensor,
+    CheckReport,
+    ComparedTensor,
+    DiffReport,
+    check_files,
+    diff_files,
+)
 from blasd._graph import Census, Clipping, Graph, Normalizing
 from blasd._host import PARTIAL
 from blasd._job import Job
@@ -48,9 +56,13 @@ __all__ = [
     "Array",
     "Batch",
     "Census",
+    "CheckReport",
+    "CheckedTensor",
     "Client",
     "Clipped",
     "Clipping",
+    "ComparedTensor",
+    "DiffReport",
     "Error",
     "Explanation",
     "Figures",
@@ -70,8 +82,10 @@ __all__ = [
     "argmin",
     "asum",
     "check",
+    "check_files",
     "clip",
     "connect",
+    "diff_files",
     "dot",
     "health",
     "iamax",

@@ -22,6 +22,13 @@ def is_stored(dtype: np.dtype[Any], /) -> bool:
 def stored_type(dtype: DTypeLike, /) -> np.dtype[Any]:
     """The type that a buffer has, for a type of either byte order. Any other is refused."""
 
+# files.cc
+
+def check_files(paths: list[bytes], tensors: list[str], allow_skipped: bool, /) -> str: ...
+def diff_files(
+    a: bytes, b: bytes, rtol: float, atol: float, tensors: list[str], allow_skipped: bool, /
+) -> str: ...
+
 # client.cc
 
 class Client:

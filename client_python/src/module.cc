@@ -8,6 +8,7 @@ NB_MODULE(_core, module) {
 
   BindErrors(module);
   BindDTypes(module);
+  BindFiles(module);
   BindClient(module);
   BindBuffer(module);
   BindGraph(module);

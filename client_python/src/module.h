@@ -9,6 +9,7 @@ namespace nb = nanobind;
 
 void BindErrors(nb::module_& module);
 void BindDTypes(nb::module_& module);
+void BindFiles(nb::module_& module);
 void BindClient(nb::module_& module);
 void BindBuffer(nb::module_& module);
 void BindGraph(nb::module_& module);
