@@ -46,12 +46,12 @@ class Worker {
 
   void Run(int64_t unit, int64_t end, bool finishing) {
     const TiledPiece* pieces = table_.pieces(params_);
-    while (unit < end) {
-      const int index = FindPiece(pieces, params_.pieces, unit, finishing);
+    for (int index = FindPiece(pieces, params_.pieces, unit, finishing); unit < end; ++index) {
       piece_ = &pieces[index];
       const int64_t stop = index + 1 == params_.pieces
                                ? end
                                : std::min(end, FirstUnit(pieces[index + 1], finishing));
+      if (stop == unit) continue;
       finishing ? FinishUnits(unit, stop) : RunUnits(unit, stop);
       unit = stop;
     }

@@ -64,9 +64,9 @@ struct Reductions {
   using Sum = std::array<Bounds<Bits>, 2> (*)(const SumRequest<Bits>&, WordRow* sums);
   std::array<Sum, 4> sum;
 
-  // Counts the elements of a class in the whole matrix, which may be narrow if it is padded.
-  int (*count)(const Matrix<Bits>& x, Class<Bits> wanted);
-  // And in each item.
+  // Counts the elements of two classes in the whole matrix, which may be narrow if it is padded.
+  std::array<int, 2> (*count)(const Matrix<Bits>& x, Class<Bits> first, Class<Bits> second);
+  // Those of one class, in each item.
   void (*count_each)(const Items<Bits>& x, Class<Bits> wanted, double* counts);
 
   // Gives each item's Extreme for `op`, if its stretch starts at `position`. The first is for

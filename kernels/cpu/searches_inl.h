@@ -195,27 +195,29 @@ void SearchRanks(const Items<typename E::Bits>& x, Op op, int64_t position, void
   }
 }
 
-// Counts the elements of a class, of kParts parts each.
+// Counts the elements of classes. An element has kParts parts.
 template <typename Bits, int kParts>
 class Counter {
  public:
-  static int Count(const Matrix<Bits>& x, Class<Bits> wanted) {
-    Counter counter(wanted, x.ahead);
-    int count = 0;
-    for (int line = 0; line < x.lines; ++line) count += counter.InLine(x.line(line), x.width);
-    return count;
+  static std::array<int, 2> Count(const Matrix<Bits>& x, Class<Bits> first, Class<Bits> second) {
+    Fetcher ahead(x.ahead);
+    std::array<int, 2> counts = {};
+    for (int line = 0; line < x.lines; ++line) {
+      CountInLine(x.line(line), x.width, std::array{first, second}, counts, ahead);
+    }
+    return counts;
   }
 
   static void CountEach(const Items<Bits>& items, Class<Bits> wanted, double* counts) {
     const Matrix<Bits> x = items.parts;
-    Counter counter(wanted, x.ahead);
-    if (items.columns) {
-      for (int i = 0; i < x.width; i += kStride) {
-        counter.InColumns(x, std::min(i, x.width - kStride), counts);
-      }
-    } else {
-      for (int line = 0; line < x.lines; ++line)
-        counts[line] = counter.InLine(x.line(line), x.width);
+    Fetcher ahead(x.ahead);
+    for (int i = 0; items.columns && i < x.width; i += kStride) {
+      CountInColumns(x, std::min(i, x.width - kStride), wanted, counts, ahead);
+    }
+    for (int line = 0; !items.columns && line < x.lines; ++line) {
+      std::array<int, 1> count = {};
+      CountInLine(x.line(line), x.width, std::array{wanted}, count, ahead);
+      counts[line] = count[0];
     }
   }
 
@@ -225,46 +227,50 @@ class Counter {
 
   static constexpr int kStride = kLanes<Bits> * kParts;
 
-  HWY_INLINE Counter(Class<Bits> wanted, Lookahead* ahead) : wanted_(wanted), ahead_(ahead) {}
-
-  HWY_INLINE hn::Mask<D> InRange(hn::Vec<D> magnitudes) const {
-    return hn::AndNot(hn::Gt(magnitudes, hn::Set(D(), static_cast<Signed>(wanted_.high))),
-                      hn::Gt(magnitudes, hn::Set(D(), static_cast<Signed>(wanted_.low - 1))));
-  }
-
-  HWY_INLINE hn::Mask<D> Members(const Bits* x) {
+  static HWY_INLINE hn::Mask<D> Members(const Bits* x, Class<Bits> wanted) {
     const hn::ScalableTag<Bits> d;
-    ahead_.Fetch();
+    const auto in_range = [&](hn::Vec<D> magnitudes) {
+      return hn::AndNot(hn::Gt(magnitudes, hn::Set(D(), static_cast<Signed>(wanted.high))),
+                        hn::Gt(magnitudes, hn::Set(D(), static_cast<Signed>(wanted.low - 1))));
+    };
     if constexpr (kParts == 1) {
-      return InRange(Magnitudes(hn::LoadU(d, x)));
+      return in_range(Magnitudes(hn::LoadU(d, x)));
     } else {
       hn::Vec<decltype(d)> re, im;
       hn::LoadInterleaved2(d, x, re, im);
       const auto a = Magnitudes(re);
       const auto b = Magnitudes(im);
-      return wanted_.either_part ? hn::Or(InRange(a), InRange(b)) : InRange(hn::Max(a, b));
+      return wanted.either_part ? hn::Or(in_range(a), in_range(b)) : in_range(hn::Max(a, b));
     }
   }
 
-  HWY_INLINE int InLine(const Bits* x, int n) {
+  template <size_t kClasses>
+  static HWY_INLINE void CountInLine(const Bits* x, int n, std::array<Class<Bits>, kClasses> wanted,
+                                     std::array<int, kClasses>& counts, Fetcher& ahead) {
     const int rest = n % kStride;
-    size_t count = hn::CountTrue(D(), hn::And(Members(x), hn::FirstN(D(), rest / kParts)));
-    for (int i = rest; i < n; i += kStride) count += hn::CountTrue(D(), Members(x + i));
-    return static_cast<int>(count);
+    for (size_t k = 0; k < kClasses; ++k) {
+      counts[k] +=
+          hn::CountTrue(D(), hn::And(Members(x, wanted[k]), hn::FirstN(D(), rest / kParts)));
+    }
+    for (int i = rest; i < n; i += kStride) {
+      ahead.Fetch();
+      for (size_t k = 0; k < kClasses; ++k)
+        counts[k] += hn::CountTrue(D(), Members(x + i, wanted[k]));
+    }
   }
 
-  HWY_INLINE void InColumns(const Matrix<Bits>& x, int first, double* counts) {
+  static HWY_INLINE void CountInColumns(const Matrix<Bits>& x, int first, Class<Bits> wanted,
+                                        double* counts, Fetcher& ahead) {
+    const hn::ScalableTag<Bits> d;
     auto sums = hn::Zero(D());
     for (int line = 0; line < x.lines; ++line) {
-      sums = hn::Sub(sums, hn::VecFromMask(D(), Members(x.line(line) + first)));
+      ahead.Fetch();
+      sums = hn::Sub(sums, hn::VecFromMask(D(), Members(x.line(line) + first, wanted)));
     }
     Bits lanes[kLanes<Bits>];
-    hn::StoreU(hn::BitCast(hn::ScalableTag<Bits>(), sums), hn::ScalableTag<Bits>(), lanes);
+    hn::StoreU(hn::BitCast(d, sums), d, lanes);
     for (int i = 0; i < kLanes<Bits>; ++i) counts[first / kParts + i] = static_cast<int>(lanes[i]);
   }
-
-  const Class<Bits> wanted_;
-  Fetcher ahead_;
 };
 
 }  // namespace blasd::kernels::cpu::HWY_NAMESPACE

@@ -226,7 +226,8 @@ class SumLoops {
   static constexpr int kChain = Sums::kLinks * kLink;
   static constexpr int kStrip = std::max(kLink, kLanes<Bits>);
 
-  // Does what goes with reading so many parts: it keeps their bounds, and fetches ahead.
+  // Does what goes with reading so many parts: it keeps their bounds, and fetches ahead. It
+  // comes after their links, since loads that are out of order make dot 20% slower (Zen 4).
   template <int kCount>
   HWY_INLINE void Visit(const Bits* x, const Bits* y) {
     for (size_t at = 0; at < kCount * sizeof(Bits); at += kCacheLineBytes) {
@@ -245,8 +246,8 @@ class SumLoops {
     Sums sums;
     int64_t i = 0;
     for (; i + kChain <= n; i += kChain) {
-      Visit<kChain>(x + i, y + i);
       for (int at = 0; at < kChain; at += kLink) sums.Link(x + i + at, y + i + at, factor);
+      Visit<kChain>(x + i, y + i);
       sums.EndChain();
     }
     if (i < n) {
@@ -267,8 +268,8 @@ class SumLoops {
     Sums sums[kStrip / kLink];
     for (int left = x_.lines; left > 0; left -= Sums::kLinks) {
       for (int k = 0; k < Sums::kLinks && k < left; ++k, x += x_.pitch, y += y_.pitch) {
-        Visit<kStrip>(x, y);
         for (int at = 0; at < kStrip; at += kLink) sums[at / kLink].Link(x + at, y + at, factor);
+        Visit<kStrip>(x, y);
       }
       for (Sums& sum : sums) sum.EndChain();
     }

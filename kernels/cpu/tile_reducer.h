@@ -26,18 +26,17 @@ class TileReducer {
 
   // The first item's stretch starts at element `first_index` of the batch, and items have `n`.
   void CountClasses(int64_t first_index, int64_t n, CheckCounts& check) {
-    const auto count = [&](Class<Bits> wanted) {
-      return MayHold(wanted) ? loops_.count(tile_.parts().Joined(), wanted) : 0;
-    };
-    ClassCounts classes = {count(kNans), count(kInfs), count(kZeros), count(kSubnormals)};
-    if (classes.nonfinite()) {
-      Search(Op::kFirstNonfinite, 0, room_);
-      const ItemStates<Extreme<Real>> firsts(room_);
-      int item = 0;
-      while (firsts.Get(item).rank == 0) ++item;
-      first_index += item * n + firsts.Get(item).position;
+    if (MayHold({0, E::kMinNormal - 1})) {
+      const auto [zero, subnormal] = loops_.count(tile_.parts().Joined(), kZeros, kSubnormals);
+      Count({.zero = zero, .subnormal = subnormal}, 0, check);
     }
-    Count(classes, first_index, check);
+    if (!MayHold(kNonfinite)) return;
+    const auto [nan, inf] = loops_.count(tile_.parts().Joined(), kNans, kInfs);
+    Search(Op::kFirstNonfinite, 0, room_);
+    const ItemStates<Extreme<Real>> firsts(room_);
+    int item = 0;
+    while (firsts.Get(item).rank == 0) ++item;
+    Count({.nan = nan, .inf = inf}, first_index + item * n + firsts.Get(item).position, check);
   }
 
   // Adds the tile to each item's state of `op`, or starts the states with it if it is the `first`.

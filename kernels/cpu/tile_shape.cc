@@ -47,8 +47,11 @@ TileShape ChooseShape(const LaunchParams& params, const TiledPiece& piece, int e
   const int64_t per_vector = kCacheLineBytes / element_bytes;
   const bool interleaved = strides.stride != 0 && std::abs(strides.stride) < std::abs(strides.inc);
   const bool columns = interleaved && piece.count >= kMinColumns;
+  // A list of many small tensors should not pay for the divisions below.
+  if (piece.count == 1 && n * element_bytes <= kTileBytes) return {1, static_cast<int>(n)};
+  const int64_t tile_elements = kTileBytes / element_bytes;
   int64_t items = 0;
-  int64_t length = EvenStretch(span, kTileBytes / element_bytes, 4 * per_vector);
+  int64_t length = EvenStretch(span, tile_elements, 4 * per_vector);
   if (columns) {
     const int64_t elements = kColumnTileBytes / element_bytes / (params.paired ? 2 : 1);
     items = std::min({kColumnRunBytes / element_bytes, piece.count, int64_t{kMaxGroup}});
@@ -60,7 +63,7 @@ TileShape ChooseShape(const LaunchParams& params, const TiledPiece& piece, int e
   } else if (n * element_bytes < kMinReducedLineBytes) {
     items = Trim(kShortRowsTileBytes / element_bytes / n, std::max<int64_t>(per_vector, 8));
   } else {
-    items = interleaved ? piece.count : Trim(kTileBytes / element_bytes / n, 8);
+    items = interleaved ? piece.count : Trim(tile_elements / n, 8);
   }
   return {.items = static_cast<int>(std::clamp<int64_t>(items, 1, kMaxGroup)),
           .length = static_cast<int>(params.on_chip ? n : length),
