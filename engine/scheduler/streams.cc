@@ -164,9 +164,8 @@ void Scheduler::Update(absl::FunctionRef<void(Actions&)> change) {
   }
   if (!actions.new_fault.ok()) on_fault_(actions.new_fault);
   for (Actions::Start& start : actions.starts) {
-    // This thread is free to wait only once it has started all that it has to. Runs in order take
-    // about as long as it needs to accept as many more, so it goes on with that.
-    start.group.caller_waits = &start == &actions.starts.back() && !start.group.in_order &&
+    // This thread is free to wait only once it has started all that it has to.
+    start.group.caller_waits = &start == &actions.starts.back() &&
                                actions.scratch_requests.empty() &&
                                std::ranges::count(actions.awaited, start.first) > 0;
     backend_.Start(

@@ -1,4 +1,4 @@
-// A thread that notices when runs finish, and calls their callbacks.
+// The thread that notices when runs finish, and calls their callbacks.
 #pragma once
 
 #include <atomic>

@@ -1,10 +1,7 @@
-#include <algorithm>
 #include <array>
 #include <chrono>
-#include <deque>
 #include <memory>
 #include <optional>
-#include <thread>
 #include <utility>
 
 #include "blasd/error.h"
@@ -25,8 +22,6 @@ constexpr int kStreams = 8;
 constexpr double kSliceCostPerByte = 2;
 // For a longer run, handing over to the completion thread adds only a few percent to its time.
 constexpr std::chrono::milliseconds kCallerPollsFor(1);
-// One thread can end about 150,000 small jobs a second, and it spins while they keep coming.
-constexpr unsigned kCoresPerCompletionThread = 4;
 
 // Each call makes its device the current one, and then leaves the thread as it found it.
 class HipBackend final : public Backend {
@@ -45,17 +40,13 @@ class HipBackend final : public Backend {
     BLASD_RETURN_IF_ERROR(Check(hipMemGetInfo(&free, &total), "measuring its memory"));
     info_ = {"gpu", card.name, static_cast<int64_t>(options.embedded ? total : free), kStreams,
              kSliceCostPerByte * static_cast<double>(total)};
-    const unsigned threads =
-        options.embedded ? 1 : std::thread::hardware_concurrency() / kCoresPerCompletionThread;
-    while (completions_.size() < std::clamp<unsigned>(threads, 1, kStreams)) {
-      completions_.emplace_back(device_, kStreams);
-    }
+    completions_.emplace(device_, kStreams);
     return absl::OkStatus();
   }
 
   ~HipBackend() override {
     const DeviceScope scope(device_);
-    completions_.clear();
+    completions_.reset();
     caller_runs_.reset();
     streams_ = {};
     transfers_.reset();
@@ -109,7 +100,7 @@ class HipBackend final : public Backend {
         if (auto result = streams_[stream]->Poll()) return done(*std::move(result));
       } while (std::chrono::steady_clock::now() < deadline);
     }
-    completions_[stream % completions_.size()].Add(stream, *streams_[stream], std::move(done));
+    completions_->Add(stream, *streams_[stream], std::move(done));
   }
 
   DirectRunner* direct() override { return caller_runs_ ? &*caller_runs_ : nullptr; }
@@ -126,7 +117,7 @@ class HipBackend final : public Backend {
   std::unique_ptr<Transfers> transfers_;
   std::array<std::unique_ptr<RunStream>, kStreams> streams_;
   std::optional<CallerRuns> caller_runs_;
-  std::deque<CompletionThread> completions_;
+  std::optional<CompletionThread> completions_;
 };
 
 }  // namespace
