@@ -95,9 +95,10 @@ class RepeatedJob final : public Exchange {
 
 absl::StatusOr<std::unique_ptr<Exchange>> OpenSmallJob(const RemoteDaemon& daemon, SmallJobs kind,
                                                        int number = 0) {
-  const bool writes = kind == SmallJobs::kWriteNamed;
+  const bool writes = kind == SmallJobs::kWrite || kind == SmallJobs::kWriteNamed;
   BLASD_ASSIGN_OR_RETURN(auto job, RepeatedJob::Open(daemon, kSmallLength, /*negates=*/writes));
-  if (writes) BLASD_RETURN_IF_ERROR(job->Keep(absl::StrCat("small ", number)));
+  if (kind == SmallJobs::kWriteNamed)
+    BLASD_RETURN_IF_ERROR(job->Keep(absl::StrCat("small ", number)));
   return job;
 }
 
@@ -119,6 +120,17 @@ absl::StatusOr<int64_t> Pipeline(Exchange& exchange, int depth, absl::FunctionRe
   }
   for (int i = 1; i < depth; ++i) BLASD_RETURN_IF_ERROR(exchange.Receive());
   return count;
+}
+
+// Calls `measure` while another thread keeps `depth` of the messages of `load` in flight.
+absl::Status Beside(Exchange& load, int depth, absl::FunctionRef<absl::Status()> measure) {
+  std::atomic<bool> measuring = true;
+  auto answered = std::async(
+      std::launch::async, [&] { return Pipeline(load, depth, [&] { return measuring.load(); }); });
+  absl::Status status = measure();
+  measuring = false;
+  status.Update(answered.get().status());
+  return status;
 }
 
 // Answers a second, over all the exchanges at once.
@@ -169,16 +181,25 @@ absl::StatusOr<Figure> PipelinedRate(SmallJobs kind, const Servers& servers) {
     BLASD_ASSIGN_OR_RETURN(jobs.emplace_back(), OpenSmallJob(servers.daemon, kind, i));
     empties.push_back(servers.baseline.OpenExchange());
   }
+  std::unique_ptr<Exchange> writer;
+  if (kind == SmallJobs::kReadBesideWrites) {
+    BLASD_ASSIGN_OR_RETURN(writer, OpenSmallJob(servers.daemon, SmallJobs::kWriteNamed));
+  }
   std::vector<double> rates;
   std::vector<double> empty_rates;
   for (int turn = 0; turn < kTurns; ++turn) {
-    BLASD_ASSIGN_OR_RETURN(rates.emplace_back(), Rate(jobs));
+    const auto measure = [&]() -> absl::Status {
+      BLASD_ASSIGN_OR_RETURN(rates.emplace_back(), Rate(jobs));
+      return absl::OkStatus();
+    };
+    BLASD_RETURN_IF_ERROR(writer != nullptr ? Beside(*writer, 1, measure) : measure());
     BLASD_ASSIGN_OR_RETURN(empty_rates.emplace_back(), Rate(empties));
   }
-  return Figure{.value = Quantile(rates, 0.5),
-                .unit = kThousandsASecond,
-                .floor = Quantile(empty_rates, 0.5),
-                .target = Target::AtLeast(0.6)};
+  return Figure{
+      .value = Quantile(rates, 0.5),
+      .unit = kThousandsASecond,
+      .floor = Quantile(empty_rates, 0.5),
+      .target = kind == SmallJobs::kWrite ? std::nullopt : std::optional(Target::AtLeast(0.6))};
 }
 
 absl::StatusOr<Figure> TailBesideLargeJobs(const Servers& servers) {
@@ -192,15 +213,10 @@ absl::StatusOr<Figure> TailBesideLargeJobs(const Servers& servers) {
                            return large->device_seconds();
                          }));
 
-  std::atomic<bool> measuring = true;
-  // With the next job already queued, the device never rests.
-  auto load = std::async(std::launch::async,
-                         [&] { return Pipeline(*large, 3, [&] { return measuring.load(); }); });
   std::vector<double> times;
-  absl::Status status = TimeRoundTrips(*small, kTurns * kTurnSeconds, times);
-  measuring = false;
-  status.Update(load.get().status());
-  BLASD_RETURN_IF_ERROR(status);
+  // With the next job already queued, the device never rests.
+  BLASD_RETURN_IF_ERROR(
+      Beside(*large, 3, [&] { return TimeRoundTrips(*small, kTurns * kTurnSeconds, times); }));
   return Figure{.value = Quantile(times, 0.99), .floor = alone, .target = Target::AtMost(2)};
 }
 

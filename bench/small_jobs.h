@@ -17,9 +17,12 @@ struct Servers {
   const Baseline& baseline;
 };
 
-// With kWriteNamed each job also negates its vector, which is a named buffer, and so is being
-// saved.
-enum class SmallJobs : uint8_t { kRead, kWriteNamed };
+enum class SmallJobs : uint8_t {
+  kRead,
+  kReadBesideWrites,  // Meanwhile another client writes a named buffer without pause.
+  kWrite,             // Each job also negates its vector.
+  kWriteNamed,        // That is a named buffer, and so is being saved.
+};
 absl::StatusOr<Figure> RoundTrip(SmallJobs kind, const Servers& servers);
 absl::StatusOr<Figure> PipelinedRate(SmallJobs kind, const Servers& servers);
 absl::StatusOr<Figure> TailBesideLargeJobs(const Servers& servers);
