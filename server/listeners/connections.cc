@@ -71,8 +71,9 @@ absl::StatusOr<std::unique_ptr<Connections>> Connections::Open() {
 absl::Status Connections::Admit(int socket, Peer peer, const std::string& address, bool has_tls) {
   std::string sender = absl::StrCat(peer.origin, " at ", address);
   const absl::MutexLock lock(&mutex_);
-  MakeRoomForStranger(sender);
+  // First, so that no other connection is closed for one that is then refused.
   BLASD_ASSIGN_OR_RETURN(Descriptor copy, Duplicate(socket));
+  MakeRoomForStranger(sender);
   const uint64_t number = ++last_number_;
   epoll_event hang_up = {.events = EPOLLHUP, .data = {.u64 = number}};
   if (epoll_ctl(ended_.get(), EPOLL_CTL_ADD, copy.get(), &hang_up) != 0) {
