@@ -31,6 +31,8 @@ constexpr int64_t kUsualHeaderBytes = 1 << 10;
 // These bound what a reader allocates before it has checked anything.
 constexpr int64_t kMaxHeaderBytes = 1 << 20;
 constexpr int64_t kMaxBlockBytes = 64 << 20;
+// Past any disk, and so far from the end of int64 that no size worked out from it overflows.
+constexpr int64_t kMaxDataBytes = int64_t{1} << 56;
 
 // The start of every file.
 struct FixedHeader {
@@ -169,13 +171,13 @@ absl::StatusOr<BufferReader> BufferReader::Open(Folder& folder, const FileName& 
 }
 
 absl::Status BufferReader::ReadHeader() {
-  BLASD_ASSIGN_OR_RETURN(const int64_t size, file_->Size());
-  BLASD_ASSIGN_OR_RETURN(std::string bytes, ReadBytes(0, std::min(size, kUsualHeaderBytes)));
+  BLASD_ASSIGN_OR_RETURN(size_, file_->Size());
+  BLASD_ASSIGN_OR_RETURN(std::string bytes, ReadBytes(0, std::min(size_, kUsualHeaderBytes)));
   std::string_view rest = bytes;
   FixedHeader fixed{};
   if (!bytes.starts_with(kMagic) || !TakeValue(rest, fixed)) return Damaged("it has no header");
   header_bytes_ = fixed.header_bytes;
-  if (header_bytes_ < kHeaderAlignment || header_bytes_ > std::min(size, kMaxHeaderBytes)) {
+  if (header_bytes_ < kHeaderAlignment || header_bytes_ > std::min(size_, kMaxHeaderBytes)) {
     return Damaged("its header is cut short");
   }
   if (header_bytes_ > std::ssize(bytes)) {
@@ -202,20 +204,22 @@ absl::Status BufferReader::ReadHeader() {
     whole = TakeValue(rest, header_.shape.emplace_back());
   }
   if (!whole || !TakeText(rest, header_.tenant) || !TakeText(rest, header_.name) ||
-      header_.length < 0 || request_id_bytes_ < 0 || block_bytes_ == 0 ||
-      block_bytes_ > kMaxBlockBytes) {
+      header_.length < 0 || header_.length > kMaxDataBytes / type->bytes || request_id_bytes_ < 0 ||
+      block_bytes_ == 0 || block_bytes_ > kMaxBlockBytes) {
     return Damaged("its header makes no sense");
   }
   if (KeyOf(header_.tenant, header_.name) != name_.key) return Damaged("it is another buffer's");
-  if (header_.length > size / type->bytes || request_id_bytes_ > size ||
-      header_bytes_ + header_.data_bytes() + (blocks() + 1) * kChecksumBytes + request_id_bytes_ !=
-          size) {
-    return Damaged(absl::StrCat("its size, ", size, " bytes, is not what its header says"));
-  }
   return absl::OkStatus();
 }
 
+absl::Status BufferReader::CheckSize() const {
+  const int64_t before_ids = header_bytes_ + header_.data_bytes() + (blocks() + 1) * kChecksumBytes;
+  if (size_ - before_ids == request_id_bytes_) return absl::OkStatus();
+  return Damaged(absl::StrCat("its size, ", size_, " bytes, is not what its header says"));
+}
+
 absl::StatusOr<std::vector<std::string>> BufferReader::ReadRequestIds() {
+  BLASD_RETURN_IF_ERROR(CheckSize());
   BLASD_ASSIGN_OR_RETURN(const std::string trailer,
                          ReadBytes(header_bytes_ + header_.data_bytes(),
                                    (blocks() + 1) * kChecksumBytes + request_id_bytes_));
@@ -245,8 +249,9 @@ absl::StatusOr<std::string> BufferReader::ReadBytes(int64_t offset, int64_t coun
 }
 
 absl::Status BufferReader::Damaged(const std::string& cause) const {
-  return Fail(Error::kDataLoss, "the file ", name_.Text(), " is damaged: ", cause,
-              ". Restore it from a backup, or else remove or replace the buffer");
+  return Fail(
+      Error::kDataLoss, "the file ", name_.Text(), " is damaged: ", cause,
+      ". Restore it from a backup and recover the buffer, or else remove or replace the buffer");
 }
 
 }  // namespace blasd::server

@@ -73,11 +73,13 @@ class BufferWriter {
 // For one thread. A damaged file is DATA_LOSS, whatever it holds.
 class BufferReader {
  public:
-  // Reads and checks only the header and the file's size.
+  // Reads and checks only the header.
   static absl::StatusOr<BufferReader> Open(Folder& folder, const FileName& name);
 
   const FileHeader& header() const { return header_; }
-  // It comes before the first NextBlock.
+  // Whether the file is as long as its header says.
+  absl::Status CheckSize() const;
+  // It checks the size too, and comes before the first NextBlock.
   absl::StatusOr<std::vector<std::string>> ReadRequestIds();
   // Checked bytes, which stay valid until the next call. Call it until it has given all the data.
   absl::StatusOr<std::span<const std::byte>> NextBlock();
@@ -94,6 +96,7 @@ class BufferReader {
   std::unique_ptr<File> file_;
   FileHeader header_;
   uint64_t seed_ = 0;
+  int64_t size_ = 0;
   int64_t header_bytes_ = 0;
   int64_t block_bytes_ = 0;
   int64_t request_id_bytes_ = 0;

@@ -110,6 +110,13 @@ class DiskFolder final : public Folder {
     return names;
   }
 
+  absl::StatusOr<bool> Has(const std::string& name) override {
+    const DiskCall call;
+    if (faccessat(folder_.get(), name.c_str(), F_OK, 0) == 0) return true;
+    if (errno == ENOENT) return false;
+    return DiskError("look for", name);
+  }
+
   absl::StatusOr<std::unique_ptr<File>> Open(const std::string& name) override {
     const DiskCall call;
     Descriptor file = OpenHere(name, O_RDONLY | O_NONBLOCK);  // A pipe must not block it.

@@ -31,6 +31,7 @@ class Folder {
   virtual ~Folder() = default;
 
   virtual absl::StatusOr<std::vector<std::string>> List() = 0;
+  virtual absl::StatusOr<bool> Has(const std::string& name) = 0;
   virtual absl::StatusOr<std::unique_ptr<File>> Open(const std::string& name) = 0;
   // An empty file. It fails at once if the disk has no room for `bytes`.
   virtual absl::StatusOr<std::unique_ptr<File>> Create(const std::string& name, int64_t bytes) = 0;

@@ -52,11 +52,13 @@ absl::StatusOr<std::vector<Store::Found>> Store::Scan() {
   BLASD_RETURN_IF_ERROR(folder.Sync());
 
   std::vector<absl::StatusOr<FileHeader>> headers(files.size());
+  std::vector<absl::Status> sizes(files.size());
   std::atomic<size_t> next = 0;
   const auto read_headers = [&] {
     for (size_t i = next++; i < files.size(); i = next++) {
       const absl::StatusOr<BufferReader> reader = BufferReader::Open(folder, files[i]);
       headers[i] = reader.ok() ? absl::StatusOr<FileHeader>(reader->header()) : reader.status();
+      if (reader.ok()) sizes[i] = reader->CheckSize();
     }
   };
   const int threads = threads_ == Threads::kOwn ? kDiskThreads : 0;
@@ -70,7 +72,7 @@ absl::StatusOr<std::vector<Store::Found>> Store::Scan() {
   const absl::MutexLock lock(&mutex_);
   for (size_t i = 0; i < files.size(); ++i) {
     const std::shared_ptr<StoredBuffer>& stored = EntryFor(files[i].key).stored;
-    stored->NoteFile(files[i].state, headers[i]);
+    stored->NoteFile(files[i].state, headers[i], sizes[i]);
     if (headers[i].ok()) found.push_back({*std::move(headers[i]), stored});
   }
   for (int i = 0; i < threads; ++i) {

@@ -1,8 +1,12 @@
 #include "server/store/stored_buffer.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/time/clock.h"
 #include "blasd/error.h"
 #include "blasd/text.h"
@@ -19,11 +23,28 @@ absl::Status About(const FileHeader& header, const absl::Status& status) {
   return WithContext(absl::StrCat("buffer \"", Printable(header.name), "\""), status);
 }
 
+// As a word of a shell's command line. The program takes a first "@" off a name.
+std::string AsArgument(const std::string& name) {
+  const std::string word =
+      Printable(name.starts_with('@') || name.starts_with('-') ? "@" + name : name);
+  const auto is_plain = [](char c) {
+    return absl::ascii_isalnum(c) || absl::StrContains("@_-./", c);
+  };
+  if (std::ranges::all_of(word, is_plain)) return word;
+  return absl::StrCat("'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
+}
+
+absl::Status TwoFiles(const std::string& key) {
+  return Fail(Error::kDataLoss, "it has two files, ", key, ".current and ", key,
+              ".stale, as when a backup is copied over a folder. Delete the one that you do not "
+              "want, and recover the buffer");
+}
+
 absl::Status LostWrites(const FileHeader& header) {
   return Fail(Error::kDataLoss,
               "the daemon ended before it had saved the last writes. The last save",
               absl::FormatTime(" was at %Y-%m-%dT%H:%M:%E3SZ", header.saved, absl::UTCTimeZone()),
-              ". To accept that state, run `blasd recover ", Printable(header.name),
+              ". To accept that state, its tenant runs `blasd recover ", AsArgument(header.name),
               "`; or else remove or replace the buffer");
 }
 
@@ -47,15 +68,15 @@ absl::Status ReportStoreError(StoreContext& context, const char* event, const Fi
   return About(header, status);
 }
 
-void StoredBuffer::NoteFile(FileState state, const absl::StatusOr<FileHeader>& header) {
+void StoredBuffer::NoteFile(FileState state, const absl::StatusOr<FileHeader>& header,
+                            const absl::Status& size) {
   Change([&](Facts& facts) {
     facts.has_twin = facts.file.has_value();
     facts.file = state;
     if (header.ok()) facts.header = *header;
     if (ErrorOf(header.status()) == Error::kDataLoss) facts.damage = header.status();
-    if (!facts.has_twin) return;
-    facts.damage = Fail(Error::kDataLoss, "it has two files, ", key_, ".current and ", key_,
-                        ".stale. Delete one, and restart the daemon");
+    if (!size.ok()) facts.damage = size;
+    if (facts.has_twin) facts.damage = TwoFiles(key_);
   });
   const Facts facts = Read();
   absl::Status status = facts.damage;
@@ -68,6 +89,10 @@ absl::Status StoredBuffer::Load(const LoadOptions& options,
                                 absl::FunctionRef<absl::Status(const Resident&)> publish,
                                 engine::Abandoned abandoned) {
   Change([&](Facts& facts) { facts.header.name = options.name; });
+  if (options.recover) {
+    const absl::Status found = WhileRenaming([this] { return FindFiles(); });
+    if (!found.ok()) return ReportStoreError(context_, kCannotLoad, Read().header, found);
+  }
   // The time of the last save is known once the header has been read.
   if (const Facts facts = Read();
       facts.has_twin || (facts.is_lost() && !options.recover &&
@@ -91,6 +116,20 @@ absl::Status StoredBuffer::Load(const LoadOptions& options,
     return published;
   });
   return ReportStoreError(context_, kCannotLoad, loaded->header, status);
+}
+
+absl::Status StoredBuffer::FindFiles() {
+  BLASD_ASSIGN_OR_RETURN(const bool current,
+                         context_.folder.Has(FileName{key_, FileState::kCurrent}.Text()));
+  BLASD_ASSIGN_OR_RETURN(const bool stale,
+                         context_.folder.Has(FileName{key_, FileState::kStale}.Text()));
+  if (!current && !stale) return absl::OkStatus();  // Opening it will say so.
+  Change([&](Facts& facts) {
+    facts.file = stale ? FileState::kStale : FileState::kCurrent;
+    facts.has_twin = current && stale;
+    if (facts.has_twin) facts.damage = TwoFiles(key_);
+  });
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Resident> StoredBuffer::ReadFile(const LoadOptions& options,
@@ -164,7 +203,10 @@ absl::StatusOr<absl::Duration> StoredBuffer::Save(GivesUp gives_up) {
   absl::Duration cost;
   const auto save = [&] {
     if (HoldWriters(before.buffer, before.saved_version)) {
-      BLASD_RETURN_IF_ERROR(WhileRenaming([this] { return MakeCurrent(); }));
+      BLASD_RETURN_IF_ERROR(WhileRenaming([this] {
+        BLASD_RETURN_IF_ERROR(MakeCurrent());
+        return ForgetFileIfDeleted();
+      }));
       if (Read().file) return absl::OkStatus();
     }
     BLASD_ASSIGN_OR_RETURN(const auto draft,
@@ -227,11 +269,16 @@ absl::Status StoredBuffer::Rename(FileState to) {
   Change([&](Facts& facts) {
     facts.unsynced = true;
     facts.file = to;
-    if (found) return;
-    // Somebody has deleted it, so the next save writes it again.
-    facts.file.reset();
-    facts.saved_version.reset();
+    if (!found) facts.ForgetFile();
   });
+  return absl::OkStatus();
+}
+
+absl::Status StoredBuffer::ForgetFileIfDeleted() {
+  const std::optional<FileState> file = Read().file;
+  if (!file) return absl::OkStatus();
+  BLASD_ASSIGN_OR_RETURN(const bool found, context_.folder.Has(FileName{key_, *file}.Text()));
+  if (!found) Change([](Facts& facts) { facts.ForgetFile(); });
   return absl::OkStatus();
 }
 

@@ -42,8 +42,9 @@ class StoredBuffer : public std::enable_shared_from_this<StoredBuffer> {
  public:
   StoredBuffer(StoreContext& context, std::string key) : context_(context), key_(std::move(key)) {}
 
-  // At the start, for each file with this key.
-  void NoteFile(FileState state, const absl::StatusOr<FileHeader>& header);
+  // At the start, for each file with this key. `size` is from BufferReader::CheckSize.
+  void NoteFile(FileState state, const absl::StatusOr<FileHeader>& header,
+                const absl::Status& size);
 
   struct LoadOptions {
     const std::string& name;  // For errors, since the file may not say.
@@ -87,6 +88,12 @@ class StoredBuffer : public std::enable_shared_from_this<StoredBuffer> {
       return !damage.ok() || (buffer == nullptr && file == FileState::kStale);
     }
 
+    // Somebody has deleted it, so the next save writes it again.
+    void ForgetFile() {
+      file.reset();
+      saved_version.reset();
+    }
+
     std::optional<FileState> file;
     bool has_twin = false;  // There is a stale file and a current one.
     bool unsynced = false;  // A power cut may undo the last change to `file`.
@@ -105,11 +112,14 @@ class StoredBuffer : public std::enable_shared_from_this<StoredBuffer> {
   // Only one thread at a time changes the file's name, or holds or allows writers because of it.
   absl::Status WhileRenaming(absl::FunctionRef<absl::Status()> action) ABSL_LOCKS_EXCLUDED(mutex_);
   void EndRenaming() ABSL_LOCKS_EXCLUDED(mutex_);
-  // These four need that right.
+  // These need that right.
   absl::Status Rename(FileState to);
   absl::Status SyncName();
   absl::Status Commit(Draft& draft, bool& committed);
   absl::Status MakeCurrent();
+  // These look at the folder again, since the operator may have restored or deleted a file.
+  absl::Status FindFiles();
+  absl::Status ForgetFileIfDeleted();
 
   absl::StatusOr<Resident> ReadFile(const LoadOptions& options, engine::Abandoned abandoned);
   // False if the buffer has had a writer since `version`.

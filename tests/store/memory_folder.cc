@@ -80,6 +80,12 @@ absl::StatusOr<std::vector<std::string>> MemoryFolder::List() {
   return Names();
 }
 
+absl::StatusOr<bool> MemoryFolder::Has(const std::string& name) {
+  BLASD_RETURN_IF_ERROR(Begin(FileCall::kList));
+  const absl::MutexLock lock(&mutex_);
+  return names_.contains(name);
+}
+
 absl::StatusOr<std::unique_ptr<File>> MemoryFolder::Open(const std::string& name) {
   BLASD_RETURN_IF_ERROR(Begin(FileCall::kOpen));
   const absl::MutexLock lock(&mutex_);

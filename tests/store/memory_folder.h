@@ -41,6 +41,7 @@ class MemoryFolder final : public Folder {
   std::vector<std::string> Names() const;
 
   absl::StatusOr<std::vector<std::string>> List() override;
+  absl::StatusOr<bool> Has(const std::string& name) override;
   absl::StatusOr<std::unique_ptr<File>> Open(const std::string& name) override;
   absl::StatusOr<std::unique_ptr<File>> Create(const std::string& name, int64_t bytes) override;
   absl::StatusOr<bool> Rename(const std::string& from, const std::string& to) override;

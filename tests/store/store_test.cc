@@ -135,6 +135,45 @@ TEST_F(StoreTest, TwoFilesForOneNameAreNotGuessedBetween) {
   EXPECT_THAT(Must(Restart().Get("x")), ElementsAre(2));
 }
 
+TEST_F(StoreTest, RecoverSeesABackupThatWasCopiedInBesideAStaleFile) {
+  ASSERT_OK(Restart().Put("x", {1}));
+  const std::string backup = FileOf("x");
+  ASSERT_OK(rig_->Double({"x"}));
+  ASSERT_OK(rig_->names.Save("x"));
+  ASSERT_OK(rig_->Double({"x"}));
+  Rig& rig = Restart();
+  ASSERT_OK(folder_.Create(FileName{KeyOf("local", "x")}.Text(), 0).status());
+  FileOf("x") = backup;
+  EXPECT_TRUE(Is(rig.Recover("x").status(), Error::kDataLoss, "two files"));
+  ASSERT_OK(folder_.Remove(FileName{KeyOf("local", "x"), FileState::kStale}.Text()));
+  EXPECT_THAT(Must(rig.Recover("x")), ElementsAre(1));
+  EXPECT_EQ(rig.store.counts().lost, 0);
+}
+
+TEST_F(StoreTest, AFileOfTheWrongSizeIsListedWithItsError) {
+  ASSERT_OK(Restart().Put("x", {1}));
+  FileOf("x").pop_back();
+  const std::vector<NamedBuffer> listed = Restart().names.ListAfter("", 9);
+  ASSERT_EQ(listed.size(), 1);
+  EXPECT_THAT(listed[0].error, HasSubstr("is damaged: its size"));
+}
+
+TEST_F(StoreTest, TheCommandThatRecoversABufferCanBeTypedAsItIsShown) {
+  for (const auto& [name, word] : std::vector<std::pair<std::string, std::string>>{
+           {"a b", "'a b'"}, {"it's", R"('it'\''s')"}, {"-a", "@-a"}, {"@a", "@@a"}}) {
+    ASSERT_OK(Restart().Put(name, {1}));
+    ASSERT_OK(rig_->Double({name}));
+    EXPECT_TRUE(Is(Restart().Get(name).status(), Error::kDataLoss, "`blasd recover " + word + "`"));
+  }
+}
+
+TEST_F(StoreTest, ASaveWritesAgainAnUnchangedFileThatSomebodyDeleted) {
+  ASSERT_OK(Restart().Put("x", {1}));
+  ASSERT_OK(folder_.Remove(folder_.Names().front()));
+  ASSERT_OK(rig_->names.Save("x"));
+  EXPECT_THAT(Must(Restart().Get("x")), ElementsAre(1));
+}
+
 TEST_F(StoreTest, AFileThatSomebodyDeletedIsWrittenAgain) {
   ASSERT_OK(Restart().Put("x", {1}));
   ASSERT_OK(folder_.Remove(folder_.Names().front()));
