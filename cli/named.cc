@@ -1,10 +1,12 @@
 #include "cli/named.h"
 
+#include <algorithm>
 #include <iostream>
 #include <span>
 #include <utility>
 
 #include "blasd/tenants.h"
+#include "blasd/text.h"
 #include "cli/attempts.h"
 #include "cli/console.h"
 #include "cli/formats/conversions.h"
@@ -19,6 +21,27 @@ namespace {
 
 std::string PlaceOf(const NamedOptions& options) {
   return options.name.starts_with('@') ? options.name : "@" + options.name;
+}
+
+// The name without its optional "@". Other clients can give a name that really begins with one, so
+// "@x" is refused while there is a buffer named "@x", rather than taken for the buffer "x".
+absl::StatusOr<std::string> NameOf(const NamedOptions& options) {
+  const std::string name = PlaceOf(options).substr(1);
+  if (name == options.name || name.starts_with('@')) return name;
+  std::vector<NamedBuffer> buffers;
+  if (options.tenant) {
+    BLASD_ASSIGN_OR_RETURN(std::vector<TenantUsage> tenants,
+                           ListTenants(options.session.server, {.certs = options.session.certs}));
+    const auto tenant = std::ranges::find(tenants, *options.tenant, &TenantUsage::name);
+    if (tenant != tenants.end()) buffers = std::move(tenant->buffers);
+  } else {
+    BLASD_ASSIGN_OR_RETURN(const Client client, ConnectToDaemon(options.session));
+    BLASD_ASSIGN_OR_RETURN(buffers, client.List());
+  }
+  if (std::ranges::count(buffers, options.name, &NamedBuffer::name) == 0) return name;
+  return Fail(Error::kInvalidValue, "a buffer is named \"", Printable(options.name), "\"; write @",
+              Printable(options.name), " for that one, or leave out the @ for \"", Printable(name),
+              "\"");
 }
 
 absl::StatusOr<const formats::Tensor*> OneTensor(const formats::TensorFile& file,
@@ -118,11 +141,13 @@ absl::Status TryGet(Workspace& workspace, const NamedOptions& options) {
 }  // namespace
 
 absl::Status Put(const NamedOptions& options) {
+  BLASD_RETURN_IF_ERROR(NameOf(options).status());
   return RunAttempts(options.session,
                      [&](Workspace& workspace) { return TryPut(workspace, options); });
 }
 
 absl::Status Get(const NamedOptions& options) {
+  BLASD_RETURN_IF_ERROR(NameOf(options).status());
   return RunAttempts(options.session,
                      [&](Workspace& workspace) { return TryGet(workspace, options); });
 }
@@ -140,7 +165,7 @@ absl::Status List(const NamedOptions& options) {
 }
 
 absl::Status Remove(const NamedOptions& options) {
-  const std::string name = PlaceOf(options).substr(1);
+  BLASD_ASSIGN_OR_RETURN(const std::string name, NameOf(options));
   const SessionOptions& session = options.session;
   if (options.tenant) {
     return RemoveTenantBuffer(*options.tenant, name, session.server, {.certs = session.certs});
@@ -151,12 +176,14 @@ absl::Status Remove(const NamedOptions& options) {
 
 absl::Status Save(const NamedOptions& options) {
   BLASD_ASSIGN_OR_RETURN(const Client client, ConnectToDaemon(options.session));
-  return client.Save(PlaceOf(options).substr(1));
+  BLASD_ASSIGN_OR_RETURN(const std::string name, NameOf(options));
+  return client.Save(name);
 }
 
 absl::Status Recover(const NamedOptions& options) {
   BLASD_ASSIGN_OR_RETURN(const Client client, ConnectToDaemon(options.session));
-  return client.Recover(PlaceOf(options).substr(1)).status();
+  BLASD_ASSIGN_OR_RETURN(const std::string name, NameOf(options));
+  return client.Recover(name).status();
 }
 
 absl::Status Tenants(const NamedOptions& options) {

@@ -1,6 +1,7 @@
 """Named buffers across stops, kills, device faults and a bad disk, as their users see them."""
 
 import resource
+import shutil
 import stat
 from pathlib import Path
 
@@ -50,6 +51,26 @@ def test_a_stop_saves_and_the_files_are_private(site):
     folder = Path(site.events()["serving"]["data"])
     assert folder.parent == blasd.runtime / "state/blasd"
     assert all(stat.S_IMODE(p.stat().st_mode) & 0o77 == 0 for p in [folder, *folder.rglob("*")])
+
+
+def test_a_name_that_begins_with_an_at_sign_is_never_taken_for_another(site):
+    blasd = site.blasd
+    with site.serve():
+        for name in ("t", "@@t"):
+            blasd.ok("put", name, "x.npy")
+        for words in (["rm"], ["rm", "--tenant", "local"], ["save"], ["recover"]):
+            blasd.refuses(*words, "@t", saying=["write @@t"])
+        blasd.refuses("get", "@t", "-o", "got.npy", saying=["write @@t"])
+        blasd.ok("rm", "@@t")
+        assert content(blasd, "@t") == [3, 4]
+
+
+def test_a_save_fails_once_the_folder_has_been_deleted(site):
+    with site.serve("--data", "data") as daemon:
+        site.blasd.ok("put", "t", "x.npy")
+        shutil.rmtree("data")
+        site.blasd.refuses("save", "t", saying=["STORAGE_ERROR"])
+        assert daemon.stop() == 2
 
 
 @pytest.mark.parametrize("how", ["on request", "in the background"])
