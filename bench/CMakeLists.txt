@@ -12,7 +12,8 @@ add_executable(blasd_empty_service empty_service.cc)
 target_link_libraries(blasd_empty_service PRIVATE blasd_contract blasd_proto)
 
 set(scripts "")
-foreach(name client_times.py helper_jobs.py helper_times.py torch_peer.py training_times.py)
+foreach(name client_times.py file_times.py helper_jobs.py helper_times.py torch_peer.py
+             training_times.py)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${name})
   file(READ ${name} script)
   string(APPEND scripts "{\"${name}\", R\"python(${script})python\"},\n")
@@ -26,6 +27,7 @@ add_executable(blasd_bench
   bare_cpu.cc
   baseline.cc
   cpu_rows.cc
+  file_rows.cc
   grid_cell.cc
   grid_data.cc
   grid_rows.cc
@@ -60,7 +62,7 @@ add_dependencies(blasd_bench blasd blasd_empty_service)
 set(rows K sweep S C M)
 if(BLASD_PYTHON_MODULE)
   get_directory_property(python DIRECTORY ../client_python DEFINITION Python_EXECUTABLE)
-  list(APPEND rows P --python=${python})
+  list(APPEND rows P F --python=${python})
 endif()
 add_test(NAME bench_test
   COMMAND blasd_bench --backend=cpu --shrink=64 --runs=1 --peers=openblas ${rows}

@@ -32,6 +32,7 @@ constexpr const char* kDescription = R"(Measures blasd against its targets.
   P1 to P7    from Python, against NumPy, PyTorch, the kernels or the C++ client
   P8          from Python, with no targets: imports, first calls, other shapes and types
   T1 to T4    a training step's calls of blasd.torch, against PyTorch's
+  F1, F2      check and diff on files, against a script on each format's library
   M1 to M4    scratch, host memory, planning time and idle time
 
 It exits with 1 if a row misses its target, and 2 after a wrong result or another error.
@@ -52,7 +53,7 @@ absl::Status Usage(const std::string& message) { return absl::InvalidArgumentErr
 std::vector<std::string> KnownRows() {
   std::vector<std::string> known = {"sweep"};
   for (const auto& [group, count] :
-       {std::pair{"K", 12}, {"G", 4}, {"S", 6}, {"C", 4}, {"P", 8}, {"T", 4}, {"M", 4}}) {
+       {std::pair{"K", 12}, {"G", 4}, {"S", 6}, {"C", 4}, {"P", 8}, {"T", 4}, {"F", 2}, {"M", 4}}) {
     known.emplace_back(group);
     for (int i = 1; i <= count; ++i) known.push_back(absl::StrCat(group, i));
   }
@@ -90,7 +91,8 @@ void AddOptions(CLI::App& app, Options& options) {
       ->delimiter(',')
       ->allow_extra_args(false)
       ->check(CLI::IsMember({"vendor", "torch", "compile", "openblas", "none"}));
-  app.add_option("--python", options.python, "The interpreter for the P and T rows, and PyTorch");
+  app.add_option("--python", options.python,
+                 "The interpreter for the P, T and F rows, and PyTorch");
   app.add_option("--json", options.json, "A file for the results");
   app.add_option("--runs", options.settings.runs, "How many runs a median is taken of")
       ->check(CLI::Range(1, 10'000));
@@ -138,6 +140,7 @@ absl::StatusOr<int> Run(Options options) {
   RunHelperRows(settings, report);
   RunPythonClientRows(settings, report);
   RunTrainingRows(settings, report);
+  RunFileRows(settings, report);
   RunMemoryRows(settings, report);
   report.Note("took", absl::StrFormat("%.0f s", timer.seconds()));
   return report.Finish();

@@ -31,6 +31,9 @@ void RunPythonClientRows(const Settings& settings, Report& report);
 // T1 to T4: wall time of blasd.torch's calls, beside PyTorch's.
 void RunTrainingRows(const Settings& settings, Report& report);
 
+// F1 and F2: `blasd check` and `blasd diff` as whole processes, beside each format's own library.
+void RunFileRows(const Settings& settings, Report& report);
+
 // M1 to M4: scratch, host memory, planning time and an idle daemon's cost.
 void RunMemoryRows(const Settings& settings, Report& report);
 
