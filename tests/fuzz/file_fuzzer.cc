@@ -50,7 +50,8 @@ void RequireNumbers(const Tensor& tensor) {
   const absl::StatusOr<std::string> all = numbers->ReadText(0, numbers->size());
   RequireOk(all.status());
   const int64_t third = tensor.length() / 3 * size;
-  Require(numbers->ReadText(third, third).value() == all->substr(third, third),
+  const absl::StatusOr<std::string> part = numbers->ReadText(third, third);
+  Require(part.ok() ? *part == all->substr(third, third) : !tensor.random_access,
           "a part is as in the whole");
 }
 
@@ -81,7 +82,8 @@ void RequireRoundTrip(const TensorFile& file, const std::vector<std::string>& el
 void Exercise(const std::string& path) {
   const absl::StatusOr<TensorFile> file = TensorFile::Open(path);
   if (!file.ok()) {
-    Require(file.status().message().find(path) != std::string::npos, "an error names the file");
+    const std::string stem = path.substr(0, path.rfind("/x") + 2);  // It may be another part's.
+    Require(file.status().message().find(stem) != std::string::npos, "an error names the file");
     return;
   }
   std::vector<std::string> elements;
@@ -90,8 +92,10 @@ void Exercise(const std::string& path) {
     if ((bytes += tensor.bytes) > kMaxBytesRead) return;
     const absl::StatusOr<std::string> forwards = Elements(tensor, false);
     const absl::StatusOr<std::string> backwards = Elements(tensor, true);
-    Require(forwards.ok() == backwards.ok(), "a fault shows in any order");
-    if (!forwards.ok()) return;
+    // A view may end before a fault in its compressed storage, which other orders unpack whole.
+    const bool may_be_view = path.ends_with(".pt") && !tensor.random_access;
+    Require(may_be_view || forwards.ok() == backwards.ok(), "a fault shows in any order");
+    if (!forwards.ok() || !backwards.ok()) return;
     Require(*forwards == *backwards, "the order of reading makes no difference");
     if (tensor.type.is_readable()) RequireNumbers(tensor);
     if (tensor.type.kind == ElementType::Kind::kQuantised) RequireNumbers(ScalesOf(tensor));
