@@ -29,7 +29,8 @@ VECS = """import numpy as np
 def load(path):
     length = np.fromfile(path, "i4", 1)[0]
     x = np.fromfile(path, "{0}")
-    return {{"x": x.reshape(-1, length + 4 // x.itemsize)[:, 4 // x.itemsize:]}}"""
+    rows = x.reshape(-1, length + 4 // x.itemsize)[:, 4 // x.itemsize:]
+    return dict(enumerate(np.array_split(rows, 64)))  # All at once, they would take 16 GiB."""
 GGUF = """import gguf, numpy as np
 def load(path):
     return {{t.name: {0} for t in gguf.GGUFReader(path).tensors}}"""
