@@ -3,11 +3,10 @@
 #include <cmath>
 
 #include "blasd/limits.h"
+#include "kernels/cpu/targets.h"
 #include "kernels/element.h"
 
 // Highway compiles the rest of this file once for each target, and the compiler vectorises it.
-#define HWY_DISABLED_TARGETS \
-  (HWY_SSSE3 | HWY_SSE4 | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cli/inspect/compare_loops.cc"
 #include <hwy/foreach_target.h>
