@@ -6,6 +6,7 @@ block()
   set(requirements
     libabsl-dev absl/status/statusor.h
     libcli11-dev CLI/CLI.hpp
+    libdeflate-dev libdeflate.h
     libgrpc++-dev grpcpp/grpcpp.h
     libhwy-dev hwy/highway.h
     libprotobuf-dev google/protobuf/message.h

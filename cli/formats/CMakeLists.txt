@@ -3,6 +3,7 @@ find_package(ZLIB REQUIRED)
 # libzip's CMake package insists on its command-line tools, which Debian ships apart.
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
+pkg_check_modules(libdeflate REQUIRED IMPORTED_TARGET libdeflate)
 
 # Reads and writes tensor files. It knows nothing of engines.
 add_library(blasd_formats
@@ -41,4 +42,4 @@ add_library(blasd_formats
 target_compile_options(blasd_formats PRIVATE -fopenmp-simd)
 target_link_libraries(blasd_formats
   PUBLIC blasd_contract nlohmann_json::nlohmann_json absl::flat_hash_map
-  PRIVATE absl::flat_hash_set absl::str_format PkgConfig::libzip ZLIB::ZLIB)
+  PRIVATE absl::flat_hash_set absl::str_format PkgConfig::libdeflate PkgConfig::libzip ZLIB::ZLIB)

@@ -1,5 +1,6 @@
 #include "cli/formats/checksum.h"
 
+#include <libdeflate.h>
 #include <zlib.h>
 
 #include <atomic>
@@ -14,8 +15,9 @@ namespace {
 // A shorter read that joins no earlier one is taken for the first of many scattered ones.
 constexpr int64_t kMinSeparateRunBytes = int64_t{16} << 10;
 
+// zlib's own takes longer than all the rest of a check.
 uLong CrcOf(std::span<const std::byte> bytes, uLong earlier = 0) {
-  return crc32_z(earlier, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+  return libdeflate_crc32(earlier, bytes.data(), bytes.size());
 }
 
 class Checksummed final : public Store {
