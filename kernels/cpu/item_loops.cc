@@ -110,7 +110,7 @@ HWY_FLATTEN bool DivideInRange(const double* a, Numbers b, const double* c, Word
     const double result = ComputeReal<Op::kDivideOr>(a[i], b.re[i], c[i]);
     results[i] = result;
     // The least normal number could have been rounded up from a subnormal one.
-    return HasQuotient(a[i], b.re[i]) & !(IsNormal(result) & (std::fabs(result) > DBL_MIN));
+    return HasQuotient(a[i], b.re[i]) && !(IsFinite(result) && std::fabs(result) > DBL_MIN);
   });
   if (out_of_range > 0) return false;
   ForEachIndex(n, [&](int64_t i) { to[0][i] = results[i]; });
@@ -145,7 +145,7 @@ HWY_FLATTEN int StoreFloats(Numbers from, std::byte* to, int64_t stride, int n) 
     const auto last = E::kComplex ? E::Narrow(ToWorking<E>(im[i])) : first;
     stored.back() = last;
     stored.front() = first;
-    return !(E::IsNormal(first) & E::IsNormal(last));
+    return !E::IsNormal(first) || !E::IsNormal(last);
   });
 }
 
