@@ -100,11 +100,10 @@ std::optional<AxisSet> ToAxes(nb::handle axis, int dimensions) {
 }
 
 bool Call::Add(nb::handle array, Signs signs) {
-  std::optional<Tensor> tensor = ReadTensor(array, Hold::kCall, signs);
-  if (!tensor || !tensor->is_viewable) return false;
-  if (IsInteger(*tensor->type) && tensor->resident == nullptr) return false;
-  tensors_.push_back(*std::move(tensor));
-  return LieTogether(first(), tensors_.back());
+  Tensor& tensor = tensors_.emplace_back();
+  if (!ReadInto(tensor, array, Hold::kCall, signs) || !tensor.is_viewable) return false;
+  if (IsInteger(*tensor.type) && tensor.resident == nullptr) return false;
+  return LieTogether(first(), tensor);
 }
 
 bool Call::AddAll(const nb::list& arrays, Signs signs) {
@@ -141,7 +140,8 @@ void Call::NumberBuffers() {
     ids_ = {++operands_.buffers};
     return;
   }
-  absl::flat_hash_map<std::pair<uintptr_t, DType>, BufferId> ids(tensors_.size());
+  absl::flat_hash_map<std::pair<uintptr_t, DType>, BufferId> ids(2 * tensors_.size());
+  ids_.reserve(tensors_.size());
   for (const Tensor& tensor : tensors_) {
     const uintptr_t start = tensor.resident != nullptr
                                 ? tensor.resident->id()
@@ -171,17 +171,11 @@ std::shared_ptr<const DirectRoutine> Call::FindPlan(Task& task,
   // PyTorch's word on a tensor's device is enough.
   const bool is_trusted = first().library->is_pytorch && first().gpu != kHost;
   RoutineCache::Key& key = task.key;
-  if (tensors_.size() > 2) key.reserve(key.size() + 8 * tensors_.size());
   key.insert(key.end(), {first().gpu, is_trusted, static_cast<int64_t>(check), options.keep_axes,
                          options.results_in_reply, operands_.is_list, operands_.axes.has_value(),
                          static_cast<int64_t>(operands_.axes.value_or(0)),
                          static_cast<int64_t>(x_count_), static_cast<int64_t>(y_count_)});
-  for (size_t i = 0; i < tensors_.size(); ++i) {
-    const Axes& axes = tensors_[i].layout.axes;
-    key.push_back(static_cast<int64_t>(ids_[i] << 16 | axes.size() << 8 |
-                                       static_cast<size_t>(*tensors_[i].type)));
-    for (const Axis& axis : axes) key.insert(key.end(), {axis.extent, axis.stride});
-  }
+  AddShapes(key);
   if (std::shared_ptr<const DirectRoutine> known = Plans().Find(key)) return known;
 
   std::vector<Parameter> parameters(operands_.buffers);
@@ -202,10 +196,28 @@ std::shared_ptr<const DirectRoutine> Call::FindPlan(Task& task,
   return *made;
 }
 
+void Call::AddShapes(RoutineCache::Key& key) const {
+  const size_t start = key.size();
+  size_t words = 0;
+  for (const Tensor& tensor : tensors_) words += 1 + 2 * tensor.layout.axes.size();
+  key.resize(start + words);
+  int64_t* next = key.data() + start;
+  for (size_t i = 0; i < tensors_.size(); ++i) {
+    const Axes& axes = tensors_[i].layout.axes;
+    *next++ = static_cast<int64_t>(ids_[i] << 16 | axes.size() << 8 |
+                                   static_cast<size_t>(*tensors_[i].type));
+    for (const Axis& axis : axes) {
+      *next++ = axis.extent;
+      *next++ = axis.stride;
+    }
+  }
+}
+
 bool Call::IsTiny() const {
+  if (first().gpu != kHost) return false;
   int64_t elements = 0;
   for (const Tensor& tensor : tensors_) elements += tensor.layout.size();
-  return first().gpu == kHost && elements <= kTinyElements;
+  return elements <= kTinyElements;
 }
 
 std::optional<Call::Finished> Call::RunDirectly(Task& task) {
@@ -236,23 +248,24 @@ std::optional<Call::Finished> Call::RunDirectly(Task& task) {
     const int64_t floats = (length * SizeOf(type) + 3) / 4;
     address = scratch.emplace_back(NewTensor(first(), DType::kF32, {0, {{floats, 1}}})).address;
   }
-  if (task.writes_x) NoteWrites();
 
   const bool unordered = on_gpu && !library.has_streams;
   const DirectRoutine::RunOptions how{
       .waits = !on_gpu || unordered || task.needs_reply || options.results_in_reply,
       .shields_last = task.writes_x,
       .shields_all = unordered};
+  const bool notes_late = task.notes_writes_late && !how.waits;
+  if (task.writes_x && !notes_late) NoteWrites();
   const auto run = [&] { return plan->Run(addresses, task.scalars, how); };
   const StreamScope stream(on_gpu ? library.CurrentStream(first().gpu) : nullptr);
   finished.outcome = IsTiny() ? run() : Interruptibly(run);
+  if (task.writes_x && notes_late) NoteWrites();
   if (finished.outcome.status.ok() && options.results_in_reply) {
     finished.results = ResultsInReply(routine, finished.outcome);
   }
   return finished;
 }
 
-// Before the writes, so that no interruption can come between.
 void Call::NoteWrites() const {
   const Library* pytorch = nullptr;
   nb::list tensors;

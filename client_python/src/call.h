@@ -33,6 +33,9 @@ class Call {
     bool results_on_host = false;
     bool results_like_x = false;  // Of x's library, even on the host.
     bool writes_x = false;
+    // Autograd is told of writes before them, so that no error or interruption can come between.
+    // With this, a call that does not wait tells it while the GPU works.
+    bool notes_writes_late = false;
   };
 
   struct Finished {
@@ -43,7 +46,8 @@ class Call {
   };
 
   // Arrays are added in order: those of x, as many or none of y, and perhaps others. These give
-  // false for one that a job cannot take as it is, or that lies elsewhere than the first.
+  // false for one that a job cannot take as it is, or that lies elsewhere than the first. The
+  // call is then of no further use, as it is after they raise.
   bool Add(nb::handle array, Signs signs = Signs::kMatter);
   bool AddAll(const nb::list& arrays, Signs signs = Signs::kMatter);
   bool AddPartials(nb::handle words);  // As NewTensorOfLibrary makes them.
@@ -60,6 +64,7 @@ class Call {
   bool IsTiny() const;
   void NumberBuffers();
   void NoteWrites() const;
+  void AddShapes(RoutineCache::Key& key) const;
   absl::StatusOr<Routine> Build(const Task& task, const RoutineOptions& options) const;
   std::shared_ptr<const DirectRoutine> FindPlan(Task& task, const RoutineOptions& options) const;
   std::optional<Finished> RunDirectly(Task& task);

@@ -59,7 +59,8 @@ nb::object ClipList(const nb::list& x, std::string_view norm, nb::handle type, n
                           static_cast<int64_t>(clipping.type.value_or(DType::kEnd)), merges,
                           clipping.scales, clipping.has_alpha, loads_alpha, gives_flag},
                   .results_like_x = true,
-                  .writes_x = clipping.scales};
+                  .writes_x = clipping.scales,
+                  .notes_writes_late = true};
   if (clipping.scales) task.scalars.push_back({.value = *max_norm, .name = kMaxNormName});
   if (clipping.has_alpha && !loads_alpha) {
     task.scalars.push_back({.value = nb::cast<double>(alpha), .name = kAlphaName});

@@ -40,7 +40,7 @@ static_assert(sizeof(Py_ssize_t) == sizeof(int64_t));
 // Programs that make classes as they run must not fill the memory.
 constexpr size_t kMaxKnownTypes = 256;
 // No slice starts this far into its storage, so a higher address is not null plus an offset.
-constexpr uintptr_t kMaxSliceOffset = uintptr_t{1} << 46;
+constexpr uintptr_t kMaxSliceOffset = uintptr_t{1} << 40;
 
 // It is never destroyed, like the module.
 struct TensorState {
@@ -55,6 +55,7 @@ struct TensorState {
   std::deque<Library> libraries;
   // Each type is held, so that no other gets its address.
   absl::flat_hash_map<PyObject*, std::pair<nb::object, const Library*>> by_type;
+  std::pair<PyObject*, const Library*> last_found;  // There. A list's arrays mostly have one type.
 };
 TensorState* tensor_state = nullptr;
 
@@ -86,12 +87,16 @@ const Library* AddLibrary(nb::object python) {
 
 const Library* LibraryOf(nb::handle type) {
   auto& by_type = tensor_state->by_type;
+  auto& last = tensor_state->last_found;
+  if (type.ptr() == last.first) return last.second;
   if (const auto found = by_type.find(type.ptr()); found != by_type.end()) {
-    return found->second.second;
+    last = {type.ptr(), found->second.second};
+    return last.second;
   }
   const Library* const library =
       AddLibrary(nb::module_::import_("blasd._libraries").attr("library_of")(type));
   // Releasing a type can run Python code, which must find the map whole.
+  last = {};
   if (by_type.size() >= kMaxKnownTypes) std::exchange(by_type, {}).clear();
   by_type.try_emplace(type.ptr(), nb::borrow(type), library);
   return library;
@@ -104,9 +109,13 @@ const Library* LibraryOf(nb::handle type) {
 // The strides count `unit` bytes each. Null ones stand for C order.
 void SetLayout(Tensor& tensor, std::span<const int64_t> shape, const int64_t* strides, int unit) {
   if (std::ssize(shape) > kMaxDimensions) RefuseTensor(tensor, "has more than 64 dimensions");
-  tensor.layout = Layout::Dense(shape);
+  if (strides == nullptr) {
+    tensor.layout = Layout::Dense(shape);
+  } else {
+    for (const int64_t extent : shape) tensor.layout.axes.push_back({extent});
+  }
   const int bytes = tensor.type ? SizeOf(*tensor.type) : unit;
-  const bool is_empty = tensor.layout.size() == 0;
+  const bool is_empty = std::ranges::count(shape, 0) > 0;
   bool whole_elements = true;
   bool forwards = true;
   for (size_t i = 0; i < shape.size(); ++i) {
@@ -151,6 +160,13 @@ void ReadFields(const nb::tuple& fields, Tensor& tensor) {
   SetLayout(tensor, ToShape(fields[1]), ToShape(fields[2]).data(), 1);
 }
 
+std::optional<DType> TypeOfDlpack(nb::dlpack::dtype type) {
+  for (const TypeInfo& row : kTypes) {
+    if (row.type != DType::kPartial && type == DlpackTypeOf(row.type)) return row.type;
+  }
+  return std::nullopt;
+}
+
 void ReadDlpack(const nb::dlpack::dltensor& view, Signs signs, Tensor& tensor) {
   namespace device = nb::device;
   const int place = view.device.device_type;
@@ -161,14 +177,12 @@ void ReadDlpack(const nb::dlpack::dltensor& view, Signs signs, Tensor& tensor) {
     RefuseTensor(tensor, "is neither on the CPU nor on an NVIDIA or AMD GPU");
   }
   tensor.dlpack_type = view.dtype;
-  for (const TypeInfo& row : kTypes) {
-    if (row.type != DType::kPartial && view.dtype == DlpackTypeOf(row.type)) tensor.type = row.type;
-  }
+  tensor.type = TypeOfDlpack(view.dtype);
   const uintptr_t address = reinterpret_cast<uintptr_t>(view.data) + view.byte_offset;
   tensor.address = reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
   const int bytes = view.dtype.bits / 8;
   SetLayout(tensor, {view.shape, static_cast<size_t>(view.ndim)}, view.strides, bytes);
-  if (tensor.layout.size() == 0) return;
+  if (std::count(view.shape, view.shape + view.ndim, 0) > 0) return;
 
   // A PyTorch tensor with no storage gives a null address, and its slice that plus an offset.
   const bool is_pytorch = tensor.library->is_pytorch;
@@ -219,7 +233,8 @@ nb::tuple ShapeInMemory(const Layout& packed) {
 }
 
 Tensor AsPacked(nb::handle array, const Layout& packed) {
-  Tensor made = ReadTensor(array, Hold::kCall, Signs::kIgnored).value();
+  Tensor made;
+  ReadInto(made, array, Hold::kCall, Signs::kIgnored);
   made.layout = packed;
   return made;
 }
@@ -236,10 +251,18 @@ void* Library::CurrentStream(int gpu) const {
   return stream;
 }
 
-std::optional<Tensor> ReadTensor(nb::handle array, Hold hold, Signs signs) {
+std::optional<Tensor> ReadTensor(nb::handle array, Hold hold) {
+  std::optional<Tensor> tensor(std::in_place);
+  if (!ReadInto(*tensor, array, hold, Signs::kMatter)) tensor.reset();
+  return tensor;
+}
+
+bool ReadInto(Tensor& tensor, nb::handle array, Hold hold, Signs signs) {
   const Library* const library = LibraryOf(array.type());
-  if (library == nullptr) return std::nullopt;
-  Tensor tensor{.array = nb::borrow(array), .library = library, .is_writable = true};
+  if (library == nullptr) return false;
+  tensor.array = nb::borrow(array);
+  tensor.library = library;
+  tensor.is_writable = true;
   nb::dlpack::dltensor view;
   if (array.type().is(tensor_state->ndarray)) {
     ReadNumpy(array, tensor);
@@ -262,7 +285,7 @@ std::optional<Tensor> ReadTensor(nb::handle array, Hold hold, Signs signs) {
     }
   }
   tensor.is_writable &= library->is_mutable;
-  return tensor;
+  return true;
 }
 
 Tensor NewHostTensor(DType type, const Layout& packed) {

@@ -56,8 +56,9 @@ enum class Signs : bool { kMatter, kIgnored };
 
 // Empty if `array` is of no library, as a list is. Raises INVALID_VALUE if it has no memory that
 // can be read.
-std::optional<Tensor> ReadTensor(nb::handle array, Hold hold = Hold::kCall,
-                                 Signs signs = Signs::kMatter);
+std::optional<Tensor> ReadTensor(nb::handle array, Hold hold = Hold::kCall);
+// The same, into a new Tensor that is already in its place. False if `array` is of no library.
+bool ReadInto(Tensor& tensor, nb::handle array, Hold hold, Signs signs);
 
 // An array with any content, which fills `packed` from its first element. It is NumPy's unless
 // `like` is on a GPU or resident, and then it is of that kind and in that place.

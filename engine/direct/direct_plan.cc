@@ -1,7 +1,10 @@
 #include "engine/direct/direct_plan.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <complex>
+#include <numeric>
 #include <utility>
 #include <variant>
 
@@ -22,26 +25,51 @@ std::span<std::byte> BytesAt(void* address, const BufferShape& shape) {
   return {static_cast<std::byte*>(address), static_cast<size_t>(shape.length * SizeOf(shape.type))};
 }
 
+struct AddressRange {
+  uintptr_t begin;
+  uintptr_t end;
+  bool written;
+};
+using AddressRanges = absl::InlinedVector<AddressRange, 8>;
+
+// A long list gets a radix sort, on the bytes in which its addresses differ. They come in no order,
+// so comparing them would spend most of its time on mispredicted branches.
+void SortByBegin(AddressRanges& ranges) {
+  if (ranges.size() < 64) {
+    std::ranges::sort(ranges, {}, &AddressRange::begin);
+    return;
+  }
+  uintptr_t differing = 0;
+  for (const AddressRange& range : ranges) differing |= range.begin ^ ranges.front().begin;
+  AddressRanges sorted(ranges.size());
+  while (differing != 0) {
+    const int shift = std::countr_zero(differing);
+    differing &= ~(uintptr_t{0xff} << shift);
+    std::array<uint32_t, 256> starts = {};
+    for (const AddressRange& range : ranges) ++starts[range.begin >> shift & 0xff];
+    std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), 0U);
+    AddressRange* const to = sorted.data();
+    for (const AddressRange& range : ranges) to[starts[range.begin >> shift & 0xff]++] = range;
+    ranges.swap(sorted);
+  }
+}
+
 bool WritesAnOverlap(const Graph& graph, const Plan& plan, std::span<std::byte* const> addresses) {
-  struct Range {
-    const std::byte* begin;
-    const std::byte* end;
-    bool written;
-  };
-  absl::InlinedVector<Range, 8> ranges;
+  AddressRanges ranges;
   ranges.reserve(addresses.size());
   for (size_t i = 0; i < addresses.size(); ++i) {
     const std::span bytes = BytesAt(addresses[i], graph.buffers[i]);
     if (bytes.empty()) continue;
-    ranges.push_back({bytes.data(), bytes.data() + bytes.size(), plan.first_write[i].has_value()});
+    const auto begin = reinterpret_cast<uintptr_t>(bytes.data());
+    ranges.push_back({begin, begin + bytes.size(), plan.first_write[i].has_value()});
   }
-  if (std::ranges::none_of(ranges, &Range::written)) return false;
-  std::ranges::sort(ranges, {}, &Range::begin);
-  const std::byte* end = nullptr;
-  const std::byte* written_end = nullptr;
-  for (const Range& range : ranges) {
-    if (std::less()(range.begin, range.written ? end : written_end)) return true;
-    end = std::max(end, range.end, std::less());
+  if (std::ranges::none_of(ranges, &AddressRange::written)) return false;
+  SortByBegin(ranges);
+  uintptr_t end = 0;
+  uintptr_t written_end = 0;
+  for (const AddressRange& range : ranges) {
+    if (range.begin < (range.written ? end : written_end)) return true;
+    end = std::max(end, range.end);
     if (range.written) written_end = end;
   }
   return false;

@@ -260,6 +260,16 @@ def test_bad_arguments_change_nothing(others):
     assert grad.tolist() == [3, 4]
 
 
+def test_an_overlap_is_found_anywhere_in_a_long_list():
+    views = list(torch.ones(200, 1000, device=DEVICE)) + random([(5,)] * 100)
+    for seed in range(10):
+        order = torch.randperm(len(views), generator=torch.Generator().manual_seed(seed))
+        shuffled = [views[i] for i in order]
+        clip_grad_norm_(holding(shuffled), math.inf)
+        with refused("written twice"):
+            clip_grad_norm_(holding([*shuffled, views[31 * seed][-1:]]), 1)
+
+
 def test_a_refusal_of_a_later_part_comes_before_any_write():
     sparse, shared = tensor([3, 4]).to_sparse(), tensor([1, 2, 3])
     with refused("written twice"):
