@@ -125,6 +125,22 @@ absl::Status Copies(const Client& client, DType type, const Piece& layout, Rando
   return trial.Check(graph, AnyMode(random));
 }
 
+// Any data, read in a pass that also writes.
+absl::Status ReductionsOfCopy(const Client& client, DType type, const Piece& layout,
+                              Random& random) {
+  Trial trial(client);
+  const Data data = random.Pick(
+      {Data::kSparse, Data::kWide, Data::kHuge, Data::kTiny, Data::kTies, Data::kNonfinite});
+  const Piece x = trial.Add(type, layout, data, random);
+  Graph graph;
+  graph.Copy(x, trial.Add(type, layout, Data::kUniform, random));
+  for (const Op op : UnaryReductions(type)) {
+    if (MayOverflowOnTheWay(op, type, data) || (op != Op::kNrm2 && !random.OneIn(6))) continue;
+    graph.Output(Name(op), ApplyReduction(graph, op, x));
+  }
+  return trial.Check(graph, OffOrReport(random));
+}
+
 absl::Status Dots(const Client& client, DType type, const Piece& layout, Random& random) {
   Trial trial(client);
   const Data data = random.Pick({Data::kUniform, Data::kConstant, Data::kTies, Data::kNonfinite});
@@ -309,6 +325,40 @@ std::vector<Piece> ManyItems(DType /*type*/, Effort effort, Random& random) {
   return layouts;
 }
 
+// Dense rows of up to 256 bytes, which a GPU works on in shared memory. Half fill whole packets,
+// and most have more than one unit.
+std::vector<Piece> TinyRows(DType type, Effort effort, Random& random) {
+  const int64_t per_packet = 16 / SizeOf(type);
+  std::vector<Piece> layouts(effort == Effort::kFull ? 40 : 6);
+  for (Piece& layout : layouts) {
+    const int64_t packets = random.Pick({1, 2, 2, 3, 6, 8, 16});
+    const bool whole = random.OneIn(2);
+    const int64_t n = whole ? packets * per_packet : random.Between(1, packets * per_packet);
+    layout = {.offset = whole && !random.OneIn(4) ? 0 : random.Between(0, 9),
+              .n = n,
+              .stride = n,
+              .count = random.Between(64, packets > 3 ? 300 : 700)};
+  }
+  return layouts;
+}
+
+// Enough of them for each thread to take several.
+std::vector<Piece> ManyTinyRows(DType /*type*/, Effort effort, Random& random) {
+  std::vector<Piece> layouts(effort == Effort::kFull ? 4 : 1);
+  for (Piece& layout : layouts) {
+    const int64_t n = random.Between(1, effort == Effort::kLight ? 2 : 8);
+    const int64_t count = random.Between(1 << 16, effort == Effort::kLight ? 66000 : 140000);
+    layout = {.offset = random.Between(0, 1), .n = n, .stride = n, .count = count};
+  }
+  return layouts;
+}
+
+// Enough rows to share stretches of a query that is too long for shared memory.
+std::vector<Piece> RowsOfLongQuery(DType /*type*/, Effort effort, Random& random) {
+  const int64_t n = random.Between(5000, effort == Effort::kLight ? 5100 : 30000);
+  return {{.n = n, .stride = n, .count = random.Between(64, 71)}};
+}
+
 constexpr auto kSweeps = std::to_array<Sweep>({
     {"reductions", Reductions},
     {"extreme_ranges", Ranges},
@@ -326,6 +376,18 @@ constexpr auto kSweeps = std::to_array<Sweep>({
     {"values", Values, FewLayouts},
     {"many_items_fused", Fusions, ManyItems},
     {"many_items_recipes", Recipes, ManyItems},
+    {"tiny_reductions", ReductionsOfCopy, TinyRows},
+    {"tiny_axpy", Axpys, TinyRows},
+    {"tiny_copy", Copies, TinyRows},
+    {"tiny_dot", Dots, TinyRows},
+    {"tiny_queries", Queries, TinyRows},
+    {"tiny_fused", Fusions, TinyRows},
+    {"tiny_merges", Merges, TinyRows},
+    {"tiny_recipes", Recipes, TinyRows},
+    {"tiny_extreme_recipes", RecipesAtTheLimits, TinyRows},
+    {"tiny_lists", Lists, ManyTinyRows},
+    {"many_tiny_recipes", Recipes, ManyTinyRows},
+    {"long_queries", Queries, RowsOfLongQuery},
     {"large_short_rows", LargeRead, ShortRowsToRepeat, /*large=*/true},
     {"large_fused", LargeFusion, LayoutsToRepeat, /*large=*/true},
     {"large_feedback", LargeFeedback, LayoutsToRepeat, /*large=*/true},

@@ -66,17 +66,21 @@ struct TiledPiece {
   int32_t first_state = 0;  // Where the states of its spans wait for the Finish.
   int32_t first_finish_unit = 0;
 
-  uint8_t lane_shift = 0;    // A group has 2^lane_shift lanes.
-  uint8_t spread_shift = 0;  // They are 2^spread_shift threads apart.
-  uint8_t wave_shift = 0;    // Each 2^wave_shift of them take a contiguous stretch of the span.
+  uint16_t unit_items = kBlockThreads;  // One for each group, except in KernelKind::kTiny.
+  uint8_t lane_shift = 0;               // A group has 2^lane_shift lanes.
+  uint8_t spread_shift = 0;             // They are 2^spread_shift threads apart.
+  uint8_t wave_shift = 0;  // Each 2^wave_shift of them take a contiguous stretch of the span.
+  uint8_t step_shift = 0;  // wave_shift if they take turns element by element, and otherwise 0.
   uint8_t finish_lane_shift = 0;  // The lane_shift of its Finish.
+
+  bool aligned = true;  // No item of the first operand has elements before it in its first packet.
 
   // For KernelKind::kShort.
   uint8_t packets = 0;        // Of a lane's tile that an item can reach.
   uint8_t whole_packets = 0;  // Those that lie inside the item in every lane.
   bool gathers = false;       // A lane has an item to itself, and loads it element by element.
 
-  BLASD_SHARED int items_per_unit() const { return kBlockThreads >> lane_shift; }
+  BLASD_SHARED int items_per_unit() const { return unit_items; }
   BLASD_SHARED int items_per_finish_unit() const { return kBlockThreads >> finish_lane_shift; }
 
   // The elements of each item in one span.
@@ -92,10 +96,14 @@ BLASD_SHARED int64_t FirstUnit(const TiledPiece& piece, bool finishing) {
   return finishing ? piece.first_finish_unit : piece.first_unit;
 }
 
-// The last piece whose first unit is at most `unit`.
-BLASD_SHARED int FindPiece(const TiledPiece* pieces, int count, int64_t unit, bool finishing) {
-  int low = 0;
-  for (int high = count; high - low > 1;) {
+// The last piece whose first unit is at most `unit`. If that is `guess`, no search is needed.
+BLASD_SHARED int FindPiece(const TiledPiece* pieces, int count, int64_t unit, bool finishing,
+                           int guess = 0) {
+  if (count == 1) return 0;
+  const bool starts_before = FirstUnit(pieces[guess], finishing) <= unit;
+  const bool ends_after = guess + 1 == count || unit < FirstUnit(pieces[guess + 1], finishing);
+  int low = starts_before ? guess : 0;
+  for (int high = ends_after ? guess + 1 : count; high - low > 1;) {
     const int middle = low + (high - low) / 2;
     if (FirstUnit(pieces[middle], finishing) <= unit) {
       low = middle;

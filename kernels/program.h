@@ -49,6 +49,7 @@ enum class KernelKind : uint8_t {
   kWrite,   // One that reads and writes an operand, or reads one and writes a copy of it.
   kWide,    // The same, where each lane has to hold two tiles on chip.
   kPaired,  // One over two operands.
+  kTiny,    // Any of those, where the items are so short that a thread has several to itself.
   kMerge,   // One that merges partials. Its type is always kMergeType.
 };
 

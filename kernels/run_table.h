@@ -36,6 +36,7 @@ struct LaunchParams {
   int32_t tile_steps = 0;
   int32_t finishes = 0;     // The kFinish steps, which follow the tile steps.
   int32_t state_words = 0;  // The first words, which hold the states of the reductions.
+  int32_t words = 0;        // All that an item needs.
   // A check that fails in one stage stops all later stages.
   int32_t stage = 0;
   // If set, steps[0] is a write with one alpha, and the launch does nothing if that changes
@@ -45,7 +46,10 @@ struct LaunchParams {
   int32_t query_word = kNoQuery;
   Finish finish = Finish::kNotHere;
   bool paired = false;
-  bool loads[2] = {};    // Whether each operand's old content is needed.
+  bool loads[2] = {};  // Whether each operand's old content is needed.
+  bool stores[2] = {};
+  // No kFinish step stores a partial or a second word.
+  bool one_word_results = false;
   bool on_chip = false;  // Each item is held whole between a reduction and a write.
   bool merges = false;   // The elements are partials, and steps[0] is a kMerge.
 

@@ -17,7 +17,8 @@ namespace blasd::kernels {
 inline constexpr int kMaxSteps = 48;
 // With the steps, this stays under the 48 KiB of shared memory that every GPU gives a block.
 inline constexpr int kMaxWordBytes = 36 << 10;
-inline constexpr int kMaxWords = kMaxWordBytes / sizeof(uint64_t) / kBlockThreads;
+inline constexpr int kWordBytes = sizeof(uint64_t) * kBlockThreads;  // Over a whole block.
+inline constexpr int kMaxWords = kMaxWordBytes / kWordBytes;
 
 // Where a step finds a number, or puts one.
 struct Ref {

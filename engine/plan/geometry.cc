@@ -17,12 +17,25 @@ constexpr int64_t kTilesPerLane = 4;
 // With a query, each lane also reads shared memory, and fewer lanes do better: cosines have a ratio
 // of 1.16 with eight tiles and 1.18 with four.
 constexpr int64_t kTilesPerLaneWithQuery = 8;
+// The lanes of a column are in different waves, and finish it through shared memory.
+constexpr int64_t kTilesPerLaneOfColumns = 8;
 // The smallest group that reads. Rows of 1024 f16 have a ratio of 1.15 with four lanes and 1.37
 // with two.
 constexpr int64_t kMinLanes = 4;
-// Writes are fastest when a whole wave covers one stretch of memory: scal has a ratio of 1.09 with
-// 32 lanes and 1.14 with 16.
-constexpr int64_t kMinLanesToWrite = kernels::kWaveLanes;
+// A pass that writes has more to do for each tile, and gains less from several. On an H100, scal +
+// nrm2 + iamax of bf16 rows of 768 has a ratio of 1.09 with two tiles for each of eight lanes, and
+// 1.18 with one for each of 16. Rows that start inside a cache line are best written by a whole
+// wave: f32 rows of 1000 have a ratio of 1.02 with 32 lanes and 1.07 with 16.
+constexpr int64_t kTilesPerLaneToWrite = 2;
+constexpr int64_t kMinLanesToWrite = 8;
+constexpr int64_t kLineBytes = 128;
+// That is unless it leaves their tiles emptier than this: bf16 rows of 1218 have a ratio of 1.13
+// with eight lanes, and 1.49 with 32.
+constexpr double kLeastFillToWrite = 0.75;
+// The rows that a block multiplies with one stretch of a long query, which they then find in L1. On
+// an H100, 1000 f32 rows have a ratio of 1.21 that way, and 1.34 with a block to each.
+constexpr int64_t kRowsPerLongQuery = 8;
+constexpr int64_t kMinRowsToShareQuery = 64;
 // The columns that a block reads side by side: a 128-byte cache line of f32.
 constexpr int64_t kColumnsPerBlock = 32;
 // Columns that must stay on chip may go down to this, which still fills a 32-byte sector of f32.
@@ -54,8 +67,10 @@ constexpr int64_t kTilesPerFinish = 4;
 constexpr int64_t kMinSpanBytes = 4096;
 constexpr int64_t kStatesPerFinishLane = 4;
 
-// A block takes up to four small units at a time, which makes scal on rows of 1024 3% faster. A
-// pass that holds its items on chip takes one at a time, which is 3% faster on rows of 128.
+// A block takes up to four small units at a time. A pass that writes takes one, so that the blocks
+// stay close together in memory: scal + nrm2 + iamax of rows of 1000 has a ratio of 1.03 rather
+// than 1.09 on an H100. That does not pay if a block then has to bind a new piece for most units.
+constexpr int64_t kMinUnitsPerPieceToDrawSingly = 256;
 constexpr int64_t kTargetDraws = 8192;
 constexpr int64_t kMaxUnitsPerDraw = 4;
 // More blocks than any GPU holds at once. A back end may launch fewer.
@@ -106,7 +121,13 @@ int64_t ColumnsPerBlock(const ValidPiece& piece, int64_t most) {
   return IsColumns(piece) ? std::min(most, RoundUpToPowerOfTwo(piece.count)) : 1;
 }
 
-int64_t MostLanes(const ValidPiece& piece) {
+bool IsShort(const PassShape& shape) { return shape.kind == kernels::KernelKind::kShort; }
+
+int64_t MostLanes(const ValidPiece& piece, const PassShape& shape) {
+  if (shape.repeats_y && shape.tiles_on_chip == 0 && !IsColumns(piece) &&
+      piece.count >= kMinRowsToShareQuery) {
+    return kernels::kBlockThreads / kRowsPerLongQuery;
+  }
   return kernels::kBlockThreads / ColumnsPerBlock(piece, kColumnsPerBlock);
 }
 
@@ -116,19 +137,49 @@ int64_t DepthOf(const PassShape& shape) {
   return std::clamp<int64_t>(DivideUp(shape.bytes, kTargetUnits * kBlockTileBytes), 1, kMaxDepth);
 }
 
+int64_t TilesPerLane(const ValidPiece& piece, const PassShape& shape) {
+  if (IsColumns(piece)) return kTilesPerLaneOfColumns;
+  if (shape.writes) return kTilesPerLaneToWrite;
+  return shape.query_words > 0 ? kTilesPerLaneWithQuery : kTilesPerLane;
+}
+
+// The share of their tiles that an item fills, with this many lanes.
+double FillOf(const ValidPiece& piece, int64_t lanes) {
+  return static_cast<double>(LaneTiles(piece)) /
+         static_cast<double>(DivideUp(LaneTiles(piece), lanes) * lanes);
+}
+
+int64_t FewestLanesToWrite(const ValidPiece& piece) {
+  if (piece.inc != 1) return 2 * kMinLanesToWrite;
+  if (piece.stride * SizeOf(piece.type) % kLineBytes == 0) return kMinLanesToWrite;
+  int64_t lanes = kernels::kWaveLanes;
+  while (lanes > kMinLanesToWrite && FillOf(piece, lanes) < kLeastFillToWrite) lanes /= 2;
+  return lanes;
+}
+
+int64_t FewestLanes(const ValidPiece& piece, const PassShape& shape) {
+  if (IsColumns(piece)) return 1;
+  if (shape.writes) return FewestLanesToWrite(piece);
+  if (piece.inc != 1) return 2 * kMinLanes;
+  const int64_t stride = piece.stride * SizeOf(piece.type);
+  // Twice as many where a group's packets would lie across two halves of a line. On an H100, a
+  // query of f32 rows of 200 has a ratio of 1.05 with eight lanes, and 1.24 with four.
+  return stride % (kMinLanes * kernels::kPacketBytes) == 0 ? kMinLanes : 2 * kMinLanes;
+}
+
 int64_t ChooseLanes(const ValidPiece& piece, const PassShape& shape) {
   const int64_t for_one_tile = RoundUpToPowerOfTwo(LaneTiles(piece));
-  if (shape.short_items && IsGathered(piece)) return 1;
+  if (IsShort(shape) && IsGathered(piece)) return 1;
   const bool crowded = piece.count > 1 && piece.inc == 1 && PacketsOf(piece) > kMaxPacketsAlone;
-  if (crowded && for_one_tile == 1 && (shape.short_items || shape.writes)) return 2;
-  if (shape.short_items) return for_one_tile;
+  if (crowded && for_one_tile == 1 && (IsShort(shape) || shape.writes)) return 2;
+  if (IsShort(shape)) return for_one_tile;
   if (shape.tiles_on_chip > 0) return DivideUp(for_one_tile, shape.tiles_on_chip);
   const int64_t wanted = RoundDownToPowerOfTwo(
-      DivideUp(LaneTiles(piece),
-               std::min(DepthOf(shape), shape.has_query ? kTilesPerLaneWithQuery : kTilesPerLane)));
-  const int64_t fewest = shape.writes ? kMinLanesToWrite : kMinLanes;
+      DivideUp(LaneTiles(piece), std::min(DepthOf(shape), TilesPerLane(piece, shape))));
+  const int64_t fewest = FewestLanes(piece, shape);
   const int64_t to_fill_a_block = kernels::kBlockThreads / RoundUpToPowerOfTwo(piece.count);
-  return std::min({for_one_tile, std::max({fewest, wanted, to_fill_a_block}), MostLanes(piece)});
+  return std::min(
+      {for_one_tile, std::max({fewest, wanted, to_fill_a_block}), MostLanes(piece, shape)});
 }
 
 // An item is `spans` of `tiles`, and then `short_spans` of `short_tiles`.
@@ -141,7 +192,7 @@ struct Cut {
 
 Cut ChooseCut(const ValidPiece& piece, const PassShape& shape, int64_t lanes, int64_t tiles,
               int64_t groups) {
-  if (lanes < MostLanes(piece) || tiles <= kTilesPerFinish) return {.tiles = tiles};
+  if (lanes < MostLanes(piece, shape) || tiles <= kTilesPerFinish) return {.tiles = tiles};
   const int64_t fewest_tiles = DivideUp(kMinSpanBytes, lanes * kernels::kLaneTileBytes);
   Cut cut;
   cut.tiles = DivideUp(tiles, std::max<int64_t>(tiles / std::max(DepthOf(shape), fewest_tiles), 1));
@@ -188,8 +239,11 @@ void AddTiledPiece(const ValidPiece& piece, const PassShape& shape, kernels::Til
   const int64_t items_per_unit = kernels::kBlockThreads / lanes;
   const int64_t groups = DivideUp(piece.count, items_per_unit);
   const int64_t tiles = std::max<int64_t>(DivideUp(LaneTiles(piece), lanes), shape.tiles_on_chip);
+  tiled.unit_items = items_per_unit;
   tiled.lane_shift = Log2(lanes);
   tiled.wave_shift = Log2(std::min<int64_t>(lanes, kernels::kWaveLanes));
+  const bool has_gaps = piece.inc != 1 && !IsColumns(piece) && shape.query_words == 0;
+  tiled.step_shift = has_gaps ? tiled.wave_shift : 0;
   tiled.spread_shift = IsColumns(piece) ? Log2(items_per_unit) : 0;
   // Only the short-row kernel reads these. They are set for every pass, so that a pass that reads a
   // list of short items can share its table of pieces with one that writes them.
@@ -199,6 +253,7 @@ void AddTiledPiece(const ValidPiece& piece, const PassShape& shape, kernels::Til
   tiled.packets = per_lane(DivideUp(PacketsOf(piece), lanes));
   tiled.whole_packets = per_lane(piece.n * SizeOf(piece.type) / kernels::kPacketBytes / lanes);
   tiled.gathers = IsGathered(piece);
+  tiled.aligned = HeadOf(piece) == 0;
   tiled.first_unit = totals.units;
   tiled.first_state = totals.states;
   tiled.first_finish_unit = totals.finish_units;
@@ -228,11 +283,11 @@ void AddTiledPiece(const ValidPiece& piece, const PassShape& shape, kernels::Til
   totals.units += groups * cut.short_spans;
 }
 
-int32_t UnitsPerDraw(int64_t units, const PassShape& shape) {
-  if (shape.tiles_on_chip > 0) return 1;
-  const int64_t most = shape.short_items ? kMaxShortUnitsPerDraw : kMaxUnitsPerDraw;
-  return static_cast<int32_t>(RoundDownToPowerOfTwo(std::clamp<int64_t>(
-      units / (shape.short_items ? kTargetShortDraws : kTargetDraws), 1, most)));
+int32_t UnitsPerDraw(int64_t units, int pieces, const PassShape& shape) {
+  if (shape.writes && units >= kMinUnitsPerPieceToDrawSingly * pieces) return 1;
+  const int64_t most = IsShort(shape) ? kMaxShortUnitsPerDraw : kMaxUnitsPerDraw;
+  return static_cast<int32_t>(RoundDownToPowerOfTwo(
+      std::clamp<int64_t>(units / (IsShort(shape) ? kTargetShortDraws : kTargetDraws), 1, most)));
 }
 
 uint32_t BlocksFor(int64_t units) { return std::min(RoundUpToPowerOfTwo(units), kMaxBlocks); }

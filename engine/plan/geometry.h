@@ -6,14 +6,19 @@
 
 #include "engine/graph/graph.h"
 #include "kernels/geometry.h"
+#include "kernels/program.h"
 
 namespace blasd::engine {
 
 // What a pass asks of the geometry of all its pieces.
 struct PassShape {
+  kernels::KernelKind kind = kernels::KernelKind::kRead;
   bool writes = false;
-  bool short_items = false;  // It is a pass of KernelKind::kShort.
-  bool has_query = false;
+  bool paired = false;
+  bool repeats_y =
+      false;              // The second operand is one vector for all items, and is loaded in tiles.
+  int words = 0;          // That an item needs.
+  int query_words = 0;    // That a query takes in shared memory, if there is one.
   int tiles_on_chip = 0;  // If not 0, each item must be just this many tiles.
   int64_t bytes = 0;      // Of one operand's elements, over all the pieces.
 };
@@ -32,6 +37,9 @@ struct Totals {
   int64_t units = 0;
   int32_t states = 0;
   int32_t finish_units = 0;
+  // The shared memory that a unit of tiny items takes. It is counted in whole words, so that new
+  // sizes seldom need a new HIP graph.
+  int tiny_words = 0;
 };
 
 struct Layout {
@@ -43,7 +51,7 @@ struct Layout {
 void AddTiledPiece(const ValidPiece& piece, const PassShape& shape, kernels::TiledPiece tiled,
                    Layout& layout);
 
-int32_t UnitsPerDraw(int64_t units, const PassShape& shape);
+int32_t UnitsPerDraw(int64_t units, int pieces, const PassShape& shape);
 
 // A power of two with a cap, so that new sizes seldom need a new HIP graph.
 uint32_t BlocksFor(int64_t units);

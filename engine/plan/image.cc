@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/plan/choose_kernel.h"
+#include "engine/plan/tiny_geometry.h"
 #include "kernels/partial.h"
 
 namespace blasd::engine {
@@ -9,63 +11,6 @@ namespace blasd::engine {
 using kernels::Finish;
 using kernels::KernelKind;
 using kernels::TiledPiece;
-
-namespace {
-
-constexpr int kWordBytes = kernels::kMaxWordBytes / kernels::kMaxWords;  // Over a whole block.
-
-// The words that the second operand of a pass that only reads takes as a query, or 0 if it cannot
-// be one. It has to be a single vector, repeated, that is only multiplied with aligned items
-// and checked.
-int QueryWords(const TaskList& list, const Pass& pass, const Words& words, const StepList& steps) {
-  if (!pass.paired() || list.sources[pass.sources[1]].pieces.size() != 1) return 0;
-  const ValidPiece& piece = list.sources[pass.sources[1]].pieces.front();
-  if (piece.count == 1 || piece.stride != 0 || !kernels::CanBeQuery(piece.type)) return 0;
-  if (steps.tile_steps > 1 && steps.steps[1].reductions != kernels::kCheckBit) return 0;
-  if (HeadOf(list.sources[pass.sources[0]].pieces.front()) != 0) return 0;
-  const int64_t padded = kernels::QueryPackets(SizeOf(piece.type), piece.n) *
-                         kernels::kPacketBytes / SizeOf(piece.type);
-  const int64_t needed = (padded + kernels::kBlockThreads - 1) / kernels::kBlockThreads;
-  return words.count + needed <= kernels::kMaxWords ? static_cast<int>(needed) : 0;
-}
-
-// Whether KernelKind::kShort has room for each reduction's result, of which it keeps one word.
-bool HasOneWordResults(const StepList& steps) {
-  return std::ranges::none_of(steps.steps, [](const kernels::Step& step) {
-    return step.kind == kernels::StepKind::kFinish &&
-           (step.two_words || step.refs[0].kind != kernels::Ref::Kind::kNone);
-  });
-}
-
-// Whether the steps read x, copy it to y, and from then on use y alone. One tile then serves as x
-// and afterwards as y, which leaves registers for more waves.
-bool MovesOneTile(const StepList& steps) {
-  constexpr kernels::OpSet kPairedOps =
-      kernels::OpsWhere([](const OpInfo& row) { return IsPaired(row.op); });
-  int held = 0;
-  for (const kernels::Step& step : steps.steps) {
-    const bool writes = step.kind == kernels::StepKind::kWrite;
-    if (!writes && step.kind != kernels::StepKind::kAccumulate) continue;
-    if (writes && step.op == Op::kCopy && held == 0 && step.operand == 1) {
-      held = 1;
-    } else if (step.operand != held || (writes && (held == 0 || step.op != Op::kScal)) ||
-               (step.reductions & kernels::kAllReductions & kPairedOps) != 0) {
-      return false;
-    }
-  }
-  return held == 1;
-}
-
-KernelKind KindOf(const Pass& pass, const PassShape& shape, const StepList& steps) {
-  if (pass.merges) return KernelKind::kMerge;
-  if (MovesOneTile(steps)) return KernelKind::kWrite;
-  if (pass.paired()) return shape.has_query ? KernelKind::kRead : KernelKind::kPaired;
-  if (pass.tiles_on_chip > 1) return KernelKind::kWide;
-  if (shape.short_items) return KernelKind::kShort;
-  return shape.writes ? KernelKind::kWrite : KernelKind::kRead;
-}
-
-}  // namespace
 
 ImageBuilder::ImageBuilder(const TaskList& list, const Places& places, int64_t states_offset)
     : list_(list), places_(places), states_offset_(states_offset) {}
@@ -124,7 +69,11 @@ std::vector<ImageBuilder::PieceTable> ImageBuilder::MakeTables(const Pass& pass,
     tiled.count = piece.count;
     tiled.first_item = std::exchange(items, items + piece.count);
     tiled.first_element = std::exchange(elements, elements + piece.n * piece.count);
-    AddTiledPiece(piece, shape, tiled, layouts[piece.type]);
+    if (shape.kind == KernelKind::kTiny) {
+      AddTinyPiece(piece.type, shape, tiled, layouts[piece.type]);
+    } else {
+      AddTiledPiece(piece, shape, tiled, layouts[piece.type]);
+    }
   }
 
   std::vector<PieceTable> tables;
@@ -138,48 +87,48 @@ std::vector<ImageBuilder::PieceTable> ImageBuilder::MakeTables(const Pass& pass,
 
 int ImageBuilder::AddPass(const Pass& pass, const Words& words, const StepList& steps,
                           int idle_check) {
-  const bool writes = steps.stores[0] || steps.stores[1];
   const ValidBatch empty_items = {{.type = DType::kF64, .count = pass.items}};
   const ValidBatch& pieces =
       pass.sources[0] == kNone ? empty_items : list_.sources[pass.sources[0]].pieces;
-  const int query_words = writes ? 0 : QueryWords(list_, pass, words, steps);
-  PassShape shape{.writes = writes,
-                  .short_items = !writes && !pass.paired() && !pass.merges &&
-                                 HasOneWordResults(steps) && AreShort(pieces),
-                  .has_query = query_words > 0,
-                  .tiles_on_chip = pass.tiles_on_chip};
-  for (const ValidPiece& piece : pieces) shape.bytes += piece.n * piece.count * SizeOf(piece.type);
-  const auto [entry, is_new] = made_.try_emplace(
-      {pass.sources, pass.items, pass.tiles_on_chip, writes, shape.has_query, shape.short_items});
+  const PassShape shape = ChooseKernel(list_, pass, pieces, words.count, steps);
+  const bool tiny = shape.kind == KernelKind::kTiny;
+  const auto [entry, is_new] =
+      made_.try_emplace({pass.sources, pass.items, pass.tiles_on_chip, shape.writes, shape.kind,
+                         tiny ? words.count : 0});
   if (is_new) entry->second = MakeTables(pass, pieces, shape);
 
-  kernels::LaunchParams params{.steps_offset = Append(std::span(steps.steps)),
-                               .states_offset = states_offset_,
-                               .steps = static_cast<int32_t>(steps.steps.size()),
-                               .tile_steps = steps.tile_steps,
-                               .finishes = steps.finishes,
-                               .state_words = words.state_words,
-                               .stage = pass.stage.value_or(list_.first_stage),
-                               .idle_check = idle_check,
-                               .query_word = query_words > 0 ? words.count : kernels::kNoQuery,
-                               .paired = pass.paired(),
-                               .loads = {steps.loads[0], steps.loads[1]},
-                               .on_chip = pass.on_chip(),
-                               .merges = pass.merges};
+  kernels::LaunchParams params{
+      .steps_offset = Append(std::span(steps.steps)),
+      .states_offset = states_offset_,
+      .steps = static_cast<int32_t>(steps.steps.size()),
+      .tile_steps = steps.tile_steps,
+      .finishes = steps.finishes,
+      .state_words = words.state_words,
+      .words = words.count,
+      .stage = pass.stage.value_or(list_.first_stage),
+      .idle_check = idle_check,
+      .query_word = shape.query_words > 0 ? words.count : kernels::kNoQuery,
+      .paired = pass.paired(),
+      .loads = {steps.loads[0], steps.loads[1]},
+      .stores = {steps.stores[0], steps.stores[1]},
+      .one_word_results = HasOneWordResults(steps),
+      .on_chip = pass.on_chip(),
+      .merges = pass.merges};
   const size_t launches_before = launches_.size();
-  const KernelKind kind = KindOf(pass, shape, steps);
-  const auto shared_bytes = static_cast<uint32_t>((words.count + query_words) * kWordBytes);
+
   for (const PieceTable& table : entry->second) {
     const Totals& totals = table.totals;
+    const int shared_words = tiny ? totals.tiny_words : words.count + shape.query_words;
+    const auto shared_bytes = static_cast<uint32_t>(shared_words * kernels::kWordBytes);
     const auto add_launch = [&](Finish finish, int64_t units) {
       params.pieces_offset = table.offset;
       params.pieces = table.pieces;
       params.finish = finish;
       params.units = units;
-      params.units_per_draw = UnitsPerDraw(units, shape);
+      params.units_per_draw = UnitsPerDraw(units, table.pieces, shape);
       params_.push_back(params);
-      launches_.push_back(
-          {kind, pass.merges ? kernels::kMergeType : table.type, BlocksFor(units), shared_bytes});
+      launches_.push_back({shape.kind, pass.merges ? kernels::kMergeType : table.type,
+                           BlocksFor(units), shared_bytes});
     };
     const int finish_units = params.steps > params.tile_steps ? totals.finish_units : 0;
     add_launch(finish_units == 1 ? Finish::kAfterwards : Finish::kNotHere, totals.units);

@@ -59,8 +59,8 @@ class ImageBuilder {
   std::vector<kernels::Launch> launches_;
   std::vector<kernels::LaunchParams> params_;
   std::vector<std::byte> tables_;
-  // By batches, items, tiles on chip, and whether the pass writes, has a query and has short items.
-  using Key = std::tuple<std::array<int, 2>, int64_t, int, bool, bool, bool>;
+  // By batches, items, tiles on chip, whether the pass writes, its kernel, and a tiny item's words.
+  using Key = std::tuple<std::array<int, 2>, int64_t, int, bool, kernels::KernelKind, int>;
   std::map<Key, std::vector<PieceTable>> made_;
 };
 

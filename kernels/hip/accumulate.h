@@ -12,27 +12,26 @@
 #include "kernels/hip/query.h"
 #include "kernels/hip/sums.h"
 #include "kernels/hip/tile.h"
+#include "kernels/hip/tiny_reductions.h"
 #include "kernels/state.h"
 
 namespace blasd::kernels {
 
-// `Totals` is one of totals.h.
-template <DType kType, typename Totals>
+inline constexpr ReductionSet kOfProducts =
+    kReductionsWith<Accumulator::kProducts, Accumulator::kConjugateProducts>;
+
+// `Range` is a TileRange or a TinyItem, and `Totals` is one of totals.h.
+template <DType kType, template <DType> typename Range, typename Totals>
 class Accumulation {
  public:
-  BLASD_DEVICE Accumulation(const Block& block, BoundStep& step, const TileRange<kType>& range,
-                            Totals totals)
-      : block_(block),
-        step_(step),
-        asked_(step.header.reductions),
-        range_(range),
-        totals_(totals) {}
+  // `asked` is the step's reductions.
+  BLASD_DEVICE Accumulation(const Block& block, BoundStep& step, ReductionSet asked,
+                            const Range<kType>& range, Totals totals)
+      : block_(block), step_(step), asked_(asked), range_(range), totals_(totals) {}
 
-  // `lower_bound` is from Magnitudes::LowerBoundOf.
-  template <bool kShort>
-  BLASD_DEVICE void Of(const Tile<kType, kShort>& tile, uint32_t lower_bound,
-                       const ThreadItem& mine) const {
-    const Magnitudes magnitudes(tile, range_, lower_bound);
+  // For a Tile and its Magnitudes, or a TinyItem and its TinyMagnitudes.
+  template <typename T, typename M>
+  BLASD_DEVICE void Of(const T& tile, const M& magnitudes, const ThreadItem& mine) const {
     AddCommon(magnitudes, mine);
     if (!AsksForRare()) return;
     AddIfAsked<A::kMagnitudes>([&] { return magnitudes.Sum(); });
@@ -47,7 +46,6 @@ class Accumulation {
   // Whether the step has a reduction that AddCommon does not cover.
   BLASD_DEVICE bool AsksForRare() const { return Asked(kRare); }
 
-  // `M` is Magnitudes or F32Magnitudes.
   template <typename M>
   BLASD_DEVICE void AddCommon(const M& magnitudes, const ThreadItem& mine) const {
     if (Asked(kCheckBit | kOfClasses)) Classify(magnitudes, mine);
@@ -55,7 +53,8 @@ class Accumulation {
     AddIfAsked<A::kSquares>([&] { return magnitudes.SumOfSquares(); });
   }
 
-  BLASD_DEVICE void OfProducts(const Tile<kType>& x, const Tile<kType>& y) const {
+  template <typename T>
+  BLASD_DEVICE void OfProducts(const T& x, const T& y) const {
     if (!Asked(kOfProducts)) return;
     if constexpr (Element<kType>::kComplex) {
       AddIfAsked<A::kProducts>([&] { return SumProducts(x, y, Real{1}); });
@@ -76,7 +75,7 @@ class Accumulation {
         asked_ &= ~kReductionsWith<A::kSquares>;
       }
     }
-    Of(tile, lower_bound, mine);
+    Of(tile, Magnitudes(tile, range_, lower_bound), mine);
   }
 
  private:
@@ -90,7 +89,7 @@ class Accumulation {
                       A::kSmallestValue>;
   static constexpr ReductionSet kOfClasses =
       kReductionsWith<A::kNans, A::kInfs, A::kZeros, A::kSubnormals, A::kFirstNonfinite>;
-  static constexpr ReductionSet kOfProducts = kReductionsWith<A::kProducts, A::kConjugateProducts>;
+
   static_assert((kCommon | kRare | kOfClasses | kOfProducts) == kAllReductions,
                 "Each accumulator needs its code in this class.");
 
@@ -139,7 +138,7 @@ class Accumulation {
   const Block& block_;
   BoundStep& step_;
   ReductionSet asked_;
-  const TileRange<kType>& range_;
+  const Range<kType>& range_;
   Totals totals_;
 };
 

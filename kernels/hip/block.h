@@ -15,11 +15,14 @@
 
 namespace blasd::kernels {
 
-// A number that is the same for every item has become a scalar here.
-struct BoundRef {
-  // Of a scalar or a word, the real part is `at + thread * step` bytes into shared memory.
+// Of a scalar or a word, the real part is `at + thread * step` bytes into shared memory.
+struct PlainRef {
   int32_t at;
   int32_t step;
+};
+
+// A number that is the same for every item has become a scalar here.
+struct BoundRef : PlainRef {
   Ref::Kind kind;
   DType type;
   Number scalar;
@@ -38,6 +41,17 @@ struct BoundStep {
   uint32_t subnormal;
 };
 
+// Where one operand's tiny items are in shared memory, in bytes.
+struct alignas(kPacketBytes) TinyLayout {
+  int32_t start;
+  int32_t pitch;  // From one item to the next: their stride, and any padding.
+  int32_t inc;
+  int32_t in_packets;  // As in TinyItem.
+  int32_t stride;
+  int32_t extent;
+  uint32_t reciprocal;  // Of the packets in an item that is padded, in fixed point. Else 0.
+};
+
 struct alignas(kPacketBytes) BlockState {
   LaunchParams params;
   TiledPiece piece;
@@ -49,6 +63,8 @@ struct alignas(kPacketBytes) BlockState {
   uint32_t draw;
   bool flush;         // It is time to move the counts to the checks.
   uint32_t arrivals;  // Waves that have finished a draw.
+
+  TinyLayout tiny[2];
   BoundStep steps[kMaxSteps];
 };
 static_assert(sizeof(BlockState) + kMaxWordBytes <= 48 << 10);
@@ -71,6 +87,7 @@ class Block {
  public:
   BLASD_DEVICE Block() : memory_(SharedMemory()) {}
 
+  BLASD_DEVICE std::byte* memory() const { return memory_; }
   BLASD_DEVICE BlockState& state() const { return *reinterpret_cast<BlockState*>(memory_); }
   BLASD_DEVICE const LaunchParams& params() const { return state().params; }
   BLASD_DEVICE const TiledPiece& piece() const { return state().piece; }
@@ -80,7 +97,9 @@ class Block {
   BLASD_DEVICE uint64_t* words_of_block(int word) const {
     return reinterpret_cast<uint64_t*>(memory_ + WordAt(word));
   }
-  BLASD_DEVICE uint64_t* words(int word) const { return words_of_block(word) + threadIdx.x; }
+  BLASD_DEVICE uint64_t* words(int word) const { return words_of_block(word) + thread(); }
+  // Moves on to another set of the thread's words, which follows this set of `count`.
+  BLASD_DEVICE void SkipWords(int count) { skipped_ += count * kBlockThreads; }
   static BLASD_DEVICE int WordAt(int word) {
     return static_cast<int>(sizeof(BlockState) + sizeof(uint64_t) * word * kBlockThreads);
   }
@@ -96,8 +115,8 @@ class Block {
     return InGlobalMemory<std::byte>(reinterpret_cast<uintptr_t>(ref.address) + offset);
   }
 
-  BLASD_DEVICE double ReadPlain(const BoundRef& ref, int further = 0) const {
-    const int at = ref.at + static_cast<int>(threadIdx.x) * ref.step;
+  BLASD_DEVICE double ReadPlain(const PlainRef& ref, int further = 0) const {
+    const int at = ref.at + thread() * ref.step;
     return BitCast<double>(reinterpret_cast<const uint64_t*>(memory_ + at)[further]);
   }
 
@@ -129,16 +148,17 @@ class Block {
     Count(step, ClassCounts{.nan = 1}, [&] { return index; });
   }
 
-  // Counts elements that each of `items` has, and whose positions are those in the first.
-  BLASD_DEVICE void CountRepeated(const BoundStep& step, const ClassCounts& classes,
-                                  int64_t items) const {
+  // Counts elements that each of the piece's items has, and whose positions are those in the first.
+  BLASD_DEVICE void CountRepeated(const BoundStep& step, const ClassCounts& classes) const {
+    const int64_t items = piece().count;
     CheckCounts& check = CheckOf(step);
     AddTo(check.nan, classes.nan * items);
     AddTo(check.inf, classes.inf * items);
     AddTo(check.zero, classes.zero * items);
     AddTo(check.subnormal, classes.subnormal * items);
     if (!classes.nonfinite()) return;
-    Raise(check.first_inverted, ~static_cast<uint64_t>(classes.first_nonfinite));
+    Raise(check.first_inverted,
+          ~static_cast<uint64_t>(piece().first_element + classes.first_nonfinite));
     SoundAlarm();
   }
 
@@ -155,6 +175,8 @@ class Block {
 
  private:
   using Atomic = unsigned long long;  // NOLINT(google-runtime-int): HIP's atomics take this.
+
+  BLASD_DEVICE int thread() const { return static_cast<int>(threadIdx.x) + skipped_; }
 
   // Looks first, so that data full of NaNs does not queue every lane on one address.
   static BLASD_DEVICE void Raise(uint64_t& word, uint64_t value) {
@@ -181,6 +203,7 @@ class Block {
   }
 
   std::byte* memory_;
+  int skipped_ = 0;
 };
 
 }  // namespace blasd::kernels

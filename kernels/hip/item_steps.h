@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "kernels/arithmetic.h"
 #include "kernels/extended.h"
@@ -17,35 +18,79 @@
 
 namespace blasd::kernels {
 
+// The steps below take `Items`, which has ForEach and kSeveral as this has. They decode a step
+// outside that loop.
+struct OneItem {
+  static constexpr bool kSeveral = false;
+
+  const Block& block;
+  const ThreadItem& mine;
+
+  template <typename Use>
+  BLASD_DEVICE void ForEach(Use use) const {
+    use(block, mine);
+  }
+};
+
 BLASD_DEVICE void SetResult(const Block& block, const StepHeader& step, Number number) {
   uint64_t* words = block.words(step.word);
   words[0] = BitCast<uint64_t>(number.re);
   if (step.two_words) words[kBlockThreads] = BitCast<uint64_t>(number.im);
 }
 
-// Calls `use` with the merge of the states that the group's lanes hold for a kFinish step.
-template <DType kType, typename Use>
-BLASD_DEVICE void MergeLanes(const Block& block, const StepHeader& step, const LaneGroup& group,
+// Calls `use(block, item, total)` with the merge of the states that the group's lanes hold for a
+// kFinish step.
+template <DType kType, typename Items, typename Use>
+BLASD_DEVICE void MergeLanes(const Items& items, const StepHeader& step, const LaneGroup& group,
                              Use use) {
-  uint64_t* words = block.words(step.word);
+  const int word = step.word;
   VisitState<Element<kType>>(step.op, [&](auto empty) {
-    use(group.MergeAll(ReadWords<decltype(empty)>(words, kBlockThreads), words));
+    items.ForEach([&](const Block& block, const ThreadItem& mine) {
+      uint64_t* words = block.words(word);
+      use(block, mine, group.MergeAll(ReadWords<decltype(empty)>(words, kBlockThreads), words));
+    });
   });
 }
 
-BLASD_DEVICE void RunEmit(const Block& block, BoundStep& step, const ThreadItem& mine) {
+// `emit(block, item)` stores an item's number, and gives its class.
+template <typename Items, typename Emit>
+BLASD_DEVICE void EmitAndCount(const Items& items, BoundStep& step, Emit emit) {
+  items.ForEach([&](const Block& block, const ThreadItem& mine) {
+    if (!mine.leads) return;
+    const ClassCounts classes = emit(block, mine);
+    if (!classes.any() || step.header.check == kNoCheck) return;
+    block.Count(step, classes, [&] { return block.piece().first_item + mine.item; });
+  });
+}
+
+// For a plain step that stores numbers of this type.
+template <DType kStored, typename Items>
+BLASD_DEVICE void EmitAs(const Items& items, BoundStep& step) {
+  const PlainRef from = step.refs[0];
+  const BoundRef to = step.refs[1];
+  EmitAndCount(items, step, [&](const Block& block, const ThreadItem& mine) {
+    return StoreNumber({block.ReadPlain(from), 0}, block.AddressOf(to, mine), kStored);
+  });
+}
+
+template <typename Items>
+BLASD_DEVICE void RunEmit(const Items& items, BoundStep& step) {
   const BoundRef& to = step.refs[1];
-  if (to.type == DType::kPartial) {
-    EmitPartial(block.AddressOf(step.refs[0], mine), step.refs[2].scalar.re,
-                block.AddressOf(to, mine));
-    return;
+  if (Items::kSeveral && step.plain && to.kind != Ref::Kind::kNone) {
+    if (to.type == DType::kF32) return EmitAs<DType::kF32>(items, step);
+    if (to.type == DType::kI64) return EmitAs<DType::kI64>(items, step);
+    if (to.type == DType::kF64) return EmitAs<DType::kF64>(items, step);
   }
-  const Number number = block.ReadFirst(step, mine);
-  const ClassCounts classes = to.kind == Ref::Kind::kNone
-                                  ? CountIfZero(number)
-                                  : StoreNumber(number, block.AddressOf(to, mine), to.type);
-  if (!classes.any() || step.header.check == kNoCheck) return;
-  block.Count(step, classes, [&] { return block.piece().first_item + mine.item; });
+  EmitAndCount(items, step, [&](const Block& block, const ThreadItem& mine) {
+    if (to.type == DType::kPartial) {
+      EmitPartial(block.AddressOf(step.refs[0], mine), step.refs[2].scalar.re,
+                  block.AddressOf(to, mine));
+      return ClassCounts{};
+    }
+    const Number number = block.ReadFirst(step, mine);
+    return to.kind == Ref::Kind::kNone ? CountIfZero(number)
+                                       : StoreNumber(number, block.AddressOf(to, mine), to.type);
+  });
 }
 
 BLASD_DEVICE Number Load(const Block& block, BoundStep& step, const ThreadItem& mine) {
@@ -66,42 +111,50 @@ BLASD_DEVICE Number Compute(const Block& block, const BoundStep& step, const Thr
   return {ComputeReal(step.header.op, a.re, b.re, c.re), 0};
 }
 
-BLASD_DEVICE void RunCompute(const Block& block, BoundStep& step, const ThreadItem& mine) {
+template <typename Items>
+BLASD_DEVICE void RunCompute(const Items& items, BoundStep& step) {
   const StepHeader& header = step.header;
-  if (step.plain) {
-    *block.words(header.word) = BitCast<uint64_t>(
-        ComputeReal(header.op, block.ReadPlain(step.refs[0]), block.ReadPlain(step.refs[1]),
-                    block.ReadPlain(step.refs[2])));
-  } else {
-    SetResult(block, header,
-              header.op == Op::kLoad ? Load(block, step, mine) : Compute(block, step, mine));
+  if (!step.plain) {
+    return items.ForEach([&](const Block& block, const ThreadItem& mine) {
+      SetResult(block, header,
+                header.op == Op::kLoad ? Load(block, step, mine) : Compute(block, step, mine));
+    });
   }
+  const PlainRef a = step.refs[0];
+  const PlainRef b = step.refs[1];
+  const PlainRef c = step.refs[2];
+  const int word = header.word;
+  VisitOp<kArithmetic>(header.op, [&](auto tag) {
+    items.ForEach([&](const Block& block, const ThreadItem& /*mine*/) {
+      *block.words(word) = BitCast<uint64_t>(ComputeReal<decltype(tag)::value>(
+          block.ReadPlain(a), block.ReadPlain(b), block.ReadPlain(c)));
+    });
+  });
 }
 
 // For a kCompute or a kEmit step.
-BLASD_DEVICE void RunValueStep(const Block& block, BoundStep& step, const ThreadItem& mine) {
+template <typename Items>
+BLASD_DEVICE void RunValueStep(const Items& items, BoundStep& step) {
   if (step.header.kind == StepKind::kCompute) {
-    RunCompute(block, step, mine);
-  } else if (mine.leads) {
-    RunEmit(block, step, mine);
+    RunCompute(items, step);
+  } else {
+    RunEmit(items, step);
   }
 }
 
-// Every thread of the block must call it.
-template <DType kType>
-BLASD_DEVICE void RunItemStep(const Block& block, BoundStep& step, const ThreadItem& mine,
-                              const LaneGroup& group) {
-  const StepHeader& header = step.header;
-  if (header.kind == StepKind::kFinish) {
-    MergeLanes<kType>(block, header, group, [&](auto total) {
-      SetResult(block, header, total.Result(header.op));
-      if (step.refs[0].kind == Ref::Kind::kNone || !mine.leads) return;
-      StorePartial(header, total, block.params().StartOfPartial(block.piece(), mine.item),
-                   block.AddressOf(step.refs[0], mine));
-    });
-  } else {
-    RunValueStep(block, step, mine);
-  }
+// With a group of several lanes, every thread of the block must call it.
+template <DType kType, typename Items>
+BLASD_DEVICE void RunItemStep(const Items& items, BoundStep& step, const LaneGroup& group) {
+  if (step.header.kind != StepKind::kFinish) return RunValueStep(items, step);
+  // A copy stays in registers from one item to the next.
+  const std::conditional_t<Items::kSeveral, StepHeader, const StepHeader&> header = step.header;
+  MergeLanes<kType>(
+      items, header, group, [&](const Block& block, const ThreadItem& mine, auto total) {
+        SetResult(block, header, total.Result(header.op));
+        if (step.refs[0].kind == Ref::Kind::kNone || !mine.leads) return;
+        StorePartial(header, total, block.params().StartOfPartial(block.piece(), mine.item),
+                     block.AddressOf(step.refs[0], mine));
+      });
 }
 
 }  // namespace blasd::kernels

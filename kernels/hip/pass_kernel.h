@@ -6,6 +6,7 @@
 #include "kernels/hip/kernels.h"
 #include "kernels/hip/run_block.h"
 #include "kernels/hip/short_runner.h"
+#include "kernels/hip/tiny_runner.h"
 #include "kernels/hip/unit_runner.h"
 #include "kernels/partial.h"
 
@@ -14,7 +15,8 @@ namespace blasd::kernels {
 // The fewest registers with which a kernel's common paths do not spill. Reads need all the waves
 // they can get to keep enough bytes in flight, yet one spill in the loop costs 8% (H200).
 constexpr int RegistersFor(KernelKind kind) {
-  if (kind == KernelKind::kRead || kind == KernelKind::kShort) return 64;
+  if (kind == KernelKind::kRead || kind == KernelKind::kShort || kind == KernelKind::kTiny)
+    return 64;
   return kind == KernelKind::kWrite ? 80 : 128;
 }
 
@@ -23,6 +25,8 @@ __global__ void BLASD_LAUNCH_BOUNDS(kBlockThreads, RegistersFor(kKind))
     PassKernel(GpuTable* tables, int launch) {
   if constexpr (kKind == KernelKind::kShort) {
     RunBlock<ShortRunner<kType>>(TableOfRow(tables), launch);
+  } else if constexpr (kKind == KernelKind::kTiny) {
+    RunBlock<TinyRunner<kType>>(TableOfRow(tables), launch);
   } else {
     RunBlock<UnitRunner<kType, kKind>>(TableOfRow(tables), launch);
   }
@@ -35,6 +39,8 @@ Kernel PassKernelFor(KernelKind kind) {
       return PassKernel<kType, KernelKind::kRead>;
     case KernelKind::kShort:
       return PassKernel<kType, KernelKind::kShort>;
+    case KernelKind::kTiny:
+      return PassKernel<kType, KernelKind::kTiny>;
     case KernelKind::kWrite:
       return PassKernel<kType, KernelKind::kWrite>;
     case KernelKind::kWide:

@@ -22,6 +22,11 @@ class Query {
   struct Sums {
     PlainSum products;
     PlainSum squares;  // They come for one more FMA, since each element is converted anyway.
+
+    BLASD_DEVICE void Add(double x, double y) {
+      products.sum = std::fma(x, y, products.sum);
+      squares.sum = std::fma(x, x, squares.sum);
+    }
   };
 
   BLASD_DEVICE explicit Query(const Block& block)
@@ -52,12 +57,13 @@ class Query {
     }
     // If it has a check, that is the pass's second step.
     if (checks && state.params.tile_steps > 1) {
-      block_.CountRepeated(state.steps[1], classes, state.piece.count);
+      block_.CountRepeated(state.steps[1], classes);
     }
     __syncthreads();
   }
 
   BLASD_DEVICE Sums Times(const Tile<kType>& tile, const TileRange<kType>& range) const {
+    if (!block_.piece().aligned) return TimesUnaligned(tile, range);
     const int first = static_cast<int>(range.Position(0)) >> kRunShift;
     const int pitch = range.pitch() >> kRunShift;
     Sums sums;
@@ -65,11 +71,7 @@ class Query {
     for (int k = 0; k < Tile<kType>::kElements; k += 2) {
       const Pair pair = pairs_[k % kRun / 2 * runs_ + Least(first + k / kRun * pitch, runs_ - 1)];
       BLASD_UNROLL
-      for (int i = 0; i < 2; ++i) {
-        const double x = tile.part(k + i);
-        sums.products.sum = std::fma(x, pair.parts[i], sums.products.sum);
-        sums.squares.sum = std::fma(x, x, sums.squares.sum);
-      }
+      for (int i = 0; i < 2; ++i) sums.Add(tile.part(k + i), pair.parts[i]);
     }
     return sums;
   }
@@ -81,6 +83,24 @@ class Query {
   struct alignas(kPacketBytes) Pair {
     double parts[2];
   };
+
+  // For an item that starts inside a packet, and whose runs so lie across those of the query. What
+  // comes before its start is multiplied with the run of zeros too.
+  BLASD_DEVICE Sums TimesUnaligned(const Tile<kType>& tile, const TileRange<kType>& range) const {
+    const int pitch = range.pitch() >> kRunShift;
+    Sums sums;
+    BLASD_UNROLL
+    for (int k = 0; k < kRun; ++k) {
+      const int position = Opaque(static_cast<int>(range.Position(k)));
+      const double* parts = &pairs_[(position & (kRun - 1)) / 2 * runs_].parts[position & 1];
+      BLASD_UNROLL
+      for (int v = 0; v < kPacketsPerLane; ++v) {
+        const uint32_t run = Least<uint32_t>((position >> kRunShift) + v * pitch, runs_ - 1);
+        sums.Add(tile.part(v * kRun + k), parts[size_t{2} * run]);
+      }
+    }
+    return sums;
+  }
 
   const Block& block_;
   int n_;

@@ -20,7 +20,7 @@ BLASD_DEVICE void BindRef(const Block& block, const RunTable& table, const Ref& 
                           BoundRef& out) {
   const auto scalar_at =
       reinterpret_cast<std::byte*>(&out.scalar) - reinterpret_cast<std::byte*>(&block.state());
-  out = {static_cast<int32_t>(scalar_at), 0, ref.kind, ref.type, {0, 0}, nullptr, ref.stride};
+  out = {{static_cast<int32_t>(scalar_at), 0}, ref.kind, ref.type, {0, 0}, nullptr, ref.stride};
   const bool in_memory = ref.kind == Ref::Kind::kMemory;
   if (ref.kind == Ref::Kind::kWord) {
     out.at = Block::WordAt(static_cast<int>(ref.index));
@@ -46,17 +46,26 @@ BLASD_DEVICE void BindStep(const Block& block, const RunTable& table, const Step
   }
 }
 
+// It is right if the pieces are all alike.
+BLASD_DEVICE int GuessPiece(const LaunchParams& params, int64_t unit) {
+  const float share =
+      Least((static_cast<float>(unit) + 0.5F) / static_cast<float>(params.units), 1.0F);
+  return Least(static_cast<int>(share * static_cast<float>(params.pieces)), params.pieces - 1);
+}
+
+template <typename Runner>
 BLASD_DEVICE void BindPiece(BlockState& state, const RunTable& table, const LaunchParams& params,
                             int64_t unit) {
   const bool finishing = params.finish == Finish::kOnly;
   const TiledPiece* pieces = table.pieces(params);
-  const int index = FindPiece(pieces, params.pieces, unit, finishing);
+  const int index = FindPiece(pieces, params.pieces, unit, finishing, GuessPiece(params, unit));
   TiledPiece& piece = state.piece = pieces[index];
   state.spans_to_gather = finishing ? piece.spans : 0;
   if (finishing) {
     piece.spans = 1;
     piece.first_unit = piece.first_finish_unit;
     piece.lane_shift = piece.finish_lane_shift;
+    piece.unit_items = piece.items_per_finish_unit();
     piece.spread_shift = 0;
   }
 
@@ -67,10 +76,12 @@ BLASD_DEVICE void BindPiece(BlockState& state, const RunTable& table, const Laun
     state.bases[i] =
         reinterpret_cast<uintptr_t>(table.addresses[piece.slots[i]]) + piece.strides[i].offset;
   }
+  Runner::Bind(state);
 }
 
 // Returns false if the block has no job, an earlier stage failed, or its alpha changes nothing.
 // Different waves fetch the steps and the piece, so that their waits overlap.
+template <typename Runner>
 BLASD_DEVICE bool BindLaunch(const Block& block, GpuTable* run, int launch) {
   BlockState& state = block.state();
   const bool binds_piece = threadIdx.x == kBlockThreads - 1;
@@ -92,7 +103,7 @@ BLASD_DEVICE bool BindLaunch(const Block& block, GpuTable* run, int launch) {
     state.params = params;
     state.states = table.states(params);
     state.table = run;
-    BindPiece(state, table, params, int64_t{draw} * params.units_per_draw);
+    BindPiece<Runner>(state, table, params, int64_t{draw} * params.units_per_draw);
   }
   return true;
 }
@@ -114,6 +125,7 @@ BLASD_DEVICE void DrawNext(const Block& block, GpuTable* table, int launch) {
 //
 // The barriers extend one thread's fences to its whole block. Each fence writes back or drops a
 // cache on some GPUs, so the other threads run none.
+template <typename Runner>
 BLASD_DEVICE void TurnToFinish(BlockState& state, int launch) {
   __syncthreads();
   if (threadIdx.x == 0) {
@@ -122,7 +134,7 @@ BLASD_DEVICE void TurnToFinish(BlockState& state, int launch) {
     state.draw = 0;
     state.params.finish = Finish::kOnly;
     state.params.units = 1;
-    BindPiece(state, *state.table, state.params, 0);
+    BindPiece<Runner>(state, *state.table, state.params, 0);
     if (ended + 1 < gridDim.x) {
       state.piece.count = 0;
     } else {
@@ -138,7 +150,7 @@ template <typename Runner>
 BLASD_DEVICE void RunBlock(GpuTable* table, int launch) {
   const Block block;
   BlockState& state = block.state();
-  if (!BindLaunch(block, table, launch)) return;
+  if (!BindLaunch<Runner>(block, table, launch)) return;
   __syncthreads();
   Runner::Prepare(block);
   while (true) {
@@ -150,7 +162,7 @@ BLASD_DEVICE void RunBlock(GpuTable* table, int launch) {
       block.Flush(state.steps[threadIdx.x]);
     }
     if (done && state.params.finish == Finish::kAfterwards) {
-      TurnToFinish(state, launch);
+      TurnToFinish<Runner>(state, launch);
       continue;
     }
     if (done) return;
@@ -158,7 +170,7 @@ BLASD_DEVICE void RunBlock(GpuTable* table, int launch) {
     do {
       if (unit >= state.piece_end) {
         __syncthreads();
-        if (threadIdx.x == 0) BindPiece(state, *table, state.params, unit);
+        if (threadIdx.x == 0) BindPiece<Runner>(state, *table, state.params, unit);
         __syncthreads();
       }
       unit = Runner::Take(block, unit);

@@ -50,21 +50,23 @@ class Rounds {
 
   BLASD_DEVICE void ReduceItem(uint32_t item, bool keeps) const {
     ShortShare<kType, kAlone> share(block_, item, group_.lane());
-    const Accumulation accumulation(block_, block_.state().steps[0], share.range(),
+    BoundStep& step = block_.state().steps[0];
+    const Accumulation accumulation(block_, step, step.header.reductions, share.range(),
                                     ItemTotals{group_, keeps});
     if constexpr (kType == DType::kF32) {
       if (!accumulation.AsksForRare()) return accumulation.AddCommon(F32Magnitudes(share), {item});
     }
     ShortTile<kType> tile;
     const uint32_t lower_bound = share.Load(tile);
-    accumulation.Of(tile, lower_bound, {item});
+    accumulation.Of(tile, Magnitudes(tile, share.range(), lower_bound), {item});
   }
 
   // The kFinish steps come first, and ItemTotals has done their work.
   BLASD_DEVICE void RunItemSteps(const ThreadItem& mine) const {
     BoundStep* steps = block_.state().steps;
     const int end = block_.params().steps;
-    for (int i = block_.params().finishes + 1; i < end; ++i) RunValueStep(block_, steps[i], mine);
+    for (int i = block_.params().finishes + 1; i < end; ++i)
+      RunValueStep(OneItem{block_, mine}, steps[i]);
   }
 
   const Block& block_;
@@ -74,6 +76,7 @@ class Rounds {
 
 template <DType kType>
 struct ShortRunner {
+  static BLASD_DEVICE void Bind(BlockState& /*state*/) {}
   static BLASD_DEVICE void Prepare(const Block& /*block*/) {}
 
   // Runs the rest of the draw that is in the bound piece, and gives the unit after that.

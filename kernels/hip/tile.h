@@ -8,7 +8,9 @@
 #include "kernels/element.h"
 #include "kernels/geometry.h"
 #include "kernels/hip/device.h"
+#include "kernels/hip/lane_group.h"
 #include "kernels/number.h"
+#include "kernels/program.h"
 
 namespace blasd::kernels {
 
@@ -19,7 +21,8 @@ struct alignas(kPacketBytes) Packet {
 };
 
 // Which of an item's elements a lane holds. They come one packet at a time, with the packets
-// of the other lanes of its wave in between.
+// of the other lanes of its wave in between. In a piece that has gaps between its elements, the
+// lanes take turns element by element instead, so that each load still covers few cache lines.
 template <DType kType>
 class TileRange {
  public:
@@ -64,8 +67,12 @@ class TileRange {
   BLASD_DEVICE int pitch() const { return 1 << pitch_shift(); }  // From one run to the next.
 
   BLASD_DEVICE int64_t Position(int element) const {
-    return first_ + (((element >> kRunShift) << pitch_shift()) + (element & (kRun - 1)));
+    return first_ +
+           (((element >> kRunShift) << pitch_shift()) + ((element & (kRun - 1)) << step_shift()));
   }
+
+  // The positions from one element of a run to the next are 2 to this power.
+  BLASD_DEVICE int step_shift() const { return alone_ || kRun == 1 ? 0 : piece_.step_shift; }
 
  private:
   static constexpr int kFar = 1 << 30;  // Beyond any span.
@@ -74,7 +81,8 @@ class TileRange {
 
   BLASD_DEVICE void FindEnd() {
     const int runs = left_ >> pitch_shift();
-    end_ = Least(runs * kRun + Least(left_ & (pitch() - 1), kRun), kElements);
+    const int in_last_run = (((left_ & (pitch() - 1)) - 1) >> step_shift()) + 1;
+    end_ = Least(runs * kRun + Least(in_last_run, kRun), kElements);
   }
 
   const TiledPiece& piece_;
@@ -184,24 +192,29 @@ class Tile {
 
   // Issues every load and uses none, so a ragged range still needs Trim. A packet that the item
   // only reaches into is read whole, which is safe since buffers end on packet boundaries.
-  template <bool kReadOnce>
+  template <KernelKind kKind>
   BLASD_DEVICE void Load(const TileAddress& at, const TileRange<kType>& range, bool wanted) {
     const auto load = [&](int v, const Packet* address) {
-      SetPacket(v, kReadOnce ? LoadOnce(address) : *address);
+      SetPacket(v, kKind == KernelKind::kRead ? LoadOnce(address) : *address);
     };
     SetEnd(range);
     const int end = wanted ? range.end() : 0;
-    if (IsContiguous(at) && end == kElements) {
+    if (IsContiguous(at, range) && end == kElements) {
       ForEachPacket(at, range, 0, kElements, load);
       return;
     }
     BLASD_UNROLL
     for (Word& word : words_) word = 0;
-    if (IsContiguous(at)) {
+    const auto load_part = [&](int part, const Bits* address) {
+      SetBits(part, LoadWithNeighbours(address));
+    };
+    if (IsContiguous(at, range)) {
       ForEachPacket(at, range, 0, end, load);
+    } else if (kKind == KernelKind::kPaired && end == kElements && range.begin() == 0) {
+      // With fewer registers, the compiler would keep only a few of these loads in flight.
+      ForEachPart(at, range, kEveryElement, load_part);
     } else {
-      ForEachPart(at, range, MaskOf(Opaque(range.begin()), end),
-                  [&](int part, const Bits* address) { SetBits(part, *address); });
+      ForEachPart(at, range, MaskOf(Opaque(range.begin()), end), load_part);
     }
   }
 
@@ -214,6 +227,7 @@ class Tile {
   BLASD_DEVICE void Trim(const TileRange<kType>& range) {
     const int begin = Opaque(range.begin());
     const int end = Opaque(range.end());
+    if constexpr (kPacked) return TrimWords(begin, end);
     BLASD_UNROLL
     for (int p = 0; p < kParts; ++p) {
       if (EndsAt(p, kParts)) break;
@@ -222,28 +236,36 @@ class Tile {
   }
 
   BLASD_DEVICE void Store(const TileAddress& at, const TileRange<kType>& range) const {
-    const auto store = [&](int v, Packet* address) {
-      Packet packet;
-      BLASD_UNROLL
-      for (int i = 0; i < kPacketWords; ++i) packet.words[i] = words_[v * kPacketWords + i];
-      *address = packet;
-    };
+    const auto store = [&](int v, Packet* address) { *address = GetPacket(v); };
+    const auto store_part = [&](int part, Bits* address) { *address = bits(part); };
     // The elements that go as whole packets.
     const int begin = range.begin() > 0 ? kRun : 0;
-    const int end = IsContiguous(at) ? range.end() & -kRun : 0;
+    const int end = IsContiguous(at, range) ? range.end() & -kRun : 0;
     if (begin == 0 && end == kElements) {
       ForEachPacket(at, range, 0, kElements, store);
       return;
     }
+    if (!IsContiguous(at, range) && begin == 0 && range.end() == kElements) {
+      ForEachPart(at, range, kEveryElement, store_part);
+      return;
+    }
     ForEachPacket(at, range, begin, Opaque(end), store);
     if (begin == 0 && end == range.end()) return;
+    // With so many elements, it pays to look only at the two packets that may be left.
+    if (kPacked && IsContiguous(at, range)) {
+      if (begin > 0) StorePartOfPacket(at, range, 0, range.begin(), range.end());
+      if (end >= begin) StorePartOfPacket(at, range, end / kRun, 0, range.end() - end);
+      return;
+    }
     ForEachPart(at, range, MaskOf(Opaque(range.begin()), range.end()) & ~MaskOf(begin, end),
-                [&](int part, Bits* address) { *address = bits(part); });
+                store_part);
   }
 
  private:
   // A bit for each element.
   using Mask = std::conditional_t<(kElements > 32), uint64_t, uint32_t>;
+
+  static constexpr Mask kEveryElement = ~Mask{0};
 
   static BLASD_DEVICE Mask MaskOf(int begin, int end) {
     constexpr int kBits = 8 * sizeof(Mask);
@@ -251,8 +273,8 @@ class Tile {
   }
   static BLASD_DEVICE bool Has(Mask mask, int element) { return (mask >> element & 1) != 0; }
 
-  static BLASD_DEVICE bool IsContiguous(const TileAddress& at) {
-    return at.inc == E::kBytes && at.address % kPacketBytes == 0;
+  static BLASD_DEVICE bool IsContiguous(const TileAddress& at, const TileRange<kType>& range) {
+    return at.inc == E::kBytes && range.step_shift() == 0 && at.address % kPacketBytes == 0;
   }
 
   // Calls `use(v, address)` for the packets that start in elements [begin, end).
@@ -267,11 +289,57 @@ class Tile {
     }
   }
 
+  // Stores elements [begin, end) of packet `v`.
+  BLASD_DEVICE void StorePartOfPacket(const TileAddress& at, const TileRange<kType>& range, int v,
+                                      int begin, int end) const {
+    // With masks, since clang turns a choice into an index, and the tile then leaves registers.
+    Packet packet = {};
+    BLASD_UNROLL
+    for (int i = 0; i < kWords; ++i) {
+      packet.words[i % kPacketWords] |= words_[i] & (i / kPacketWords == v ? ~Word{0} : 0);
+    }
+    const auto parts = BitCast<UnitsOf<Bits, Packet>>(packet);
+    Bits* address =
+        InGlobalMemory<Bits>(at.address + static_cast<uint32_t>(v * range.pitch() * E::kBytes));
+    BLASD_UNROLL
+    for (int p = 0; p < parts.kCount; ++p) {
+      if (p / E::kParts >= begin && p / E::kParts < end) address[p] = parts.units[p];
+    }
+  }
+
+  BLASD_DEVICE Packet GetPacket(int v) const {
+    Packet packet;
+    BLASD_UNROLL
+    for (int i = 0; i < kPacketWords; ++i) packet.words[i] = words_[v * kPacketWords + i];
+    return packet;
+  }
+
+  // Trim, for two elements at a time.
+  BLASD_DEVICE void TrimWords(int begin, int end) {
+    const auto mask_of_first = [](int count) -> Word {
+      if (count <= 0) return 0;
+      return count == 1 ? 0xffff : ~Word{0};
+    };
+    Word in_last_packet[kPacketWords];
+    BLASD_UNROLL
+    for (int i = 0; i < kPacketWords; ++i) {
+      words_[i] &= ~mask_of_first(begin - 2 * i);
+      in_last_packet[i] = mask_of_first((end & (kRun - 1)) - 2 * i);
+    }
+    BLASD_UNROLL
+    for (int i = 0; i < kWords; ++i) {
+      if (EndsAt(i, kWords)) break;
+      const int start = i / kPacketWords * kRun;
+      if (end < start + kRun) words_[i] &= end > start ? in_last_packet[i % kPacketWords] : 0;
+    }
+  }
+
   // Calls `use(part, address)` for the parts of the elements in `mask`.
   template <typename Use>
   static BLASD_DEVICE void ForEachPart(const TileAddress& at, const TileRange<kType>& range,
                                        Mask mask, Use use) {
-    const int64_t to_next_run = at.inc * (Opaque(range.pitch()) - kRun + 1);
+    const int64_t to_next = at.inc * (1 << range.step_shift());
+    const int64_t to_next_run = at.inc * Opaque(range.pitch()) - to_next * (kRun - 1);
     uintptr_t address = at.address;
     BLASD_UNROLL
     for (int k = 0; k < kElements; ++k) {
@@ -279,7 +347,7 @@ class Tile {
       for (int p = 0; p < E::kParts; ++p) {
         if (Has(mask, k)) use(k * E::kParts + p, InGlobalMemory<Bits>(address) + p);
       }
-      address += k % kRun == kRun - 1 ? to_next_run : at.inc;
+      address += k % kRun == kRun - 1 ? to_next_run : to_next;
     }
   }
 

@@ -1,4 +1,4 @@
-// The two ways in which what a lane has found in a tile reaches its words.
+// The ways in which what a lane has found in a tile reaches its words.
 #pragma once
 
 #include <cstdint>
@@ -24,6 +24,21 @@ struct LaneTotals {
   template <typename Real>
   BLASD_DEVICE void Add(Op /*op*/, const Extreme<Real>& extreme, uint64_t* words) const {
     if (first_tile || extreme.rank > words[0]) WriteWords(extreme, words, kBlockThreads);
+  }
+};
+
+// A thread has a tiny item to itself. With `finishes`, the word gets what a kFinish step would
+// leave.
+struct TinyTotals {
+  bool finishes;
+
+  template <typename State>
+  BLASD_DEVICE void Add(Op op, const State& state, uint64_t* words) const {
+    if (finishes) {
+      *words = BitCast<uint64_t>(state.Result(op).re);
+    } else {
+      WriteWords(state, words, kBlockThreads);
+    }
   }
 };
 

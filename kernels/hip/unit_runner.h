@@ -26,6 +26,9 @@ namespace blasd::kernels {
 template <DType kType, KernelKind kKind>
 class UnitRunner {
  public:
+  // One thread calls it for each piece that the block binds.
+  static BLASD_DEVICE void Bind(BlockState& /*state*/) {}
+
   // Comes before the block's first unit.
   static BLASD_DEVICE void Prepare(const Block& block) {
     if constexpr (kKind == KernelKind::kRead && kCanBeQuery<kType>) {
@@ -43,8 +46,10 @@ class UnitRunner {
   }
 
  private:
-  // An item's second tile is often partly empty.
-  using T = Tile<kType, /*kShort=*/kKind == KernelKind::kWide>;
+  // An item's second tile is often partly empty. So is the tile of a written row, and for 16-bit
+  // elements the work on that part shows.
+  using T = Tile<kType, /*kShort=*/kKind == KernelKind::kWide ||
+                            (kKind == KernelKind::kWrite && Element<kType>::kBytes == 2)>;
   using E = Element<kType>;
 
   static constexpr bool kPaired = kKind == KernelKind::kPaired;
@@ -76,7 +81,7 @@ class UnitRunner {
     const bool whole = piece().spans == 1;
     for (int i = block_.params().tile_steps; i < count; ++i) {
       if (whole) {
-        RunItemStep<kType>(block_, steps[i], mine_, group());
+        RunItemStep<kType>(OneItem{block_, mine_}, steps[i], group());
       } else if (steps[i].header.kind == StepKind::kFinish) {
         SaveSpanState(steps[i].header, place().span);
       }
@@ -102,17 +107,21 @@ class UnitRunner {
     const int stretch = piece().tiles * T::kElements << wave_shift;
     const int64_t wave =
         (int64_t{span} << (piece().lane_shift - wave_shift)) + (lane >> wave_shift);
-    const int64_t first = wave * stretch + ((lane & (kWaveLanes - 1)) * T::kRun - head);
+    const int64_t first =
+        wave * stretch +
+        ((lane & (kWaveLanes - 1)) * (range_.step_shift() > 0 ? 1 : T::kRun) - head);
     range_.Seek(first, mine_.valid ? piece().n : first);
     x_.address = ItemAddress(0) + first * Inc(0);
     if constexpr (kPaired) y_.address = ItemAddress(1) + first * Inc(1);
   }
 
   BLASD_DEVICE void SaveSpanState(const StepHeader& step, int span) const {
-    MergeLanes<kType>(block_, step, group(), [&](auto state) {
-      const int64_t index = block_.params().SpanStateIndex(piece(), mine_.item, span) + step.word;
-      if (mine_.leads) WriteWords(state, block_.state().states + index, 1);
-    });
+    MergeLanes<kType>(OneItem{block_, mine_}, step, group(),
+                      [&](const Block&, const ThreadItem&, auto state) {
+                        const int64_t index =
+                            block_.params().SpanStateIndex(piece(), mine_.item, span) + step.word;
+                        if (mine_.leads) WriteWords(state, block_.state().states + index, 1);
+                      });
   }
 
   BLASD_DEVICE int64_t BytesToNextTile(int operand) const {
@@ -132,7 +141,7 @@ class UnitRunner {
       Load();
       if constexpr (kKind == KernelKind::kRead) {
         // With no write between them, all its checks and reductions are one step.
-        Accumulation(block_, steps[0], range_, LaneTotals{tile == 0})
+        Accumulation(block_, steps[0], steps[0].header.reductions, range_, LaneTotals{tile == 0})
             .OfTileAndQuery(x_.tile, x_.lower_bound, mine_);
       } else {
         const int count = block_.params().tile_steps;
@@ -146,14 +155,15 @@ class UnitRunner {
 
   BLASD_DEVICE void Load() {
     const LaunchParams& params = block_.params();
-    constexpr bool kReadOnce = kKind == KernelKind::kRead;
-    x_.tile.template Load<kReadOnce>({x_.address, Inc(0)}, range_, !kPaired || params.loads[0]);
+
+    x_.tile.template Load<kKind>({x_.address, Inc(0)}, range_, !kPaired || params.loads[0]);
     if constexpr (kPaired) {
-      y_.tile.template Load<false>({y_.address, Inc(1)}, range_, params.loads[1]);
+      y_.tile.template Load<kKind>({y_.address, Inc(1)}, range_, params.loads[1]);
+
       BoundAndTrim(y_, range_);
     } else if constexpr (kWide) {
       y_.address = x_.address + BytesToNextTile(0);
-      y_.tile.template Load<false>({y_.address, Inc(0)}, NextRange(), true);
+      y_.tile.template Load<kKind>({y_.address, Inc(0)}, NextRange(), true);
       BoundAndTrim(y_, NextRange());
     }
     BoundAndTrim(x_, range_);
@@ -167,7 +177,7 @@ class UnitRunner {
   // Registers cannot be indexed, so each tile has its own copy of the code.
   BLASD_DEVICE void RunStep(BoundStep& step, bool first_tile) {
     if (step.header.kind > StepKind::kWrite) {
-      RunItemStep<kType>(block_, step, mine_, group());
+      RunItemStep<kType>(OneItem{block_, mine_}, step, group());
     } else if (kPaired && step.header.operand == 1) {
       RunTileStep(step, first_tile, range_, y_, x_);
     } else {
@@ -180,8 +190,9 @@ class UnitRunner {
                                 Operand& operand, const Operand& other) const {
     const StepHeader& header = step.header;
     if (header.kind == StepKind::kAccumulate) {
-      const Accumulation accumulation(block_, step, range, LaneTotals{first_tile});
-      accumulation.Of(operand.tile, operand.lower_bound, mine_);
+      const Accumulation accumulation(block_, step, header.reductions, range,
+                                      LaneTotals{first_tile});
+      accumulation.Of(operand.tile, Magnitudes(operand.tile, range, operand.lower_bound), mine_);
       if constexpr (kPaired) accumulation.OfProducts(other.tile, operand.tile);
       return;
     }

@@ -111,6 +111,7 @@ using hipUserObject_t = cudaUserObject_t;
 #ifdef BLASD_GPU_CUDA
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
+#include <cuda_pipeline_primitives.h>
 #define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];
 #else
 #include <hip/hip_fp16.h>
@@ -172,6 +173,44 @@ BLASD_DEVICE Packet LoadOnce(const Packet* address) {
   return __builtin_bit_cast(Packet, v);
 #else
   return *address;
+#endif
+}
+
+// Loads an element whose neighbours other threads are about to load. Fetching 256 bytes into L2
+// makes scal on columns a fifth faster on an H100.
+template <typename Bits>
+BLASD_DEVICE Bits LoadWithNeighbours(const Bits* address) {
+#if defined(BLASD_GPU_CUDA) && __CUDA_ARCH__ >= 800
+  const size_t global = __cvta_generic_to_global(address);
+  Bits bits;
+  if constexpr (sizeof(Bits) == 2) {
+    asm volatile("ld.global.L2::256B.b16 %0, [%1];" : "=h"(bits) : "l"(global));
+  } else if constexpr (sizeof(Bits) == 4) {
+    asm volatile("ld.global.L2::256B.b32 %0, [%1];" : "=r"(bits) : "l"(global));
+  } else {
+    asm volatile("ld.global.L2::256B.b64 %0, [%1];" : "=l"(bits) : "l"(global));
+  }
+  return bits;
+#else
+  return *address;
+#endif
+}
+
+// Starts to copy 16 bytes from global to shared memory. They are there, for this thread, after
+// AwaitCopiesToShared.
+template <typename Packet>
+BLASD_DEVICE void CopyToShared(Packet* to, const Packet* from) {
+#ifdef BLASD_GPU_CUDA
+  __pipeline_memcpy_async(to, from, sizeof(Packet));
+#else
+  *to = *from;
+#endif
+}
+
+BLASD_DEVICE void AwaitCopiesToShared() {
+#ifdef BLASD_GPU_CUDA
+  __pipeline_commit();
+  __pipeline_wait_prior(0);
 #endif
 }
 

@@ -215,6 +215,20 @@ TEST_F(Planning, ARepeatedVectorIsAQueryOnEitherSideOfADot) {
   EXPECT_EQ(plan.program.launches[0].kind, kernels::KernelKind::kRead);
 }
 
+TEST_F(Planning, TinyRowsAreWrittenThroughSharedMemoryUnlessTheyHaveGaps) {
+  const auto kind = [&](const Piece& x) {
+    Graph graph;
+    Normalize(graph, x);
+    return PlanOf(graph).program.launches.at(0).kind;
+  };
+  Piece rows = buffers_.Add(4, 5000);
+  EXPECT_EQ(kind(rows), kernels::KernelKind::kTiny);
+  rows.n = 3;
+  EXPECT_EQ(kind(rows), kernels::KernelKind::kWrite);
+  EXPECT_EQ(kind(buffers_.Add(4, 10)), kernels::KernelKind::kWrite);
+  EXPECT_EQ(kind(buffers_.Add(100, 5000)), kernels::KernelKind::kWrite);
+}
+
 TEST_F(Planning, AnAlphaFromABufferDoesNotSplitAPass) {
   const Piece x = buffers_.Add(1 << 20, 3);
   graph_.Output("before", graph_.Nrm2(x));
