@@ -6,15 +6,12 @@
 #include <string>
 #include <vector>
 
-#include "absl/synchronization/mutex.h"
-#include "blasd/address.h"
 #include "blasd/limits.h"
 #include "client_cpp/src/grpc_gate.h"
 #include "client_cpp/src/requests.h"
 #include "client_cpp/src/waits.h"
 #include "proto/wire/bytes.h"
 #include "proto/wire/chunk.h"
-#include "proto/wire/hand_over.h"
 
 namespace blasd {
 namespace {
@@ -78,49 +75,6 @@ absl::Status InParts(const Part& whole, absl::FunctionRef<absl::Status(const Par
   return interrupted ? Interrupted() : status;
 }
 
-// Lets gRPC send the caller's memory without a copy. The destructor waits until gRPC has released
-// every slice, or it is interrupted.
-class LentMemory {
- public:
-  ~LentMemory() {
-    if (!waits_) return;
-    Count& count = *count_;
-    const absl::MutexLock lock(&count.mutex);
-    AwaitUnlessInterrupted(count.mutex, [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
-      return count.slices == 0;
-    }).IgnoreError();
-  }
-
-  void DoNotWait() { waits_ = false; }
-
-  grpc::Slice Lend(std::span<const std::byte> bytes) {
-    count_->Add(1);
-    auto* const held = new std::shared_ptr<Count>(count_);
-    wire::NoteSent(held);
-    const auto give_back = [](void* lent) {
-      wire::NoteReceived(lent);
-      const std::unique_ptr<std::shared_ptr<Count>> count(
-          static_cast<std::shared_ptr<Count>*>(lent));
-      (*count)->Add(-1);
-    };
-    return {const_cast<std::byte*>(bytes.data()), bytes.size(), give_back, held};
-  }
-
- private:
-  struct Count {
-    void Add(int change) {
-      const absl::MutexLock lock(&mutex);
-      slices += change;
-    }
-
-    absl::Mutex mutex;
-    int slices ABSL_GUARDED_BY(mutex) = 0;
-  };
-
-  const std::shared_ptr<Count> count_ = std::make_shared<Count>();
-  bool waits_ = true;
-};
-
 // `chunk_at(offset, size)` makes each message.
 absl::Status Send(const Part& part,
                   absl::FunctionRef<absl::StatusOr<grpc::ByteBuffer>(int64_t, int64_t)> chunk_at) {
@@ -142,23 +96,13 @@ absl::Status Send(const Part& part,
   return status;
 }
 
-// gRPC keeps hold of a cancelled write for as long as its socket is full, and so may outlast the
-// caller's memory. Over TCP, a call that can be interrupted therefore sends copies. On a Unix
-// socket only the kernel reads the memory, and what it finds there never counts: after an error a
-// new buffer is freed, and an upload that `overwrites` one lacks its last chunk, or had that as a
-// copy.
-absl::Status SendMemory(const Part& part, std::span<const std::byte> bytes, bool overwrites) {
-  const bool on_socket = IsUnix(part.connection.address());
-  const bool lends = on_socket || !CanBeInterrupted();
-  LentMemory lent;
-  absl::Status status = Send(part, [&](int64_t offset, int64_t size) {
-    const std::span<const std::byte> chunk = bytes.subspan(part.first_byte + offset, size);
-    const bool copies = !lends || (on_socket && overwrites && offset + size == part.bytes());
+// Each chunk is a copy. gRPC keeps hold of a cancelled write for as long as its socket is full, and
+// so could read the caller's memory after it has been freed.
+absl::Status SendMemory(const Part& part, std::span<const std::byte> bytes) {
+  return Send(part, [&](int64_t offset, int64_t size) {
     return wire::MakeChunk(v1::UploadRequest::kDataFieldNumber,
-                           copies ? grpc::Slice(chunk.data(), chunk.size()) : lent.Lend(chunk));
+                           grpc::Slice(bytes.data() + part.first_byte + offset, size));
   });
-  if (on_socket && IsSilence(status)) lent.DoNotWait();
-  return status;
 }
 
 // Gives each message's data to `take`, with its size, and then the buffer's version.
@@ -230,12 +174,11 @@ absl::Status Connection::Upload(const Elements& elements, const ChunkSource& sou
 
 absl::Status Connection::Overwrite(const Elements& elements,
                                    std::span<const std::byte> bytes) const {
-  return SendMemory({*this, elements}, bytes, /*overwrites=*/true);
+  return SendMemory({*this, elements}, bytes);
 }
 
 absl::Status Connection::Fill(const Elements& elements, std::span<const std::byte> bytes) const {
-  return InParts({*this, elements},
-                 [&](const Part& part) { return SendMemory(part, bytes, /*overwrites=*/false); });
+  return InParts({*this, elements}, [&](const Part& part) { return SendMemory(part, bytes); });
 }
 
 absl::Status Connection::Download(const Elements& elements, const ChunkSink& sink) const {
