@@ -218,7 +218,7 @@ TEST_F(Planning, ARepeatedVectorIsAQueryOnEitherSideOfADot) {
 TEST_F(Planning, TinyRowsAreWrittenThroughSharedMemoryUnlessTheyHaveGaps) {
   const auto kind = [&](const Piece& x) {
     Graph graph;
-    Normalize(graph, x);
+    Normalize(graph, {x});
     return PlanOf(graph).program.launches.at(0).kind;
   };
   Piece rows = buffers_.Add(4, 5000);
