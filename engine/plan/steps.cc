@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "kernels/program.h"
 
 namespace blasd::engine {
 namespace {
