@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "bench/grid_cell.h"
 #include "bench/harness.h"
+#include "conformance/reference.h"
 
 namespace blasd::bench {
 

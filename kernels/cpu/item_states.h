@@ -36,13 +36,14 @@ class ItemStates {
   [[gnu::always_inline]] static void ForEachWord(Part& part, WordRow* rows, Visit visit) {
     if constexpr (std::is_arithmetic_v<Part>) {
       visit(part, *rows);
-    } else if constexpr (kWordsOf<Part> == 1) {
+    } else if constexpr (sizeof(Part) == sizeof(uint64_t)) {
       auto& [only] = part;
       ForEachWord(only, rows, visit);
     } else {
       auto& [first, second] = part;
       ForEachWord(first, rows, visit);
-      ForEachWord(second, rows + kWordsOf<decltype(first)>, visit);
+      constexpr size_t kBytesPerWord = sizeof(uint64_t);
+      ForEachWord(second, rows + sizeof(first) / kBytesPerWord, visit);
     }
   }
 
