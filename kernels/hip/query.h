@@ -92,7 +92,8 @@ class Query {
     BLASD_UNROLL
     for (int k = 0; k < kRun; ++k) {
       const int position = Opaque(static_cast<int>(range.Position(k)));
-      const double* parts = &pairs_[(position & (kRun - 1)) / 2 * runs_].parts[position & 1];
+      const int first_pair = (position & (kRun - 1)) / 2 * runs_;
+      const double* parts = &pairs_[first_pair].parts[position & 1];
       BLASD_UNROLL
       for (int v = 0; v < kPacketsPerLane; ++v) {
         const uint32_t run = Least<uint32_t>((position >> kRunShift) + v * pitch, runs_ - 1);

@@ -52,8 +52,8 @@ class TinyItems {
         n_(static_cast<int>(block.piece().n)) {}
 
   BLASD_DEVICE TinyItem<kType> operator[](int index) const {
-    return {block_.memory() + layout_.start + index * layout_.pitch, n_, layout_.inc,
-            layout_.in_packets != 0};
+    const int start = layout_.start + index * layout_.pitch;
+    return {block_.memory() + start, n_, layout_.inc, layout_.in_packets != 0};
   }
 
   // These move items [first, first + count) of the piece, and every thread of the block must call
