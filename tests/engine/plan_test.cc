@@ -163,7 +163,7 @@ TEST_F(Planning, OnlyAPassThatJustReadsShortItemsTakesTheirKernel) {
   };
   EXPECT_EQ(kind_for({buffers_.Add(3, 100), buffers_.Add(500, 100)}), kShort);
   EXPECT_EQ(kind_for({buffers_.Add(3, 100), buffers_.Add(512, 100)}), kRead);
-  EXPECT_EQ(kind_for({buffers_.Add(3, 100)}, /*scales=*/true), kWrite);
+  EXPECT_EQ(kind_for({buffers_.Add(3, 100)}, /*scales=*/true), kTiny);
   EXPECT_EQ(kind_for({columns(32)}), kShort);
   EXPECT_EQ(kind_for({columns(33)}), kRead);
 }
@@ -224,6 +224,7 @@ TEST_F(Planning, TinyRowsAreWrittenThroughSharedMemoryUnlessTheyHaveGaps) {
   Piece rows = buffers_.Add(4, 5000);
   EXPECT_EQ(kind(rows), kernels::KernelKind::kTiny);
   rows.n = 3;
+  rows.stride = 4;
   EXPECT_EQ(kind(rows), kernels::KernelKind::kWrite);
   EXPECT_EQ(kind(buffers_.Add(4, 10)), kernels::KernelKind::kWrite);
   EXPECT_EQ(kind(buffers_.Add(100, 5000)), kernels::KernelKind::kWrite);
