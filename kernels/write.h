@@ -20,7 +20,7 @@ BLASD_SHARED bool ChangesNothing(Op op, Number alpha) {
 // Whether rounding it to f32 keeps its full precision. NaN and Inf give the same products either
 // way.
 BLASD_SHARED bool IsInF32Range(double part) {
-  return part == 0 || (std::fabs(part) >= FLT_MIN && std::fabs(part) <= FLT_MAX);
+  return std::fabs(part) >= (part == 0 ? 0 : FLT_MIN) && std::fabs(part) <= FLT_MAX;
 }
 
 // Calls `apply(factor, in_f64)` with alpha in the precision that it is applied in: the working one,

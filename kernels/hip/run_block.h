@@ -116,13 +116,13 @@ BLASD_DEVICE bool EndsDraw(const LaunchParams& params, uint32_t unit) {
 
 // The first wave to get here draws the next units, since it would only be waiting otherwise.
 template <typename Runner>
-BLASD_DEVICE void DrawNext(const Block& block, GpuTable* table, int launch) {
+BLASD_DEVICE void DrawNext(const Block& block, int launch) {
   BlockState& state = block.state();
   if (threadIdx.x % kWaveLanes != 0) return;
   constexpr uint32_t kWaves = Runner::kThreads / kWaveLanes;
   const uint32_t arrival = atomicInc(&state.arrivals, kDrawsPerFlush * kWaves - 1);
   if (arrival % kWaves != 0) return;
-  state.draw = state.params.units == 1 ? 1 : atomicAdd(&table->progress(launch).draws, 1U);
+  state.draw = state.params.units == 1 ? 1 : atomicAdd(&state.table->progress(launch).draws, 1U);
   state.flush = arrival == (kDrawsPerFlush - 1) * kWaves;
 }
 
@@ -177,18 +177,18 @@ BLASD_DEVICE void RunBlock(GpuTable* table, int launch) {
     do {
       if (unit >= state.piece_end) {
         __syncthreads();
-        if (threadIdx.x == 0) BindPiece<Runner>(state, *table, state.params, unit);
+        if (threadIdx.x == 0) BindPiece<Runner>(state, *state.table, state.params, unit);
         __syncthreads();
       }
       if constexpr (Runner::kDrawsEarly) {
         unit = Runner::Take(block, unit, [&] {
-          if (EndsDraw(state.params, unit + 1)) DrawNext<Runner>(block, table, launch);
+          if (EndsDraw(state.params, unit + 1)) DrawNext<Runner>(block, launch);
         });
       } else {
         unit = Runner::Take(block, unit);
       }
     } while (!EndsDraw(state.params, unit));
-    if constexpr (!Runner::kDrawsEarly) DrawNext<Runner>(block, table, launch);
+    if constexpr (!Runner::kDrawsEarly) DrawNext<Runner>(block, launch);
     __syncthreads();
   }
 }

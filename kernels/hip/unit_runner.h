@@ -241,10 +241,16 @@ class UnitRunner {
         !(kRotating && ChangesBoth(header.op)) && !ChangesNothing(header.op, alpha);
     // With one tile, a copy only changes where the tile is stored.
     if (changes && (kPaired || header.op == Op::kScal)) {
-      ForEachFactor<E>(alpha, header.extended, [&](Number factor) {
-        Write(kPaired ? header.op : Op::kScal, factor, header.complex_inputs, other, operand,
-              range);
-      });
+      const Op op = kPaired ? header.op : Op::kScal;
+      // For 64-bit data, ForEachFactor is a loop. With axpy in it, the compiler would keep parts of
+      // its products from turn to turn, in registers that c128 does not have.
+      if (IsWide(kType) && op != Op::kScal) {
+        Write(op, alpha, header.complex_inputs, other, operand, range);
+      } else {
+        ForEachFactor<E>(alpha, header.extended, [&](Number factor) {
+          Write(op, factor, header.complex_inputs, other, operand, range);
+        });
+      }
     }
     if (header.stores && (changes || header.rewrites)) {
       const int64_t inc = Inc(header.operand);
