@@ -17,7 +17,8 @@
 
 namespace blasd::kernels {
 
-// For 16- and 32-bit data, whose squares and products are exact in f64 and cannot leave its range.
+// For counts, and for 16- and 32-bit data, whose squares and products are exact in f64 and cannot
+// leave its range.
 struct PlainSum {
   double sum = 0;
 
@@ -200,7 +201,7 @@ struct Extreme {
 // The rank of every element that first_nonfinite finds, so that the first of them wins.
 inline constexpr uint64_t kNonfiniteRank = 1;
 
-enum class StateKind : uint8_t { kSquares, kRealSum, kSumLikeInput, kExtreme };
+enum class StateKind : uint8_t { kSquares, kRealSum, kSumLikeInput, kCount, kExtreme };
 
 constexpr StateKind StateKindOf(Accumulator accumulator) {
   switch (accumulator) {
@@ -216,11 +217,12 @@ constexpr StateKind StateKindOf(Accumulator accumulator) {
     case Accumulator::kSmallestValue:
     case Accumulator::kFirstNonfinite:
       return StateKind::kExtreme;
-    case Accumulator::kMagnitudes:
     case Accumulator::kNans:
     case Accumulator::kInfs:
     case Accumulator::kZeros:
     case Accumulator::kSubnormals:
+      return StateKind::kCount;
+    case Accumulator::kMagnitudes:
     case Accumulator::kNone:
       break;
   }
@@ -241,6 +243,9 @@ BLASD_SHARED auto VisitState(Op op, Visitor&& visit) {
   using Real = typename E::Real;
   if (IsIn(op, kReductionsKeeping<StateKind::kSquares>)) return visit(Squares<Real>{});
   if (IsIn(op, kReductionsKeeping<StateKind::kExtreme>)) return visit(Extreme<Real>{});
+  if constexpr (sizeof(Real) == 8) {
+    if (IsIn(op, kReductionsKeeping<StateKind::kCount>)) return visit(PlainSum{});
+  }
   if constexpr (E::kComplex) {
     if (IsIn(op, kReductionsKeeping<StateKind::kSumLikeInput>)) return visit(ComplexSum<Real>{});
   }

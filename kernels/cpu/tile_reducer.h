@@ -179,7 +179,6 @@ class TileReducer {
   bool CountEach(Class<Bits> wanted, WordRow* states) {
     if (!MayHold(wanted)) return false;
     loops_.count_each(items(), wanted, states[0].data());
-    if constexpr (IsWide(kType)) item_loops_.fill(0, states[1].data(), tile_.items());
     return true;
   }
 

@@ -14,6 +14,7 @@
 #include "kernels/hip/share_reductions.h"
 #include "kernels/hip/sums.h"
 #include "kernels/hip/tile.h"
+#include "kernels/hip/totals.h"
 #include "kernels/state.h"
 
 namespace blasd::kernels {
@@ -92,8 +93,8 @@ class Accumulation {
  private:
   using A = Accumulator;
   using Real = typename Element<kType>::Real;
-  using Sum = SumOf<Real>;
 
+  static constexpr int64_t kNowhere = Extreme<Real>::kNowhere;
   static constexpr bool kReproducible = Totals::kReproducible;
   static constexpr ReductionSet kCommon = kReductionsWith<A::kLargestMagnitude, A::kSquares>;
   static constexpr ReductionSet kRare =
@@ -151,16 +152,15 @@ class Accumulation {
       };
       if (Asked(kCheckBit)) block_.Count(step_, classes, locate);
     }
-    if (!Asked(kOfClasses)) return;
-    AddIfAsked<A::kNans>([&] { return Sum{static_cast<double>(classes.nan)}; });
-    AddIfAsked<A::kInfs>([&] { return Sum{static_cast<double>(classes.inf)}; });
-    AddIfAsked<A::kZeros>([&] { return Sum{static_cast<double>(classes.zero)}; });
-    AddIfAsked<A::kSubnormals>([&] { return Sum{static_cast<double>(classes.subnormal)}; });
-    AddIfAsked<A::kFirstNonfinite>([&] {
-      Extreme<Real> first;
-      if (classes.nonfinite()) first = {kNonfiniteRank, range_.Position(classes.first_nonfinite)};
-      return first;
-    });
+    if (!Asked(kOfClasses) || !totals_.Needs(classes)) return;
+    const auto [counts, first] = totals_.OfItem(ItemClasses{
+        classes, classes.nonfinite() ? range_.Position(classes.first_nonfinite) : kNowhere});
+    AddToEach<kReductionsWith<A::kNans>>(PlainSum{static_cast<double>(counts.nan)});
+    AddToEach<kReductionsWith<A::kInfs>>(PlainSum{static_cast<double>(counts.inf)});
+    AddToEach<kReductionsWith<A::kZeros>>(PlainSum{static_cast<double>(counts.zero)});
+    AddToEach<kReductionsWith<A::kSubnormals>>(PlainSum{static_cast<double>(counts.subnormal)});
+    AddToEach<kReductionsWith<A::kFirstNonfinite>>(
+        Extreme<Real>{counts.nonfinite() ? kNonfiniteRank : 0, first});
   }
 
   const Block& block_;

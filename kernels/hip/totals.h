@@ -14,12 +14,21 @@
 
 namespace blasd::kernels {
 
+// What the counts and first_nonfinite find. They go through the lanes together.
+struct ItemClasses {
+  ClassCounts counts;
+  int64_t first_nonfinite;  // In the item, or Extreme's kNowhere.
+};
+
 // Each lane keeps its own state from tile to tile.
 template <bool kReproducibleSums>
 struct LaneTotals {
   static constexpr bool kReproducible = kReproducibleSums;
 
   bool first_tile;
+
+  // Whether the words would change.
+  BLASD_DEVICE bool Needs(const ClassCounts& counts) const { return first_tile || counts.any(); }
 
   template <typename State>
   BLASD_DEVICE State OfItem(const State& state) const {
@@ -57,9 +66,23 @@ struct GroupTotals {
   bool finishes = true;
   int64_t begin = 0;  // The position at which the tile starts.
 
+  // Another lane of the group may have found something.
+  static BLASD_DEVICE bool Needs(const ClassCounts& /*counts*/) { return true; }
+
   template <typename State>
   BLASD_DEVICE State OfItem(const State& state) const {
     return group.MergeInWave(state);
+  }
+
+  BLASD_DEVICE ItemClasses OfItem(const ItemClasses& classes) const {
+    if (group.lanes() == 1) return classes;
+    const auto& [counts, first] = classes;
+    const NearClasses near = group.MergeInWave(
+        NearClasses{counts.nan << 16 | counts.inf, counts.zero << 16 | counts.subnormal,
+                    counts.nonfinite() ? static_cast<int>(first - begin) : INT32_MAX});
+    return {{near.nan_inf >> 16, near.nan_inf & 0xffff, near.zero_subnormal >> 16,
+             near.zero_subnormal & 0xffff},
+            near.nan_inf != 0 ? begin + near.first : Extreme<float>::kNowhere};
   }
 
   template <typename Real>
@@ -94,6 +117,20 @@ struct GroupTotals {
 
     BLASD_DEVICE void Merge(const Near& other) {
       if (Outranks(other, *this)) *this = other;
+    }
+  };
+
+  // The same for ItemClasses, with two counts in a register. Shared memory, and so a tile, holds
+  // under 2^15 elements.
+  struct NearClasses {
+    int nan_inf;
+    int zero_subnormal;
+    int first;
+
+    BLASD_DEVICE void Merge(const NearClasses& other) {
+      nan_inf += other.nan_inf;
+      zero_subnormal += other.zero_subnormal;
+      first = Least(first, other.first);
     }
   };
 };
