@@ -174,6 +174,18 @@ absl::Status ReductionsOfCopy(const Client& client, DType type, const Piece& lay
   return trial.Check(graph, OffOrReport(random));
 }
 
+// A GPU has code of its own for just these reductions of tiny items.
+absl::Status NormsAndPeaks(const Client& client, DType type, const Piece& layout, Random& random) {
+  Trial trial(client);
+  const Data data = random.Pick({Data::kWide, Data::kTiny, Data::kTies, Data::kNonfinite});
+  const Piece x = trial.Add(type, layout, data, random);
+  Graph graph;
+  graph.Copy(x, trial.Add(type, layout, Data::kUniform, random));
+  graph.Output("norms", graph.Nrm2(x));
+  if (!random.OneIn(3)) graph.Output("peaks", graph.Iamax(x));
+  return trial.Check(graph, OffOrReport(random));
+}
+
 absl::Status Dots(const Client& client, DType type, const Piece& layout, Random& random) {
   Trial trial(client);
   const Data data = random.Pick({Data::kUniform, Data::kConstant, Data::kTies, Data::kNonfinite});
@@ -215,8 +227,9 @@ absl::Status Queries(const Client& client, DType type, const Piece& layout, Rand
     return random.Pick({Data::kSparse, Data::kSparse, Data::kNonfinite});
   };
   const Piece x = trial.Add(type, rows, any_data(), random);
-  Piece query =
-      trial.Add(type, {.offset = 1, .n = x.n, .inc = random.Pick({1, 2, -1})}, any_data(), random);
+  const Piece vector = {
+      .offset = random.Between(0, 1), .n = x.n, .inc = random.Pick({1, 1, 2, -1})};
+  Piece query = trial.Add(type, vector, any_data(), random);
   query.stride = 0;
   query.count = x.count;
   Graph graph;
@@ -251,6 +264,21 @@ absl::Status Recipes(const Client& client, DType type, const Piece& layout, Rand
   Trial trial(client);
   const Data data = random.Pick({Data::kSparse, Data::kSparse, Data::kWide, Data::kNonfinite});
   return CheckRecipe(trial, {trial.Add(type, layout, data, random)}, random);
+}
+
+// Normalize with other constants, whose factors are used again.
+absl::Status Rescalings(const Client& client, DType type, const Piece& layout, Random& random) {
+  Trial trial(client);
+  const Data data = random.Pick({Data::kSparse, Data::kNonfinite, Data::kTiny, Data::kTies});
+  const Piece x = trial.Add(type, layout, data, random);
+  Graph graph;
+  const Value norms = graph.Nrm2(x);
+  // The interpreter must see a norm that is not exact. Otherwise the factor takes its word.
+  if (data != Data::kTies || IsWide(type)) graph.Output("norms", norms, DType::kF64);
+  const Value factors = graph.DivideOr(random.Pick({-2.5, 0.0, 1e-3}), norms, 0.5);
+  graph.Scal(x, factors);
+  graph.Output("factors", factors, DType::kF64);
+  return trial.Check(graph, OffOrReport(random));
 }
 
 // Norms and factors that overflow, or are subnormal, in the type of the elements.
@@ -385,7 +413,23 @@ std::vector<Piece> BlockTileLayouts(DType type, Effort effort, Random& random) {
   return layouts;
 }
 
-// Enough of them for each thread to take several.
+// Rows and columns of a few elements, on both sides of the most that a lane takes at once.
+std::vector<Piece> FewElements(DType /*type*/, Effort effort, Random& random) {
+  std::vector<Piece> layouts;
+  for (int round = 0; round < (effort == Effort::kFull ? 6 : 1); ++round) {
+    for (const int64_t n : {1, 2, 3, 4, 5, 9}) {
+      const int64_t count = random.Pick({128, 250, 381});
+      Piece& layout = layouts.emplace_back(
+          Piece{.offset = random.Between(0, 1), .n = n, .stride = n, .count = count});
+      if (!random.OneIn(4)) continue;
+      layout.inc = count;
+      layout.stride = 1;
+    }
+  }
+  return layouts;
+}
+
+// Enough tiny rows for each thread to take several.
 std::vector<Piece> ManyTinyRows(DType /*type*/, Effort effort, Random& random) {
   std::vector<Piece> layouts(effort == Effort::kFull ? 4 : 1);
   for (Piece& layout : layouts) {
@@ -406,12 +450,15 @@ std::vector<Piece> LongVectors(DType type, Effort effort, Random& random) {
   return layouts;
 }
 
-// Enough rows to share stretches of a query that is too long for shared memory.
+// Enough rows or columns to share stretches of a query that is too long for shared memory.
 std::vector<Piece> RowsOfLongQuery(DType /*type*/, Effort effort, Random& random) {
   std::vector<Piece> layouts;
   for (const int64_t count : {3, 8, 30}) {
     const int64_t n = random.Between(5000, effort == Effort::kLight ? 9000 : 60000);
     layouts.push_back({.n = n, .stride = n, .count = count});
+  }
+  for (int i = 0; i < 3; ++i) {
+    layouts.push_back({.n = random.Between(5000, 5100), .inc = 64, .stride = 1, .count = 64});
   }
   return layouts;
 }
@@ -444,6 +491,12 @@ constexpr auto kSweeps = std::to_array<Sweep>({
     {"block_tile_merges", Merges, BlockTileLayouts},
     {"block_tile_recipes", Recipes, BlockTileLayouts},
     {"block_tile_extreme_recipes", RecipesAtTheLimits, BlockTileLayouts},
+    {"few_elements_norms_and_peaks", NormsAndPeaks, FewElements},
+    {"few_elements_dot", Dots, FewElements},
+    {"few_elements_fused", Fusions, FewElements},
+    {"few_elements_recipes", Recipes, FewElements},
+    {"few_elements_extreme_recipes", RecipesAtTheLimits, FewElements},
+    {"few_elements_rescalings", Rescalings, FewElements},
     {"tiny_lists", Lists, ManyTinyRows},
     {"many_tiny_recipes", Recipes, ManyTinyRows},
     {"long_rotations", Rotations, LongVectors},

@@ -12,7 +12,7 @@
 
 namespace blasd::kernels {
 
-// All but the last are in bytes.
+// Distances and sizes are in bytes.
 struct alignas(kPacketBytes) BlockTileLayout {
   int32_t start;   // Of its first packet, in the block's shared memory.
   int32_t stride;  // From one item to the next.
@@ -21,7 +21,19 @@ struct alignas(kPacketBytes) BlockTileLayout {
   int32_t head;   // The most that comes before a line in its first packet.
   int32_t size;
   bool columns;
+  bool gapless;   // Rows are whole, with nothing in or between them, or columns are neighbours.
+  int32_t taken;  // If there is a pitch: the packets of a whole line, and ReciprocalOf that.
+  uint32_t reciprocal;
 };
+
+// Multiplying by this, and dropping 32 bits, divides an offset in shared memory.
+BLASD_SHARED uint32_t ReciprocalOf(int divisor) { return UINT32_MAX / divisor + 1; }
+
+// A block tile starts at a multiple of this many bytes, since a copy into shared memory
+// takes up to four times as many cycles if a cache line lies across two rows of banks (H200).
+inline constexpr int kRowOfBanks = 128;
+
+BLASD_SHARED int RoundUpToBanks(int bytes) { return (bytes + kRowOfBanks - 1) & -kRowOfBanks; }
 
 // For strides that are not negative.
 BLASD_SHARED bool AreColumns(const Strides& strides) {
@@ -66,12 +78,18 @@ BLASD_SHARED BlockTileLayout LayOutBlockTile(const TiledPiece& piece, int operan
   const int pitch = spaced(packets) * kPacketBytes + drift;
   // What is stored as one line must have nothing else in it.
   const bool close = stored ? apart == line_bytes : apart <= pitch;
+  BlockTileLayout layout = {.stride = stride, .inc = inc, .head = head, .columns = columns};
   if (apart == 0 || (close && spaced(apart / kPacketBytes) == apart / kPacketBytes)) {
-    const auto size = static_cast<int>(RoundUpToPacket(head + (lines - 1) * apart + line_bytes));
-    return {0, stride, inc, 0, head, size, columns};
+    layout.size = RoundUpToBanks(head + (lines - 1) * apart + line_bytes);
+  } else {
+    (columns ? layout.inc : layout.stride) = layout.pitch = pitch;
+    layout.size = RoundUpToBanks(head + lines * pitch);
+    layout.taken = packets * kPacketBytes;
+    layout.reciprocal = ReciprocalOf(layout.taken);
   }
-  const auto size = static_cast<int>(RoundUpToPacket(head + lines * pitch));
-  return {0, columns ? stride : pitch, columns ? pitch : inc, pitch, head, size, columns};
+  layout.gapless = columns ? stride == element_bytes
+                           : inc == element_bytes && layout.pitch == 0 && stride == piece.n * inc;
+  return layout;
 }
 
 }  // namespace blasd::kernels

@@ -14,6 +14,7 @@
 namespace blasd::kernels {
 
 inline constexpr int32_t kNoQuery = -1;
+inline constexpr int kNormalizingSteps = 4;
 
 // Where the spans of split items are merged, and the steps that wait for them run.
 enum class Finish : uint8_t {
@@ -50,6 +51,9 @@ struct LaunchParams {
   bool stores[2] = {};
   // No kFinish step stores a partial or a second word.
   bool one_word_results = false;
+  // The first kNormalizingSteps take each item's norm, finish it, divide a scalar by it with
+  // divide_or, and scale the item by that. Those numbers are extended just if the data is 64-bit.
+  bool normalizes = false;
   bool on_chip = false;       // Each item is held whole between a reduction and a write.
   bool merges = false;        // The elements are partials, and steps[0] is a kMerge.
   bool reproducible = false;  // Its sums are binned, and its partials are ReproduciblePartials.

@@ -15,14 +15,14 @@ using kernels::TiledPiece;
 
 // A "ratio" is a job's time over the time just to move its bytes, for 1 GiB on an H100.
 
-// A unit's tiles and words. With the most steps, this is within the 48 KiB that every GPU allows.
-constexpr int64_t kMaxUnitBytes = 37 << 10;
 // A unit takes more rounds while six blocks still fit on a processor, as many as its registers
-// allow. With a quarter less, normalize of f32 rows of 3 has a ratio of 1.90 rather than 1.74.
+// allow. With a fifth less, scal + nrm2 + iamax of f16 rows of 3 has a ratio of 1.75, against 1.59.
+// A second round is worth a block less: nrm2 + iamax over a middle axis of bf16 then has a ratio of
+// 1.32 rather than 1.39.
 constexpr int64_t kMaxBytesOfRounds = 35 << 10;
 // That is as long as there are units for every block.
 constexpr int64_t kMinUnitsForRounds = 256;
-constexpr int64_t kMaxRounds = 16;
+constexpr int64_t kMaxRounds = 32;
 // Elements that are further apart would waste shared memory on bytes that need not be read at all.
 constexpr int64_t kSectorBytes = 32;
 
@@ -36,6 +36,9 @@ constexpr double kLeastBusy = 0.5;
 // Long items are cut into spans until a launch has about this many units. nrm2 + iamax of bf16
 // columns then has a ratio of 1.23, against 1.33 with twice as many and 1.50 with a quarter.
 constexpr int64_t kTargetTiledUnits = 4096;
+// Writes gain more from blocks that stay close together. axpy + nrm2 of bf16 columns has a ratio of
+// 1.28 with this many, and 1.41 with a quarter.
+constexpr int64_t kTargetTiledUnitsToWrite = 16384;
 // A span has at least this many bytes for each word of its state, which then costs 2% of them.
 constexpr int64_t kSpanBytesPerWord = 400;
 
@@ -53,25 +56,31 @@ bool CanBeCopied(const TiledPiece& tiled, int operand, int size, bool stored) {
 }
 
 int UnitBytes(const TiledPiece& tiled, int size, const PassShape& shape) {
-  auto bytes = static_cast<int>(kernels::RoundUpToPacket(
-      int64_t{tiled.items_per_unit()} * kernels::WordPitch(shape.words) * sizeof(uint64_t)));
+  const int words = tiled.items_per_unit() * kernels::WordPitch(shape.words);
+  // The steps come before the words, and may end anywhere in a row of banks.
+  int bytes = words * static_cast<int>(sizeof(uint64_t)) + kernels::kRowOfBanks;
   for (int operand = 0; operand < (shape.paired ? 2 : 1); ++operand) {
     bytes += kernels::LayOutBlockTile(tiled, operand, size, shape.stores[operand]).size;
   }
   return bytes;
 }
 
+// For a unit's tiles and words. Every GPU allows a block 48 KiB.
+int64_t MaxUnitBytes(const PassShape& shape) {
+  return (46 << 10) - shape.steps * kernels::kBoundStepBytes;
+}
+
 int GroupsFor(int lane_shift) { return kBlockTileThreads >> lane_shift; }
 
 // With the fewest lanes that let a whole round fit, since each lane has fixed costs for its item.
 bool FitWholeItems(int size, const PassShape& shape, int max_lane_shift, TiledPiece& tiled) {
-  if (tiled.n > kMaxUnitBytes / size) return false;
+  if (tiled.n > MaxUnitBytes(shape) / size) return false;
   const auto fits = [&](int64_t items, int64_t most) {
     tiled.unit_items = items;
     return UnitBytes(tiled, size, shape) <= most;
   };
   for (tiled.lane_shift = 0;
-       !fits(GroupsFor(tiled.lane_shift), kMaxUnitBytes) || BusyShareOf(tiled) < kLeastBusy;
+       !fits(GroupsFor(tiled.lane_shift), MaxUnitBytes(shape)) || BusyShareOf(tiled) < kLeastBusy;
        ++tiled.lane_shift) {
     if (tiled.lane_shift == max_lane_shift) return false;
     // A lone item's lanes have nothing else to do.
@@ -83,9 +92,12 @@ bool FitWholeItems(int size, const PassShape& shape, int max_lane_shift, TiledPi
   const int64_t multiple = tiled.lane_shift == 0 ? groups / 2 : groups;
   const int64_t item_bytes = tiled.n * size;
   int64_t items = std::min({shape.bytes / item_bytes / kMinUnitsForRounds, kMaxRounds * groups,
-                            tiled.count + multiple - 1, kMaxBytesOfRounds / item_bytes}) /
+                            tiled.count + multiple - 1, MaxUnitBytes(shape) / item_bytes}) /
                   multiple * multiple;
-  while (items > groups && !fits(items, kMaxBytesOfRounds)) items -= multiple;
+  while (items > groups &&
+         !fits(items, items == 2 * groups ? MaxUnitBytes(shape) : kMaxBytesOfRounds)) {
+    items -= multiple;
+  }
   tiled.unit_items = std::max(items, groups);
   return true;
 }
@@ -99,7 +111,7 @@ bool FitStretchesOfItems(int size, const PassShape& shape, int max_lane_shift, T
   for (tiled.block_tile_depth = kMaxBlockTileDepth; tiled.block_tile_depth > 0;
        --tiled.block_tile_depth) {
     if (kernels::BlockTileLength(tiled, size) > tiled.n) continue;
-    if (UnitBytes(tiled, size, shape) <= kMaxUnitBytes) return true;
+    if (UnitBytes(tiled, size, shape) <= MaxUnitBytes(shape)) return true;
   }
   return false;
 }
@@ -138,8 +150,9 @@ void AddBlockTiledPiece(DType type, const PassShape& shape, const TiledPiece& ti
     spans.multiple = tiled.block_tile_depth;
     spans.fewest = DivideUp(kSpanBytesPerWord * std::max(shape.words, 1), lane_tile_bytes);
     // With no states to merge, the smallest units keep the blocks closest together in memory.
-    spans.wanted = shape.words == 0 ? tiled.block_tile_depth
-                                    : DepthFor(shape.bytes, kTargetTiledUnits, kBlockTileThreads);
+    const int64_t units = shape.writes() ? kTargetTiledUnitsToWrite : kTargetTiledUnits;
+    spans.wanted =
+        shape.words == 0 ? tiled.block_tile_depth : DepthFor(shape.bytes, units, kBlockTileThreads);
   }
   AddSpans(tiled, spans, layout);
   layout.totals.unit_bytes = std::max(layout.totals.unit_bytes, UnitBytes(tiled, size, shape));

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "engine/plan/block_tile_geometry.h"
+#include "kernels/run_table.h"
 
 namespace blasd::engine {
 namespace {
@@ -24,9 +25,6 @@ constexpr int64_t kLeastPackedBytesInRegisters = 3072;
 // A query of bf16 rows has a ratio of 1.30 in registers and 1.18 with block tiles on rows of 200,
 // against 1.06 and 1.11 on rows of 768.
 constexpr int64_t kLeastQueryBytesInRegisters = 1024;
-// nrm2 and iamax take three. With the eleven of all the figures of a check, block tiles have a
-// ratio of about 1.5 where registers have 1.2.
-constexpr int kFewWords = 5;
 // The average for whole vectors, since a block takes longer to turn to a new piece with block
 // tiles.
 constexpr int64_t kLeastBytesPerVector = 128 << 10;
@@ -117,8 +115,8 @@ class Candidate {
 
   bool IsFasterOnColumns() const {
     if (tiled_.block_tile_depth == 0) return IsPacked() || shape_.repeats_y;
-    if (IsPacked()) return shape_.words <= kFewWords && (shape_.paired || !shape_.writes());
-    return SizeOf(piece_.type) == 4 && shape_.words <= 2;
+    if (IsPacked()) return !shape_.has_many_words() && (shape_.paired || !shape_.writes());
+    return SizeOf(piece_.type) <= (shape_.repeats_y ? 8 : 4) && shape_.words <= 2;
   }
 
   bool IsFasterToWrite() const {
@@ -128,7 +126,8 @@ class Candidate {
   }
 
   bool IsFasterToRead() const {
-    if (shape_.words > kFewWords) return false;
+    // A check has a ratio of about 1.5 with block tiles, where registers have 1.2.
+    if (shape_.has_many_words()) return false;
     if (bytes() < kMaxTinyBytes / 2) return IsPacked() && bytes() < kernels::kPacketBytes;
     return IsRagged() && (IsPacked() || bytes() <= kMaxTinyBytes);
   }
@@ -191,11 +190,34 @@ bool HasOneWordResults(const StepList& steps) {
   });
 }
 
+bool Normalizes(const StepList& steps, const ValidBatch& pieces) {
+  using kernels::StepKind;
+  using Kind = kernels::Ref::Kind;
+  if (steps.tile_steps < kernels::kNormalizingSteps) return false;
+  const kernels::Step& squares = steps.steps[0];
+  const kernels::Step& norm = steps.steps[1];
+  const kernels::Step& factor = steps.steps[2];
+  const kernels::Step& scal = steps.steps[3];
+  const auto is_result = [](const kernels::Ref& ref, const kernels::Step& of) {
+    return ref.kind == Kind::kWord && ref.index == of.word;
+  };
+  const auto has_right_range = [&](const ValidPiece& piece) {
+    return IsWide(piece.type) == factor.extended && IsWide(piece.type) == scal.extended;
+  };
+  return (squares.reductions & ~kernels::kCheckBit) == kernels::BitOf(Op::kNrm2) &&
+         norm.kind == StepKind::kFinish && norm.refs[0].kind == Kind::kNone &&
+         factor.op == Op::kDivideOr && !factor.complex_inputs && is_result(factor.refs[1], norm) &&
+         factor.refs[0].kind == Kind::kScalar && factor.refs[2].kind == Kind::kScalar &&
+         scal.op == Op::kScal && scal.operand == squares.operand &&
+         is_result(scal.refs[0], factor) && std::ranges::all_of(pieces, has_right_range);
+}
+
 PassShape ChooseKernel(const TaskList& list, const Pass& pass, const ValidBatch& pieces, int words,
                        const StepList& steps) {
   PassShape shape = {.reproducible = steps.reproducible,
                      .paired = pass.paired(),
                      .stores = steps.stores,
+                     .steps = static_cast<int>(steps.steps.size()),
                      .words = words,
                      .tiles_on_chip = pass.tiles_on_chip};
   for (const ValidPiece& piece : pieces) shape.bytes += piece.n * piece.count * SizeOf(piece.type);

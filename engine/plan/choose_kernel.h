@@ -12,6 +12,9 @@ namespace blasd::engine {
 // Whether each reduction's result is a single word, and no partial is stored.
 bool HasOneWordResults(const StepList& steps);
 
+// As LaunchParams::normalizes.
+bool Normalizes(const StepList& steps, const ValidBatch& pieces);
+
 // `pieces` are the pass's first operand, and an item needs `words`.
 PassShape ChooseKernel(const TaskList& list, const Pass& pass, const ValidBatch& pieces, int words,
                        const StepList& steps);

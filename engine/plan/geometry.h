@@ -18,12 +18,16 @@ struct PassShape {
   bool paired = false;
   std::array<bool, 2> stores = {};  // Whether each operand is written.
   bool repeats_y = false;           // The second operand is one vector for all items.
-  int words = 0;                    // That an item needs.
-  int query_words = 0;              // That a query takes in shared memory, if there is one.
-  int tiles_on_chip = 0;            // If not 0, each item must be just this many tiles.
-  int64_t bytes = 0;                // Of one operand's elements, over all the pieces.
+  int steps = 0;
+  int words = 0;          // That an item needs.
+  int query_words = 0;    // That a query takes in shared memory, if there is one.
+  int tiles_on_chip = 0;  // If not 0, each item must be just this many tiles.
+  int64_t bytes = 0;      // Of one operand's elements, over all the pieces.
 
   bool writes() const { return stores[0] || stores[1]; }
+  // Finishing an item then takes long. nrm2 and iamax need up to five, and all the figures of a
+  // check eleven or more.
+  bool has_many_words() const { return words > 5; }
 };
 
 inline int64_t DivideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }

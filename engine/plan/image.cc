@@ -110,7 +110,7 @@ int ImageBuilder::AddPass(const Pass& pass, const Words& words, const StepList& 
   const bool block_tiles = shape.kind == KernelKind::kBlockTile;
   const auto [entry, is_new] =
       made_.try_emplace({pass.sources, pass.items, pass.tiles_on_chip, shape.stores, shape.kind,
-                         block_tiles ? words.count : 0, shape.reproducible});
+                         words.count, block_tiles ? shape.steps : 0, shape.reproducible});
   if (is_new) entry->second = MakeTables(pass, pieces, shape);
   most_bytes_ = std::max(most_bytes_, shape.bytes);
 
@@ -129,6 +129,7 @@ int ImageBuilder::AddPass(const Pass& pass, const Words& words, const StepList& 
       .loads = {steps.loads[0], steps.loads[1]},
       .stores = {steps.stores[0], steps.stores[1]},
       .one_word_results = HasOneWordResults(steps),
+      .normalizes = Normalizes(steps, pieces),
       .on_chip = pass.on_chip(),
       .merges = pass.merges,
       .reproducible = shape.reproducible};

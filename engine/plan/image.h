@@ -60,10 +60,10 @@ class ImageBuilder {
   std::vector<kernels::Launch> launches_;
   std::vector<kernels::LaunchParams> params_;
   std::vector<std::byte> tables_;
-  // By batches, items, tiles on chip, what the pass writes, its kernel, an item's words if they
-  // count, and whether it is reproducible.
+  // By batches, items, tiles on chip, what the pass writes, its kernel, an item's words, its steps
+  // if they count, and whether it is reproducible.
   using Key = std::tuple<std::array<int, 2>, int64_t, int, std::array<bool, 2>, kernels::KernelKind,
-                         int, bool>;
+                         int, int, bool>;
   std::map<Key, std::vector<PieceTable>> made_;
 };
 

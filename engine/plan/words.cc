@@ -66,7 +66,8 @@ Words AssignWords(const Graph& graph, const TaskList& list, const Pass& pass) {
     }
   }
   words.state_words = static_cast<int>(last_use.size());
-  for (const int index : rest) assign(index, /*from=*/index);
+  // A step reads all its operands before it writes, so its result can take the place of one.
+  for (const int index : rest) assign(index, /*from=*/index + 1);
   words.count = static_cast<int>(last_use.size());
   return words;
 }

@@ -67,7 +67,8 @@ struct alignas(kPacketBytes) BlockState {
   bool flush;         // It is time to move the counts to the checks.
   uint32_t arrivals;  // Waves that have finished a draw.
 
-  bool holds_query;  // The second block tile is one whole vector for all units, and is loaded.
+  bool has_query;    // The second block tile is one whole vector for all units.
+  bool holds_query;  // It is loaded, too.
   WordLayout block_tile_words;
   BlockTileLayout block_tiles[2];
   BoundStep steps[kMaxSteps];

@@ -54,11 +54,10 @@ class BlockTile {
   // Whether all the items are one vector.
   BLASD_DEVICE bool Repeats() const { return layout_.stride == 0; }
   BLASD_DEVICE bool HasColumns() const { return layout_.columns; }
+  BLASD_DEVICE bool HasContiguousItems() const { return layout_.inc == E::kBytes; }
   // Whether the elements follow each other with nothing between them, and rows are whole.
   BLASD_DEVICE bool IsDense() const {
-    return HasColumns() ? layout_.stride == E::kBytes && layout_.inc == extent_.items * E::kBytes
-                        : layout_.inc == E::kBytes && layout_.pitch == 0 &&
-                              layout_.stride == block_.piece().n * E::kBytes;
+    return layout_.gapless && (!HasColumns() || layout_.inc == extent_.items * E::kBytes);
   }
 
   // Whether groups of `lanes` can take their items in packets, together with those of `other`.
@@ -94,8 +93,7 @@ class BlockTile {
 
   // Moves a share on to a later item.
   BLASD_DEVICE void Skip(int items, ItemShare<kType>& share) const {
-    const int bytes = items * layout_.stride;
-    share.start += bytes;
+    share.start += items * layout_.stride;
   }
 
   // Every thread of the block must call these. After Load come AwaitCopiesToShared and a barrier.
@@ -134,9 +132,15 @@ class BlockTile {
   }
   BLASD_DEVICE ItemShare<kType> ShareAt(int offset, int n, int inc, const LaneGroup& group,
                                         bool in_packets) const {
-    const int start = layout_.start + head_ + offset;
-    return {block_.memory() + start, n,          inc,          group.lane(),
-            group.lanes(),           in_packets, extent_.begin};
+    return {.memory = block_.memory(),
+            .start = layout_.start + head_ + offset,
+            .n = n,
+            .inc = inc,
+            .lane = group.lane(),
+            .lanes = group.lanes(),
+            .in_packets = in_packets,
+            .at_once = false,
+            .begin = extent_.begin};
   }
   BLASD_DEVICE Packet* Shared(int offset) const {
     const int at = layout_.start + offset;
@@ -177,9 +181,10 @@ class BlockTile {
     const int last = (layout_.columns ? extent_.length : extent_.items) - 1;
     const int bytes = (layout_.columns ? across_items : across_length) + E::kBytes;
     const auto apart = static_cast<uint32_t>(layout_.columns ? strides().inc : strides().stride);
-    const auto taken = static_cast<int>(RoundUpToPacket(layout_.head + bytes));
-    const uint32_t reciprocal = UINT32_MAX / taken + 1;
-    const int end = last * taken + (head_ + last * layout_.pitch) % kPacketBytes + bytes;
+    const int taken = (layout_.head + bytes + kPacketBytes - 1) & -kPacketBytes;
+    // The last tile of a piece may have shorter lines.
+    const uint32_t reciprocal = taken == layout_.taken ? layout_.reciprocal : ReciprocalOf(taken);
+    const int end = last * taken + ((head_ + last * layout_.pitch) & (kPacketBytes - 1)) + bytes;
     const auto line_at = [&](uint32_t offset) {
       return static_cast<uint32_t>(uint64_t{reciprocal} * offset >> 32);
     };

@@ -33,11 +33,13 @@ class BlockTileRunner {
   }
 
   static BLASD_DEVICE void Bind(BlockState& state) {
+    state.has_query = state.params.paired && state.piece.block_tile_depth == 0 &&
+                      state.piece.strides[1].stride == 0;
     state.holds_query = false;
     const WordLayout words = LayOutWords(state.params);
     const int end = words.start + state.piece.items_per_unit() * words.item_bytes;
     state.block_tile_words = words;
-    BlockTile<kType>::Bind(state, static_cast<int>(RoundUpToPacket(end)));
+    BlockTile<kType>::Bind(state, RoundUpToBanks(end));
   }
 
   static BLASD_DEVICE void Prepare(const Block& /*block*/) {}
@@ -132,18 +134,26 @@ class BlockTileRunner {
   // in its own way.
   BLASD_DEVICE void RunSteps(int count, bool first_tile) const {
     BlockState& state = block_.state();
-    const bool whole = piece().block_tile_depth == 0;
-    if (threadIdx.x == 0 && whole) state.holds_query = piece().strides[1].stride == 0;
-    const bool finishes = whole && params().one_word_results;
+    const bool finishes = piece().block_tile_depth == 0 && params().one_word_results;
+    const BoundStep* skipped = nullptr;
+    if (state.has_query) {
+      if (threadIdx.x == 0) state.holds_query = true;
+      if (extent_.first_item > 0) skipped = CheckOfQuery(state);
+    }
     bool after_barrier = true;
     BLASD_DO_NOT_UNROLL
     for (int i = 0; i < count; ++i) {
       BoundStep& step = state.steps[i];
       const StepKind kind = step.header.kind;
+      if (&step == skipped) continue;
       if (kind <= StepKind::kWrite) {
         if (!after_barrier) __syncthreads();
         const BlockTileSteps<kType> steps(block_, step, extent_);
-        kind == StepKind::kWrite ? steps.Write() : steps.Accumulate(first_tile, finishes);
+        if (kind == StepKind::kWrite) {
+          steps.Write();
+        } else {
+          i += steps.Accumulate(first_tile, finishes, i == 0 && params().normalizes) - 1;
+        }
         __syncthreads();
         after_barrier = true;
       } else if (kind != StepKind::kFinish || !finishes) {

@@ -10,12 +10,22 @@
 #include "kernels/hip/block.h"
 #include "kernels/hip/block_tile.h"
 #include "kernels/hip/device.h"
+#include "kernels/hip/item_steps.h"
 #include "kernels/hip/rotate_tiles.h"
 #include "kernels/hip/share_reductions.h"
 #include "kernels/hip/totals.h"
 #include "kernels/write.h"
 
 namespace blasd::kernels {
+
+// The step that only checks a whole query, if there is one. A piece's first unit does that for all
+// its items.
+BLASD_DEVICE const BoundStep* CheckOfQuery(const BlockState& state) {
+  const BoundStep& step = state.steps[1];
+  const bool is_one = state.has_query && state.params.tile_steps > 1 && step.header.operand == 1 &&
+                      step.header.reductions == kCheckBit;
+  return is_one ? &step : nullptr;
+}
 
 // Every thread of the block must make the same call.
 template <DType kType>
@@ -30,29 +40,30 @@ class BlockTileSteps {
         tile_(block, step.header.operand, extent) {}
 
   // With `finishes`, it leaves values in the words, and the kFinish steps have nothing to do.
-  BLASD_DEVICE void Accumulate(bool first_tile, bool finishes) const {
-    constexpr ReductionSet kNorm = BitOf(Op::kNrm2);
+  // `normalizes` is as in LaunchParams, for the first step. Gives the number of steps that it ran.
+  BLASD_DEVICE int Accumulate(bool first_tile, bool finishes, bool normalizes) const {
     constexpr ReductionSet kNormAndPeak = kNorm | BitOf(Op::kIamax);
     const ReductionSet asked = step_.header.reductions;
     const ReductionSet unary = asked & ~(kOfProducts | kCheckBit);
-    // For an item of a few elements, asking what to do takes longer than doing it. So the commonest
-    // steps are compiled again, with the answers as constants.
-    const bool tiny = group_.lanes() == 1 && finishes &&
-                      (tile_.IsDense() || extent_.length * E::kBytes <= 4 * kPacketBytes);
+    const bool tiny = (finishes || normalizes) && HasTinyItems();
     const bool compiled_again = tiny && (unary == kNorm || unary == kNormAndPeak);
     if ((asked & kCheckBit) != 0 && (unary == 0 || compiled_again)) Check();
-    if (compiled_again && unary == kNorm) {
-      Reduce(kNorm, LaneGroup(0, 0), true, true);
-    } else if (compiled_again) {
-      Reduce(kNormAndPeak, LaneGroup(0, 0), true, true);
-    } else if (unary != 0) {
-      Reduce(asked, group_, first_tile, finishes);
+    const Sharing sharing = {group_, first_tile, finishes};
+    const bool multiplies_again = tiny && (asked & kOfProducts) == BitOf(Op::kDot);
+    if (!compiled_again && unary != 0) Reduce(asked, sharing);
+    if (!multiplies_again && (asked & kOfProducts) != 0) Multiply(asked, sharing);
+    if (!tiny) return 1;
+    if (normalizes) {
+      __syncthreads();
+      Normalize();
+      return kNormalizingSteps;
     }
-    if (tiny && (asked & kOfProducts) == BitOf(Op::kDot)) {
-      Multiply(BitOf(Op::kDot), LaneGroup(0, 0), true, true);
-    } else if ((asked & kOfProducts) != 0) {
-      Multiply(asked, group_, first_tile, finishes);
-    }
+    WithOneLaneEach([&](const Sharing& alone) BLASD_INLINED {
+      if (unary == kNorm) Reduce(kNorm, alone);
+      if (unary == kNormAndPeak) Reduce(kNormAndPeak, alone);
+      if (multiplies_again) Multiply(BitOf(Op::kDot), alone);
+    });
+    return 1;
   }
 
   BLASD_DEVICE void Write() const {
@@ -60,17 +71,9 @@ class BlockTileSteps {
     if (ChangesBoth(header.op)) return header.second_half ? void() : WriteBoth();
     const BlockTile<kType> sources = header.op == Op::kScal ? tile_ : Other();
     const bool as_one = step_.refs[0].kind <= Ref::Kind::kScalar && IsDenseAs(sources);
-    const bool plain = step_.plain;
-    const PlainRef alpha = step_.refs[0];
     ForEachShare(sources, as_one, [&](const Share& x, const Share& y, int index) {
-      const Block block = block_.ForItem(words_, index);
-      if (plain && header.op == Op::kScal) {
-        Apply({.op = Op::kScal}, {block.ReadPlain(alpha), 0}, y, y);
-      } else if (header.op == Op::kCopy) {
-        y.CopyFrom(x);
-      } else {
-        Apply(header, block.ReadFirst(step_, extent_.ItemAt(index)), x, y);
-      }
+      if (header.op == Op::kCopy) return y.CopyFrom(x);
+      Apply(header, block_.ForItem(words_, index).ReadFirst(step_, extent_.ItemAt(index)), x, y);
     });
   }
 
@@ -78,8 +81,66 @@ class BlockTileSteps {
   using E = Element<kType>;
   using Share = ItemShare<kType>;
 
+  static constexpr ReductionSet kNorm = BitOf(Op::kNrm2);
+
+  // How the lanes share out the items. The fields are as in GroupTotals and ItemShare.
+  struct Sharing {
+    LaneGroup group;
+    bool first_tile;
+    bool finishes;
+    bool at_once = false;
+  };
+
+  static BLASD_DEVICE Sharing OneLaneEach(bool at_once) {
+    return {LaneGroup(0, 0), true, true, at_once};
+  }
+
+  // Calls `use(sharing)`, which is compiled once for each of the two that it may be.
+  template <typename Use>
+  BLASD_DEVICE void WithOneLaneEach(Use use) const {
+    extent_.length <= kFewElements<kType> ? use(OneLaneEach(true)) : use(OneLaneEach(false));
+  }
+
+  static BLASD_DEVICE Share ShareOf(const BlockTile<kType>& tile, int index, const Sharing& sharing,
+                                    bool in_packets) {
+    Share share = tile.ShareOf(index, sharing.group, in_packets && !sharing.at_once);
+    share.at_once = sharing.at_once;
+    return share;
+  }
+
   BLASD_DEVICE BlockTile<kType> Other() const {
     return {block_, 1 - step_.header.operand, extent_};
+  }
+
+  // For such an item, asking what to do takes longer than doing it. So the commonest steps are
+  // compiled again, with the answers as constants.
+  BLASD_DEVICE bool HasTinyItems() const {
+    return group_.lanes() == 1 &&
+           (tile_.IsDense() || extent_.length * E::kBytes <= 4 * kPacketBytes);
+  }
+
+  // Runs all the steps that LaunchParams::normalizes tells of on one item, and then on the next.
+  BLASD_DEVICE void Normalize() const {
+    constexpr bool kExtended = IsWide(kType);
+    const BoundStep* steps = &step_;
+    const StepHeader of_norm = {.word = steps[1].header.word, .two_words = kExtended};
+    const StepHeader of_factor = {.word = steps[2].header.word, .two_words = kExtended};
+    const double numerator = steps[2].refs[0].scalar.re;
+    const double otherwise = steps[2].refs[2].scalar.re;
+    const bool in_packets = tile_.GoesInPackets(tile_, 1);
+    WithOneLaneEach([&](const Sharing& alone) BLASD_INLINED {
+      ForEachRound(alone.group, [&](int index) BLASD_INLINED {
+        const Share share = ShareOf(tile_, index, alone, in_packets);
+        const Number norm = ShareMagnitudes(share, kNorm).SumOfSquares().Result(Op::kNrm2);
+        Number factor = {ComputeReal<Op::kDivideOr>(numerator, norm.re, otherwise), 0};
+        if (kExtended && (norm.im != 0 || !IsNormal(factor.re))) {
+          factor = DivideOrExtended(numerator, norm, otherwise);
+        }
+        Apply({.op = Op::kScal, .extended = kExtended}, factor, share, share);
+        SetResult(block_.ForItem(words_, index), of_norm, norm);
+        SetResult(block_.ForItem(words_, index), of_factor, factor);
+      });
+    });
   }
 
   // Then a write that has the same factors for all items need not tell them apart.
@@ -145,34 +206,36 @@ class BlockTileSteps {
 
   // Calls `use(accumulation, share, index)` in each round.
   template <typename Use>
-  BLASD_DEVICE void ForEachAccumulation(ReductionSet asked, const LaneGroup& group, bool first_tile,
-                                        bool finishes, bool in_packets, Use use) const {
-    ForEachRound(group, [&](int index) {
-      const Share share = tile_.ShareOf(index, group, in_packets);
+  BLASD_DEVICE void ForEachAccumulation(ReductionSet asked, const Sharing& sharing, bool in_packets,
+                                        Use use) const {
+    ForEachRound(sharing.group, [&](int index) BLASD_INLINED {
+      const Share share = ShareOf(tile_, index, sharing, in_packets);
       const Block block = block_.ForItem(words_, index);
-      const bool keeps = share.lane == 0 && index < extent_.items;
-      use(Accumulation(block, step_, asked, share,
-                       GroupTotals{group, keeps, first_tile, finishes, share.begin}),
-          share, index);
+      const bool keeps = sharing.group.lanes() == 1 || (share.lane == 0 && index < extent_.items);
+      const GroupTotals totals = {sharing.group, keeps, sharing.first_tile, sharing.finishes,
+                                  share.begin};
+      use(Accumulation(block, step_, asked, share, totals), share, index);
     });
   }
 
-  BLASD_DEVICE void Reduce(ReductionSet asked, const LaneGroup& group, bool first_tile,
-                           bool finishes) const {
-    ForEachAccumulation(
-        asked, group, first_tile, finishes, tile_.GoesInPackets(tile_, group.lanes()),
-        [&](const auto& accumulation, const Share& share, int index) {
-          accumulation.Of(share, ShareMagnitudes(share, asked), extent_.ItemAt(index));
-        });
+  BLASD_DEVICE void Reduce(ReductionSet asked, const Sharing& sharing) const {
+    ForEachAccumulation(asked, sharing, tile_.GoesInPackets(tile_, sharing.group.lanes()),
+                        [&](const auto& accumulation, const Share& share, int index) BLASD_INLINED {
+                          accumulation.Of(share, ShareMagnitudes(share, asked),
+                                          extent_.ItemAt(index));
+                        });
   }
 
-  BLASD_DEVICE void Multiply(ReductionSet asked, const LaneGroup& group, bool first_tile,
-                             bool finishes) const {
+  // Either operand may go in packets alone, as with unaligned rows or columns and one query.
+  BLASD_DEVICE void Multiply(ReductionSet asked, const Sharing& sharing) const {
     const BlockTile<kType> other = Other();
-    const bool in_packets = tile_.GoesInPackets(other, group.lanes());
-    ForEachAccumulation(asked, group, first_tile, finishes, in_packets,
-                        [&](const auto& accumulation, const Share& share, int index) {
-                          accumulation.OfProducts(other.ShareOf(index, group, in_packets), share);
+    const int lanes = sharing.group.lanes();
+    const bool mine = other.HasContiguousItems() && tile_.GoesInPackets(tile_, lanes);
+    const bool theirs =
+        mine ? tile_.GoesInPackets(other, lanes) : lanes == 1 && other.GoesInPackets(other, 1);
+    ForEachAccumulation(asked, sharing, mine,
+                        [&](const auto& accumulation, const Share& share, int index) BLASD_INLINED {
+                          accumulation.OfProducts(ShareOf(other, index, sharing, theirs), share);
                         });
   }
 
@@ -183,6 +246,7 @@ class BlockTileSteps {
       const ShareMagnitudes magnitudes(share, kCheckBit);
       if (magnitudes.AllNormal()) return;
       const ClassCounts classes = magnitudes.CountClasses();
+      if (&step_ == CheckOfQuery(block_.state())) return block_.CountRepeated(step_, classes);
       block_.Count(step_, classes.Times(tile_.Repeats() ? extent_.items : 1), [&] {
         const TiledPiece& piece = block_.piece();
         const int64_t start = piece.first_element + extent_.ItemAt(index).item * piece.n;

@@ -1,4 +1,4 @@
-// A few elements in registers: one, or as many as fill a packet.
+// A few elements in registers.
 #pragma once
 
 #include <cstddef>
@@ -10,14 +10,14 @@
 
 namespace blasd::kernels {
 
-// A packet is aligned as one, so that it moves with one instruction. A lone element is aligned only
-// as its parts are.
-template <DType kType, bool kPacket>
+// A packet is aligned as one, so that it moves with one instruction. Other elements are aligned
+// only as their parts are.
+template <DType kType, bool kPacket, int kLength = kPacket ? kPacketBytes / SizeOf(kType) : 1>
 struct alignas(kPacket ? kPacketBytes : sizeof(typename Element<kType>::Bits)) Elements {
   using E = Element<kType>;
   using Real = typename E::Real;
 
-  static constexpr int kCount = kPacket ? kPacketBytes / E::kBytes : 1;
+  static constexpr int kCount = kLength;
   static constexpr int kParts = kCount * E::kParts;
   static constexpr bool kPairs = sizeof(typename E::Bits) == 2 && kPacket;
   static constexpr int kWords = kPairs ? kParts / 2 : kParts;
@@ -65,10 +65,11 @@ struct alignas(kPacket ? kPacketBytes : sizeof(typename Element<kType>::Bits)) E
 };
 
 // `kComplex` is as in RotationRow.
-template <bool kComplex, DType kType, bool kPacket>
+template <bool kComplex, DType kType, bool kPacket, int kLength>
 BLASD_DEVICE void Rotate(const Rotation<typename Element<kType>::Real>& rotation,
-                         Elements<kType, kPacket>& x, Elements<kType, kPacket>& y) {
-  const Elements<kType, kPacket> old_x = x;
+                         Elements<kType, kPacket, kLength>& x,
+                         Elements<kType, kPacket, kLength>& y) {
+  const auto old_x = x;
   x.SetEach([&](int k) { return rotation.x.template Of<kComplex>(old_x.Get(k), y.Get(k)); });
   y.SetEach([&](int k) { return rotation.y.template Of<kComplex>(y.Get(k), old_x.Get(k)); });
 }

@@ -7,52 +7,10 @@
 #include "kernels/element.h"
 #include "kernels/geometry.h"
 #include "kernels/hip/device.h"
-#include "kernels/hip/elements.h"
-#include "kernels/hip/tile.h"
+#include "kernels/hip/runs.h"
 #include "kernels/number.h"
 
 namespace blasd::kernels {
-
-// A run is a packet, as many elements that are loaded one by one, or a single element.
-enum class RunKind : uint8_t { kPacket, kGathered, kSingle };
-
-template <DType kType, RunKind kKind>
-using RunOf = Elements<kType, kKind != RunKind::kSingle>;
-
-// Element k is `k * step` bytes past `address`.
-template <DType kType, RunKind kKind>
-BLASD_DEVICE RunOf<kType, kKind> LoadRun(const std::byte* address, int step) {
-  using E = Element<kType>;
-  if constexpr (kKind == RunKind::kPacket) {
-    return BitCast<RunOf<kType, kKind>>(*reinterpret_cast<const Packet*>(address));
-  } else {
-    RunOf<kType, kKind> run;
-    BLASD_UNROLL
-    for (int k = 0; k < run.kCount; ++k, address += step) {
-      BLASD_UNROLL
-      for (int p = 0; p < E::kParts; ++p) {
-        run.bits[k * E::kParts + p] = reinterpret_cast<const typename E::Bits*>(address)[p];
-      }
-    }
-    return run;
-  }
-}
-
-template <DType kType, RunKind kKind>
-BLASD_DEVICE void StoreRun(const RunOf<kType, kKind>& run, std::byte* address, int step) {
-  using E = Element<kType>;
-  if constexpr (kKind == RunKind::kPacket) {
-    *reinterpret_cast<Packet*>(address) = BitCast<Packet>(run);
-  } else {
-    BLASD_UNROLL
-    for (int k = 0; k < run.kCount; ++k, address += step) {
-      BLASD_UNROLL
-      for (int p = 0; p < E::kParts; ++p) {
-        reinterpret_cast<typename E::Bits*>(address)[p] = run.bits[k * E::kParts + p];
-      }
-    }
-  }
-}
 
 // Which runs a loop writes back.
 enum class Stores : uint8_t { kNeither, kMine, kBoth };
@@ -74,17 +32,19 @@ struct ItemShare {
   // leaves `theirs` unread, it is not loaded.
   template <Stores kStores, typename Use>
   BLASD_DEVICE void ForEachRunWith(const ItemShare& other, Use use) const {
-    constexpr int kRun = RunOf<kType, RunKind::kPacket>::kCount;
+    using enum RunKind;
+    if (at_once) return Visit<kStores, kWholeItem>(other, 0, use);
+    constexpr int kRun = RunOf<kType, kPacket>::kCount;
     int position = lane;
     if (in_packets) {
       const int head = Head();
-      if (lane < head) Visit<kStores, RunKind::kSingle>(other, lane, use);
-      Walk<kStores, RunKind::kPacket>(other, head + lane * kRun, use);
+      if (lane < head) Visit<kStores, kSingle>(other, lane, use);
+      WalkWith<kStores, kPacket, kUnaligned>(other, head + lane * kRun, use);
       position += head + ((n - head) & -kRun);
     } else if constexpr (kRun > 1) {
-      position = Walk<kStores, RunKind::kGathered>(other, lane, use);
+      position = WalkWith<kStores, kGathered, kPacket>(other, lane, use);
     }
-    Walk<kStores, RunKind::kSingle>(other, position, use);
+    Walk<kStores, kSingle>(other, position, use);
   }
 
   // Calls `use(position, run)`.
@@ -116,8 +76,7 @@ struct ItemShare {
   }
 
   BLASD_DEVICE RunOf<kType, RunKind::kSingle> At(int position) const {
-    const int offset = position * inc;
-    return LoadRun<kType, RunKind::kSingle>(start + offset, 0);
+    return Load<RunKind::kSingle>(position);
   }
 
   // Sets each element to `value_of(element, other's element)`.
@@ -141,48 +100,71 @@ struct ItemShare {
     });
   }
 
-  std::byte* start;  // Of the item.
-  int n;             // The item's elements in the block tile.
-  int inc;           // In bytes.
+  std::byte* memory;  // The block's.
+  int start;          // Of the item. As a pointer, it would lose its address space in loops.
+  int n;              // The item's elements in the block tile.
+  int inc;            // In bytes.
   int lane;
   int lanes;
   // The item is contiguous, and fewer elements than there are lanes come before its first whole
-  // packet. An item that it is paired with then starts at the same place in a packet.
+  // packet. Two shares in one loop both have it if they start at the same place in a packet. If the
+  // loop only reads, one may have it alone: the first if the second is contiguous too, or the
+  // second if there is one lane.
   bool in_packets;
+  // The lane has the whole item, and takes it as one run with zeros after its end. A loop over it
+  // must not count elements, nor look for the least.
+  bool at_once;
   int64_t begin;  // Where the block tile starts in the item.
 
  private:
   // The elements before the item's first whole packet.
-  BLASD_DEVICE int Head() const {
-    const auto address = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(start));
-    return Least(static_cast<int>(-address % kPacketBytes / E::kBytes), n);
+  BLASD_DEVICE int Head() const { return Least((-start & (kPacketBytes - 1)) / E::kBytes, n); }
+
+  template <RunKind kKind>
+  BLASD_DEVICE std::byte* AddressOf(int position) const {
+    constexpr bool kContiguous = kKind == RunKind::kPacket || kKind == RunKind::kUnaligned;
+    const int offset = start + position * (kContiguous ? E::kBytes : inc);
+    return memory + offset;
+  }
+  template <RunKind kKind>
+  BLASD_DEVICE RunOf<kType, kKind> Load(int position) const {
+    return LoadRun<kType, kKind>(AddressOf<kKind>(position), lanes * inc, n);
+  }
+  template <RunKind kKind>
+  BLASD_DEVICE void Store(const RunOf<kType, kKind>& run, int position) const {
+    StoreRun<kType, kKind>(run, AddressOf<kKind>(position), lanes * inc, n);
   }
 
-  template <Stores kStores, RunKind kKind, typename Use>
+  template <Stores kStores, RunKind kMine, RunKind kTheirs = kMine, typename Use>
   BLASD_DEVICE void Visit(const ItemShare& other, int position, Use use) const {
-    const int my_inc = kKind == RunKind::kPacket ? E::kBytes : inc;
-    const int their_inc = kKind == RunKind::kPacket ? E::kBytes : other.inc;
-    const int my_offset = position * my_inc;
-    const int their_offset = position * their_inc;
-    auto mine = LoadRun<kType, kKind>(start + my_offset, lanes * my_inc);
-    auto theirs = LoadRun<kType, kKind>(other.start + their_offset, lanes * their_inc);
+    auto mine = Load<kMine>(position);
+    auto theirs = other.Load<kTheirs>(position);
     use(position, mine, theirs);
-    if constexpr (kStores != Stores::kNeither) {
-      StoreRun<kType, kKind>(mine, start + my_offset, lanes * my_inc);
-    }
-    if constexpr (kStores == Stores::kBoth) {
-      StoreRun<kType, kKind>(theirs, other.start + their_offset, lanes * their_inc);
-    }
+    if constexpr (kStores != Stores::kNeither) Store<kMine>(mine, position);
+    if constexpr (kStores == Stores::kBoth) other.Store<kTheirs>(theirs, position);
   }
 
   // Goes on from `position` for as long as there are whole runs. Gives the position after those.
-  template <Stores kStores, RunKind kKind, typename Use>
+  template <Stores kStores, RunKind kMine, RunKind kTheirs = kMine, typename Use>
   BLASD_DEVICE int Walk(const ItemShare& other, int position, Use use) const {
-    constexpr int kCount = RunOf<kType, kKind>::kCount;
-    const int end = n - (kCount - 1) * (kKind == RunKind::kPacket ? 1 : lanes);
+    constexpr int kCount = RunOf<kType, kMine>::kCount;
+    const int end = n - (kCount - 1) * (kMine == RunKind::kPacket ? 1 : lanes);
     BLASD_DO_NOT_UNROLL
-    for (; position < end; position += kCount * lanes) Visit<kStores, kKind>(other, position, use);
+    for (; position < end; position += kCount * lanes) {
+      Visit<kStores, kMine, kTheirs>(other, position, use);
+    }
     return position;
+  }
+
+  // The same, where `other` has runs of `kOtherwise` if just one of the two is in packets.
+  template <Stores kStores, RunKind kMine, RunKind kOtherwise, typename Use>
+  BLASD_DEVICE int WalkWith(const ItemShare& other, int position, Use use) const {
+    if constexpr (kStores == Stores::kNeither) {
+      if (in_packets != other.in_packets) {
+        return Walk<kStores, kMine, kOtherwise>(other, position, use);
+      }
+    }
+    return Walk<kStores, kMine>(other, position, use);
   }
 };
 

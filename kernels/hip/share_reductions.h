@@ -204,21 +204,22 @@ template <DType kType, typename Add, typename Real = typename Element<kType>::Re
 BLASD_DEVICE SumOf<Real> SumRealProducts(const ItemShare<kType>& x, const ItemShare<kType>& y,
                                          Add add) {
   SumOf<Real> total;
-  x.template ForEachRunWith<Stores::kNeither>(
-      y, [&](int /*position*/, const auto& a, const auto& b) {
+  y.template ForEachRunWith<Stores::kNeither>(
+      x, [&](int /*position*/, const auto& b, const auto& a) {
         AddChain<std::decay_t<decltype(a)>::kCount>(
             total, [&](int k, double sum) { return add(a.part(k), b.part(k), sum); });
       });
   return total;
 }
 
-// Of x times y. For complex elements, x's imaginary parts are first multiplied by `sign`.
+// Of x times y, in y's runs. For complex elements, x's imaginary parts are first multiplied by
+// `sign`.
 template <DType kType, typename Real = typename Element<kType>::Real>
 BLASD_DEVICE auto SumProducts(const ItemShare<kType>& x, const ItemShare<kType>& y, Real sign) {
   if constexpr (Element<kType>::kComplex) {
     ComplexSum<Real> total;
-    x.template ForEachRunWith<Stores::kNeither>(
-        y, [&](int /*position*/, const auto& a, const auto& b) { AddProducts(a, b, sign, total); });
+    y.template ForEachRunWith<Stores::kNeither>(
+        x, [&](int /*position*/, const auto& b, const auto& a) { AddProducts(a, b, sign, total); });
     return total;
   } else {
     // Conversions to f64 are slow. The product of two 16-bit numbers is exact in f32, and so needs

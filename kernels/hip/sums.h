@@ -109,11 +109,11 @@ BLASD_DEVICE void AddChain(Total& total, Add add) {
 }
 
 // The same for the products of complex Elements.
-template <typename Run, typename Real = typename Run::Real>
-BLASD_DEVICE void AddProducts(const Run& x, const Run& y, Real sign, ComplexSum<Real>& total) {
+template <typename X, typename Y, typename Real = typename X::Real>
+BLASD_DEVICE void AddProducts(const X& x, const Y& y, Real sign, ComplexSum<Real>& total) {
   ComplexSum<Real> chain;
   BLASD_UNROLL
-  for (int k = 0; k < Run::kCount; ++k) AddProduct(x.Get(k), sign, y.Get(k), chain);
+  for (int k = 0; k < X::kCount; ++k) AddProduct(x.Get(k), sign, y.Get(k), chain);
   total.Merge(chain);
 }
 

@@ -130,7 +130,8 @@ using hipUserObject_t = cudaUserObject_t;
 #endif
 
 // Tiles stay in registers only if everything is inlined and every loop over them unrolled.
-#define BLASD_DEVICE __device__ inline __attribute__((always_inline))
+#define BLASD_INLINED __attribute__((always_inline))  // For a large lambda with several callers.
+#define BLASD_DEVICE __device__ inline BLASD_INLINED
 #if defined(__CUDACC__) || defined(__HIP__)
 #define BLASD_UNROLL _Pragma("unroll")
 #define BLASD_UNROLL_TWICE _Pragma("unroll 2")

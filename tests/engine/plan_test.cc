@@ -255,6 +255,33 @@ TEST_F(Planning, ShortRowsAndThoseOf16BitDataAreWrittenThroughSharedMemory) {
   EXPECT_EQ(kind(buffers_.Add(768, 1, DType::kBf16)), kWrite);
 }
 
+TEST_F(Planning, APassSaysWhetherItStartsByNormalizing) {
+  const auto normalizes = [&](const Graph& graph) {
+    const engine::Plan plan = PlanOf(graph);
+    return kernels::RunTable{.image = plan.program.image.data()}.params(0).normalizes;
+  };
+  for (const DType type : kElementTypes) {
+    SCOPED_TRACE(Name(type));
+    const Piece x = buffers_.Add(3, 5000, type);
+    Graph usual;
+    usual.Output("left_alone", Normalize(usual, {x}).left_alone);
+    EXPECT_TRUE(normalizes(usual));
+
+    Graph by_another_norm;
+    by_another_norm.Scal(x, UnitFactors(by_another_norm.Asum(x)));
+    EXPECT_FALSE(normalizes(by_another_norm));
+
+    Graph of_another_batch;
+    of_another_batch.Scal(buffers_.Add(3, 5000, type), UnitFactors(of_another_batch.Nrm2(x)));
+    EXPECT_FALSE(normalizes(of_another_batch));
+
+    Graph by_the_norm_itself;
+    const Value norms = by_the_norm_itself.Nrm2(x);
+    by_the_norm_itself.Scal(x, by_the_norm_itself.DivideOr(norms, 2.0, 1.0));
+    EXPECT_FALSE(normalizes(by_the_norm_itself));
+  }
+}
+
 TEST_F(Planning, NoLaunchAsksForMoreSharedMemoryThanEveryGpuHas) {
   for (const DType type : kElementTypes) {
     for (int64_t n = 1; n < 100'000; n += n / 7 + 1) {
