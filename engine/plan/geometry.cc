@@ -15,8 +15,8 @@ namespace {
 // so small that it reads half a cache line at a time.
 constexpr int64_t kTilesPerLane = 4;
 // With a query, each lane also reads shared memory, and fewer lanes do better: cosines have a ratio
-// of 1.16 with eight tiles and 1.18 with four.
-constexpr int64_t kTilesPerLaneWithQuery = 8;
+// of 1.16 with eight tiles and 1.18 with four. The same holds where an item has many words.
+constexpr int64_t kTilesPerBusyLane = 8;
 // The lanes of a column are in different waves, and finish it through shared memory.
 constexpr int64_t kTilesPerLaneOfColumns = 8;
 // The smallest group that reads. Rows of 1024 f16 have a ratio of 1.15 with four lanes and 1.37
@@ -25,7 +25,8 @@ constexpr int64_t kMinLanes = 4;
 // A pass that writes has more to do for each tile, and gains less from several. On an H100, scal +
 // nrm2 + iamax of bf16 rows of 768 has a ratio of 1.09 with two tiles for each of eight lanes, and
 // 1.18 with one for each of 16. Rows that start inside a cache line are best written by a whole
-// wave: f32 rows of 1000 have a ratio of 1.02 with 32 lanes and 1.07 with 16.
+// wave: f32 rows of 1000 have a ratio of 1.02 with 32 lanes and 1.07 with 16. With gaps between the
+// elements, one tile is best: axpy + nrm2 of f32 then has a ratio of 1.13 rather than 1.20.
 constexpr int64_t kTilesPerLaneToWrite = 2;
 constexpr int64_t kMinLanesToWrite = 8;
 constexpr int64_t kGpuCacheLineBytes = 128;
@@ -36,7 +37,8 @@ constexpr double kLeastFillToWrite = 0.75;
 // an H100, 1000 f32 rows have a ratio of 1.21 that way, and 1.34 with a block to each.
 constexpr int64_t kRowsPerLongQuery = 8;
 constexpr int64_t kMinRowsToShareQuery = 64;
-// The columns that a block reads side by side: a 128-byte cache line of f32.
+// The columns that a block reads side by side, and twice as many of up to 32 bits. On an H100, nrm2
+// + iamax of f32 has a ratio of 1.15 with 64 and 1.23 with 32, and of f64 1.15 and 1.13.
 constexpr int64_t kColumnsPerBlock = 32;
 // Columns that must stay on chip may go down to this, which still fills a 32-byte sector of f32.
 constexpr int64_t kMinColumnsPerBlock = 8;
@@ -60,10 +62,18 @@ constexpr int64_t kTargetUnits = 4096;
 // tensors of 256 KiB are clipped in 150 us that way, and in 174 us with one tile.
 constexpr int64_t kDepthToRead = 8;
 constexpr int64_t kDepthToWrite = 4;
+// A write with no states to merge has shorter spans in large pieces, which keeps the blocks closer
+// together in memory. On an H100, normalize of one vector has a ratio of 1.02 with one tile, and
+// 1.04 with eight. In smaller pieces a block must bind another piece for each unit: GPT-2's
+// gradients are clipped in 522 us with two tiles, and in 541 us with one.
+constexpr int64_t kLeastBytesForOneTile = 16 << 20;
+constexpr int64_t kLeastBytesForTwoTiles = 1 << 20;
 // In a piece that is most of its launch, the last sixteenth of each item has spans of a quarter the
 // length, so that blocks run out of work together. That makes scal 1% faster.
 constexpr int64_t kTaperShare = 16;
 constexpr int64_t kTaperRatio = 4;
+// For the same reason, the pieces in the last eighth of a list never get longer spans than usual.
+constexpr int64_t kListTaperShare = 8;
 // Merging an item's spans takes about as long as a lane needs to read this many tiles, so a shorter
 // item is not cut.
 constexpr int64_t kTilesPerFinish = 4;
@@ -74,8 +84,9 @@ constexpr int64_t kStatesPerFinishLane = 4;
 // A block takes up to four small units at a time. A pass that writes takes one, so that the blocks
 // stay close together in memory: scal + nrm2 + iamax of rows of 1000 has a ratio of 1.03 rather
 // than 1.09 on an H100. So does one with block tiles, which draws while it waits for them.
-// That does not pay if a block then has to bind a new piece for most units.
+// That does not pay if a block then has to bind a new piece for most units, unless it only writes.
 constexpr int64_t kMinUnitsPerPieceToDrawSingly = 256;
+constexpr int64_t kMinUnitsPerPieceToWriteSingly = 32;
 constexpr int64_t kTargetDraws = 8192;
 constexpr int64_t kMaxUnitsPerDraw = 4;
 // More blocks than any GPU holds at once. A back end may launch fewer.
@@ -127,7 +138,8 @@ int64_t MostLanes(const ValidPiece& piece, const PassShape& shape) {
       shape.tiles_on_chip == 0 && !IsColumns(piece) && piece.count >= kMinRowsToShareQuery) {
     return kernels::kBlockThreads / kRowsPerLongQuery;
   }
-  return kernels::kBlockThreads / ColumnsPerBlock(piece, kColumnsPerBlock);
+  const int64_t columns = kColumnsPerBlock * (SizeOf(piece.type) <= 4 ? 2 : 1);
+  return kernels::kBlockThreads / ColumnsPerBlock(piece, columns);
 }
 
 // The tiles that each thread should take from a unit.
@@ -135,21 +147,35 @@ int64_t DepthOf(const PassShape& shape) {
   return DepthFor(shape.bytes, kTargetUnits, kernels::kBlockThreads);
 }
 
-// The tiles that each thread should take from a span of `piece`.
-int64_t SpanDepthOf(const ValidPiece& piece, const PassShape& shape) {
-  // A reproducible span takes longer to finish, and a taper hides the longer ones at the end.
-  const bool doubles =
-      shape.reproducible && 2 * piece.n * piece.count * SizeOf(piece.type) > shape.bytes;
-  const int64_t for_one_round =
-      DepthFor(shape.bytes, kernels::kMaxSmallUnits, kernels::kBlockThreads);
-  return std::max(std::min(DepthOf(shape) * (doubles ? 2 : 1), kMaxDepth),
-                  std::min(for_one_round, shape.writes() ? kDepthToWrite : kDepthToRead));
+// The same, if there are only as many units as a GPU runs at once.
+int64_t DepthOfOneRound(const PassShape& shape) {
+  return DepthFor(shape.bytes, kernels::kMaxSmallUnits, kernels::kBlockThreads);
+}
+
+// These give the tiles that each thread should take from a span of `piece`.
+int64_t SpanDepthToWrite(const ValidPiece& piece, const PassShape& shape) {
+  const int64_t bytes = piece.n * piece.count * SizeOf(piece.type);
+  if (shape.words == 0 && bytes >= kLeastBytesForOneTile) return 1;
+  if (shape.words == 0 && bytes >= kLeastBytesForTwoTiles) return 2;
+  // On an H100, scal + nrm2 + iamax of columns has a ratio of 1.19 so, and otherwise 1.27.
+  const int64_t depth = DepthOf(shape) / (IsColumns(piece) ? 2 : 1);
+  return std::max(depth, std::min(DepthOfOneRound(shape), kDepthToWrite));
+}
+
+int64_t SpanDepthToRead(const ValidPiece& piece, int64_t first_element, const PassShape& shape) {
+  int64_t depth = DepthOf(shape);
+  if (first_element * SizeOf(piece.type) < shape.bytes - shape.bytes / kListTaperShare) {
+    // Each of these makes a span take longer to finish.
+    if (shape.reproducible) depth *= 2;
+    if (shape.has_many_words()) depth *= 2;
+  }
+  return std::clamp(depth, std::min(DepthOfOneRound(shape), kDepthToRead), kMaxDepth);
 }
 
 int64_t TilesPerLane(const ValidPiece& piece, const PassShape& shape) {
   if (IsColumns(piece)) return kTilesPerLaneOfColumns;
-  if (shape.writes()) return kTilesPerLaneToWrite;
-  return shape.query_words > 0 ? kTilesPerLaneWithQuery : kTilesPerLane;
+  if (shape.writes()) return piece.inc == 1 ? kTilesPerLaneToWrite : 1;
+  return shape.query_words > 0 || shape.has_many_words() ? kTilesPerBusyLane : kTilesPerLane;
 }
 
 // The share of their tiles that an item fills, with this many lanes.
@@ -214,7 +240,7 @@ Cut ChooseCut(const SpanChoice& choice, int64_t groups) {
   cut.short_tiles = std::max(cut.tiles / kTaperRatio, fewest_tiles);
   const int64_t long_spans =
       (cut.spans - cut.spans / kTaperShare) / cut.short_tiles * cut.short_tiles;
-  if (groups * cut.spans < kTargetUnits / 2 || cut.short_tiles >= cut.tiles || long_spans == 0)
+  if (groups * cut.spans < kTargetUnits / 4 || cut.short_tiles >= cut.tiles || long_spans == 0)
     return cut;
   cut.spans = long_spans;
   cut.short_spans = DivideUp(std::max<int64_t>(tiles - cut.spans * cut.tiles, 0), cut.short_tiles);
@@ -277,9 +303,11 @@ void AddTiledPiece(const ValidPiece& piece, const PassShape& shape, kernels::Til
   tiled.whole_packets = per_lane(piece.n * SizeOf(piece.type) / kernels::kPacketBytes / lanes);
   tiled.gathers = IsGathered(piece);
 
+  const int64_t depth = shape.writes() ? SpanDepthToWrite(piece, shape)
+                                       : SpanDepthToRead(piece, tiled.first_element, shape);
   AddSpans(tiled,
            {.tiles = tiles,
-            .wanted = lanes < MostLanes(piece, shape) ? 0 : SpanDepthOf(piece, shape),
+            .wanted = lanes < MostLanes(piece, shape) ? 0 : depth,
             .fewest = DivideUp(kMinSpanBytes, lanes * kernels::kLaneTileBytes)},
            layout);
 }
@@ -323,7 +351,9 @@ void AddSpans(kernels::TiledPiece tiled, const SpanChoice& spans, Layout& layout
 
 int32_t UnitsPerDraw(int64_t units, int pieces, const PassShape& shape) {
   const bool draws_singly = shape.writes() || shape.kind == kernels::KernelKind::kBlockTile;
-  if (draws_singly && units >= kMinUnitsPerPieceToDrawSingly * pieces) return 1;
+  const int64_t fewest =
+      shape.words == 0 ? kMinUnitsPerPieceToWriteSingly : kMinUnitsPerPieceToDrawSingly;
+  if (draws_singly && units >= fewest * pieces) return 1;
   const int64_t most = IsShort(shape) ? kMaxShortUnitsPerDraw : kMaxUnitsPerDraw;
   return static_cast<int32_t>(RoundDownToPowerOfTwo(
       std::clamp<int64_t>(units / (IsShort(shape) ? kTargetShortDraws : kTargetDraws), 1, most)));
