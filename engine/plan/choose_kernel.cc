@@ -1,6 +1,7 @@
 #include "engine/plan/choose_kernel.h"
 
 #include <algorithm>
+#include <bit>
 #include <optional>
 
 #include "engine/plan/block_tile_geometry.h"
@@ -19,6 +20,9 @@ constexpr int64_t kMaxTinyBytes = 256;
 // That is unless they start inside a packet: scal + nrm2 + iamax of f32 rows of 229 has a ratio of
 // 1.11 in registers.
 constexpr int64_t kMaxUnalignedBytesToWrite = 4096;
+// It is also unless they stay on chip, where they take a power of two of lanes, and fill less than
+// this share of those. normalize of f32 rows of 1161 has a ratio of 1.20 in registers.
+constexpr double kLeastFillOnChip = 0.7;
 // scal + nrm2 + iamax of bf16 has a ratio of 1.17 in registers and 1.06 with block tiles on rows of
 // 1000, against 1.08 and 1.10 on rows of 1536.
 constexpr int64_t kLeastPackedBytesInRegisters = 3072;
@@ -120,9 +124,11 @@ class Candidate {
   }
 
   bool IsFasterToWrite() const {
-    if (!IsPacked())
-      return bytes() <= (HeadOf(piece_) > 0 ? kMaxUnalignedBytesToWrite : kMaxTinyBytes);
-    return shape_.tiles_on_chip > 0 || IsRagged() || bytes() < kLeastPackedBytesInRegisters;
+    const bool on_chip = shape_.tiles_on_chip > 0;
+    if (IsPacked()) return on_chip || IsRagged() || bytes() < kLeastPackedBytesInRegisters;
+    const auto room = static_cast<double>(std::bit_ceil(static_cast<uint64_t>(bytes())));
+    if (on_chip && static_cast<double>(bytes()) < kLeastFillOnChip * room) return true;
+    return bytes() <= (HeadOf(piece_) > 0 ? kMaxUnalignedBytesToWrite : kMaxTinyBytes);
   }
 
   bool IsFasterToRead() const {

@@ -244,7 +244,7 @@ class UnitRunner {
       const Op op = kPaired ? header.op : Op::kScal;
       // For 64-bit data, ForEachFactor is a loop. With axpy in it, the compiler would keep parts of
       // its products from turn to turn, in registers that c128 does not have.
-      if (IsWide(kType) && op != Op::kScal) {
+      if (kType == DType::kC128 && op != Op::kScal) {
         Write(op, alpha, header.complex_inputs, other, operand, range);
       } else {
         ForEachFactor<E>(alpha, header.extended, [&](Number factor) {

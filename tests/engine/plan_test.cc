@@ -251,6 +251,7 @@ TEST_F(Planning, ShortRowsAndThoseOf16BitDataAreWrittenThroughSharedMemory) {
   EXPECT_EQ(kind(rows), kWrite);
   EXPECT_EQ(kind(buffers_.Add(4, 10)), kWrite);
   EXPECT_EQ(kind(buffers_.Add(100, 5000)), kWrite);
+  EXPECT_EQ(kind(buffers_.Add(1161, 5000)), kBlockTile);
   EXPECT_EQ(kind(buffers_.Add(768, 5000, DType::kBf16)), kBlockTile);
   EXPECT_EQ(kind(buffers_.Add(768, 1, DType::kBf16)), kWrite);
 }
