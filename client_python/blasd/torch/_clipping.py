@@ -12,7 +12,7 @@ from torch import Tensor
 from blasd._errors import Error, calling_frame, invalid
 from blasd.torch import _ranks
 from blasd.torch._operators import run
-from blasd.torch._parts import Task
+from blasd.torch._parts import Task, each_once
 
 Tensors: TypeAlias = Tensor | Iterable[Tensor]
 
@@ -47,7 +47,7 @@ def clip_grad_norm_(
     `reproducible`, the norm has the same bits however the gradients are sharded, on any device.
     """
     task = Task(_norm(norm_type), float(max_norm), None, error_if_nonfinite, bool(reproducible))
-    found = run(_gradients(parameters), task)
+    found = _run_on_gradients(parameters, task)
     if error_if_nonfinite and found[1]:
         raise _not_finite(norm_type, ", so it cannot be clipped")
     return found[0]
@@ -62,7 +62,7 @@ def get_total_norm(
     reproducible: bool = False,
 ) -> Tensor:
     """The norm of all the tensors' elements together. `foreach` changes nothing."""
-    given = [tensors] if isinstance(tensors, Tensor) else _each_once(tensors)
+    given = [tensors] if isinstance(tensors, Tensor) else each_once(tensors)
     norm = run(given, Task(_norm(norm_type), None, None, False, bool(reproducible)))[0]
     if error_if_nonfinite and not norm.isfinite():
         raise _not_finite(norm_type, "")
@@ -88,7 +88,7 @@ def unscale_and_clip_(
             f"inv_scale has {inv_scale.numel()} of {inv_scale.dtype}; it must be one real number"
         )
     task = Task(_norm(norm_type), float(max_norm), inv_scale, True, bool(reproducible))
-    norm, found_inf = run(_gradients(parameters), task)
+    norm, found_inf = _run_on_gradients(parameters, task)
     return Unscaled(norm, found_inf)
 
 
@@ -98,14 +98,7 @@ def _norm(norm_type: float | str) -> str:
     return _NORMS[float(norm_type)]
 
 
-def _each_once(tensors: Iterable[Tensor]) -> list[Tensor]:
-    if torch.compiler.is_compiling():
-        return [x for x in dict.fromkeys(tensors) if x is not None]
-    # Hashing a tensor runs Python code, which takes several times as long.
-    return list({id(x): x for x in tensors if x is not None}.values())
-
-
-def _gradients(parameters: Tensors) -> list[Tensor]:
+def _run_on_gradients(parameters: Tensors, task: Task) -> list[Tensor]:
     if isinstance(parameters, Tensor):
         parameters = [parameters]
     elif isinstance(parameters, types.GeneratorType) and not (parameters := list(parameters)):
@@ -115,8 +108,8 @@ def _gradients(parameters: Tensors) -> list[Tensor]:
     given = list(dict.fromkeys(parameters) if torch.compiler.is_compiling() else parameters)
     grads = [grad for parameter in given if (grad := parameter.grad) is not None]
     if len(grads) < len(given) and _ranks.dtensor_type():
-        return [grad for parameter in given if (grad := _ranks.gradient_of(parameter)) is not None]
-    return grads
+        grads = [grad for each in given if (grad := _ranks.gradient_of(each)) is not None]
+    return run(grads, task, given)
 
 
 def _not_finite(norm_type: float | str, outcome: str) -> NonFiniteError:

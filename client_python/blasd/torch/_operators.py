@@ -11,9 +11,9 @@ from blasd.torch._parts import Task, norm_dtype
 _run_eagerly = torch.compiler.disable(_parts.run)
 
 
-def run(tensors: list[Tensor], task: Task) -> list[Tensor]:
+def run(tensors: list[Tensor], task: Task, owners: list[Tensor] | None = None) -> list[Tensor]:
     if not (torch.compiler.is_compiling() and _fits_an_operator(tensors, task)):
-        found: list[Tensor] = _run_eagerly(tensors, task)
+        found: list[Tensor] = _run_eagerly(tensors, task, owners)
         return found
     with torch.no_grad():
         if task.max_norm is None:

@@ -6,7 +6,7 @@ scaled by the partials of all, from every device and rank.
 
 import contextlib
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -42,8 +42,11 @@ class Task(NamedTuple):
         return Task(self.norm, None, None, False, self.reproducible)
 
 
-def run(tensors: list[Tensor], task: Task) -> list[Tensor]:
-    """Gives the norm and, if the task asks, whether anything was not finite."""
+def run(tensors: list[Tensor], task: Task, owners: list[Tensor] | None = None) -> list[Tensor]:
+    """Gives the norm and, if the task asks, whether anything was not finite.
+
+    `owners` are the parameters, if the tensors are their gradients.
+    """
     norm, max_norm, alpha, _, _ = task
     if max_norm is not None:
         check_max_norm(max_norm)
@@ -57,7 +60,22 @@ def run(tensors: list[Tensor], task: Task) -> list[Tensor]:
         if not tensors:
             device = alpha.device if isinstance(alpha, Tensor) else None
             tensors = [torch.empty(0, dtype=torch.float32, device=device)]
-        return _run_in_parts(list({id(x): x for x in tensors}.values()), task)
+        return _run_in_parts(_counted(tensors, owners), task)
+
+
+def _counted(tensors: list[Tensor], owners: list[Tensor] | None) -> list[Tensor]:
+    """What comes twice counts once, but one gradient that two parameters have counts for each."""
+    once = each_once(tensors)
+    if owners is None or len(once) == len(tensors):
+        return once
+    return [grad for owner in each_once(owners) if (grad := _ranks.gradient_of(owner)) is not None]
+
+
+def each_once(tensors: Iterable[Tensor]) -> list[Tensor]:
+    if torch.compiler.is_compiling():
+        return [x for x in dict.fromkeys(tensors) if x is not None]
+    # Hashing a tensor runs Python code, which takes several times as long.
+    return list({id(x): x for x in tensors if x is not None}.values())
 
 
 def norm_dtype(tensors: list[Tensor]) -> Any:

@@ -185,6 +185,16 @@ def test_two_parameters_that_autograd_gives_one_gradient_both_count(norm_type):
     check_clip([a.grad, b.grad], norm_type)
 
 
+@pytest.mark.parametrize("compiled", [False, True], ids=["eager", "compiled"])
+def test_one_gradient_that_two_parameters_have_counts_for_each(compiled):
+    clip = torch.compile(clip_grad_norm_, backend="aot_eager") if compiled else clip_grad_norm_
+    a, b = (tensor([0, 0]).requires_grad_() for _ in range(2))
+    a.grad, b.grad = torch.autograd.grad(((a + b) * tensor([3, 4])).sum(), [a, b])
+    assert a.grad is b.grad
+    assert clip([a, b, a], 50**0.5 / 2).item() == pytest.approx(50**0.5)
+    assert a.grad.tolist() == pytest.approx([1.5, 2])
+
+
 def test_gradients_that_share_some_elements_are_each_scaled_once():
     matrix, other = random([(5, 8), (7,)])
     check_clip([matrix[0], other, matrix, matrix.T, matrix[2:, ::3]])
