@@ -93,9 +93,10 @@ def unscale_and_clip_(
 
 
 def _norm(norm_type: float | str) -> str:
-    if float(norm_type) not in _NORMS:
-        raise invalid(f"norm_type is {norm_type}; it must be 1, 2 or inf")
-    return _NORMS[float(norm_type)]
+    try:
+        return _NORMS[float(norm_type)]
+    except (KeyError, TypeError, ValueError):
+        raise invalid(f"norm_type is {norm_type}; it must be 1, 2 or inf") from None
 
 
 def _run_on_gradients(parameters: Tensors, task: Task) -> list[Tensor]:
@@ -106,7 +107,11 @@ def _run_on_gradients(parameters: Tensors, task: Task) -> list[Tensor]:
         warnings.warn(message, stacklevel=calling_frame()[1] + 1)
     # An operator cannot tell a parameter that comes twice from two that share their gradients.
     given = list(dict.fromkeys(parameters) if torch.compiler.is_compiling() else parameters)
-    grads = [grad for parameter in given if (grad := parameter.grad) is not None]
+    try:
+        grads = [grad for parameter in given if (grad := parameter.grad) is not None]
+    except AttributeError as error:
+        kind = type(error.obj).__name__
+        raise invalid(f"`parameters` holds a {kind}; give tensors, as parameters() does") from None
     if len(grads) < len(given) and _ranks.dtensor_type():
         grads = [grad for each in given if (grad := _ranks.gradient_of(each)) is not None]
     return run(grads, task, given)

@@ -185,6 +185,14 @@ def test_two_parameters_that_autograd_gives_one_gradient_both_count(norm_type):
     check_clip([a.grad, b.grad], norm_type)
 
 
+def test_a_mistaken_argument_is_named():
+    layer = torch.nn.Linear(2, 2)
+    with refused("norm_type is fro; it must be 1, 2 or inf"):
+        clip_grad_norm_(layer.parameters(), 1, "fro")
+    with refused("`parameters` holds a tuple"):
+        clip_grad_norm_(layer.named_parameters(), 1)
+
+
 @pytest.mark.parametrize("compiled", [False, True], ids=["eager", "compiled"])
 def test_one_gradient_that_two_parameters_have_counts_for_each(compiled):
     clip = torch.compile(clip_grad_norm_, backend="aot_eager") if compiled else clip_grad_norm_
