@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/container/inlined_vector.h"
 #include "blasd/error.h"
 #include "blasd/text.h"
 #include "contract/spin.h"
@@ -57,13 +58,17 @@ absl::Status RequestLedger::Restore(std::string_view id, const DeviceBuffer& buf
   return absl::OkStatus();
 }
 
-void RequestLedger::Settle(std::string_view id) {
-  std::shared_ptr<AcceptedJob> job;  // It is destroyed once the lock is released.
+void RequestLedger::Settle(std::span<const std::string_view> ids) {
+  if (ids.empty()) return;
+  // They are destroyed once the lock is released.
+  absl::InlinedVector<std::shared_ptr<AcceptedJob>, 1> jobs;
   const SpinningLock lock(&mutex_);
-  const auto found = index_.find(id);
-  if (found == index_.end()) return;
-  job = found->second->kept;
-  Erase(found->second);
+  for (const std::string_view id : ids) {
+    const auto found = index_.find(id);
+    if (found == index_.end()) continue;
+    jobs.push_back(found->second->kept);
+    Erase(found->second);
+  }
 }
 
 void RequestLedger::DropLargeResults(uint64_t owner_id) {

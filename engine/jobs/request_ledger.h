@@ -5,6 +5,7 @@
 #include <list>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -52,8 +53,8 @@ class RequestLedger {
   // with that id is then OUTCOME_UNKNOWN.
   absl::Status Restore(std::string_view id, const DeviceBuffer& buffer) ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // Forgets `id`, if it is remembered.
-  void Settle(std::string_view id) ABSL_LOCKS_EXCLUDED(mutex_);
+  // Forgets those of `ids` that are remembered.
+  void Settle(std::span<const std::string_view> ids) ABSL_LOCKS_EXCLUDED(mutex_);
 
   // Drops the results that hold device memory for an owner that has been closed.
   void DropLargeResults(uint64_t owner_id) ABSL_LOCKS_EXCLUDED(mutex_);

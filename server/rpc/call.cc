@@ -75,7 +75,7 @@ void ParseOutline(const grpc::ByteBuffer& bytes, v1::StreamJobsRequest& request)
 }
 
 void Settle(Tenant& tenant, const google::protobuf::RepeatedPtrField<std::string>& ids) {
-  for (const std::string& id : ids) tenant.account().requests().Settle(id);
+  tenant.account().requests().Settle(std::vector<std::string_view>(ids.begin(), ids.end()));
 }
 
 absl::StatusOr<engine::WholeGraph> Decode(const v1::Graph& graph) try {

@@ -218,7 +218,7 @@ class Life final : private Observer {
     accepted_.push_back({.model = model, .tenant = tenant, .job = *job});
     user.requests.push_back({.id = id, .source = source, .ticket = (*job)->ticket, .sent = now_});
     if (user.requests.size() > kRepeatableRequests) {
-      if (Below(2) == 0) user.tenant->account().requests().Settle(user.requests.front().id);
+      if (Below(2) == 0) user.tenant->account().requests().Settle({{user.requests.front().id}});
       user.requests.pop_front();
     }
   }
