@@ -350,6 +350,33 @@ absl::Status Lists(const Client& client, DType type, const Piece& layout, Random
   return trial.Check(graph, AnyMode(random));
 }
 
+// One item of `layout` among other whole vectors, whose sums and counts are only merged.
+absl::Status MergedLists(const Client& client, DType type, const Piece& layout, Random& random) {
+  Trial trial(client);
+  const Data data = random.Pick({Data::kSparse, Data::kSparse, Data::kNonfinite});
+  const bool paired = random.OneIn(3);
+  const int64_t pieces = random.Between(2, 6);
+  const int64_t place = random.Between(0, pieces - 1);
+  Batch x;
+  Batch y;
+  for (int64_t k = 0; k < pieces; ++k) {
+    Piece piece = AnyLayout(random.Between(0, random.Pick({3, 70, 3000})), 1, random);
+    if (k == place) piece = {.offset = layout.offset, .n = layout.n, .inc = layout.inc};
+    x.push_back(trial.Add(type, piece, k == place ? data : Data::kSparse, random));
+    if (paired) y.push_back(trial.Add(type, PartnerOf(piece, random), Data::kUniform, random));
+  }
+  Graph graph;
+  if (random.OneIn(2)) paired ? graph.Axpy(0.5, y, x) : graph.Scal(x, -0.5);
+  const Value norm = graph.Merge(graph.Nrm2(x));
+  graph.Output("norm", norm, DType::kF64);
+  for (const Op op : {Op::kAsum, Op::kSum, Op::kCountZero}) {
+    if (random.OneIn(3)) graph.Output(Name(op), graph.Merge(ApplyReduction(graph, op, x)));
+  }
+  if (paired) graph.Output("dot", graph.Merge(graph.Dot(x, y)));
+  if (random.OneIn(2)) graph.Scal(x, UnitFactors(norm));
+  return trial.Check(graph, AnyMode(random));
+}
+
 // All the arithmetic on values, reductions of one, and outputs that are stored in buffers.
 absl::Status Values(const Client& client, DType type, const Piece& layout, Random& random) {
   Trial trial(client);
@@ -478,6 +505,7 @@ constexpr auto kSweeps = std::to_array<Sweep>({
     {"recipes", Recipes},
     {"extreme_recipes", RecipesAtTheLimits},
     {"ragged_lists", Lists},
+    {"merged_lists", MergedLists},
     {"values", Values, FewLayouts},
     {"many_items_fused", Fusions, ManyItems},
     {"many_items_recipes", Recipes, ManyItems},

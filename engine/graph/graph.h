@@ -26,6 +26,8 @@ struct ValidPiece {
   uint32_t buffer = 0;  // Index into Graph::buffers.
   DType type = DType::kF32;
   uint8_t skew = 0;  // Its buffer's.
+  // Its one item goes on from that of the piece before. Only the planner sets it (join_merged.h).
+  bool continues = false;
   int64_t start = 0;
   int64_t n = 0;
   int64_t inc = 1;
@@ -41,6 +43,11 @@ struct ValidPiece {
 };
 
 using ValidBatch = std::vector<ValidPiece>;
+
+// Whether several pieces make up the batch's only item.
+inline bool IsJoinedList(const ValidBatch& pieces) {
+  return !pieces.empty() && pieces.back().continues;
+}
 
 // What a node yields.
 struct ValueShape {

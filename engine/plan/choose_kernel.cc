@@ -1,7 +1,6 @@
 #include "engine/plan/choose_kernel.h"
 
 #include <algorithm>
-#include <bit>
 #include <optional>
 
 #include "engine/plan/block_tile_geometry.h"
@@ -126,7 +125,7 @@ class Candidate {
   bool IsFasterToWrite() const {
     const bool on_chip = shape_.tiles_on_chip > 0;
     if (IsPacked()) return on_chip || IsRagged() || bytes() < kLeastPackedBytesInRegisters;
-    const auto room = static_cast<double>(std::bit_ceil(static_cast<uint64_t>(bytes())));
+    const auto room = static_cast<double>(RoundUpToPowerOfTwo(bytes()));
     if (on_chip && static_cast<double>(bytes()) < kLeastFillOnChip * room) return true;
     return bytes() <= (HeadOf(piece_) > 0 ? kMaxUnalignedBytesToWrite : kMaxTinyBytes);
   }
@@ -148,6 +147,7 @@ bool SuitsBlockTiles(const TaskList& list, const Pass& pass, const PassShape& sh
                      bool moves_one_tile) {
   if (pass.sources[0] == kNone) return false;
   const ValidBatch& pieces = list.sources[pass.sources[0]].pieces;
+  if (IsJoinedList(pieces)) return false;
   // A list of whole vectors can be long, and gains only if both operands are written.
   const auto is_lone = [](const ValidPiece& piece) { return piece.count == 1; };
   const int64_t lone = std::ranges::count_if(pieces, is_lone);

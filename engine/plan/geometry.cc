@@ -101,9 +101,6 @@ static_assert(kMaxUnitsPerDraw * 2 * kMaxDepth * kernels::kBlockThreads * kernel
 static_assert(kMaxShortUnitsPerDraw <= kMaxUnitsPerDraw * kMaxDepth,
               "A short unit has one tile a lane.");
 
-int64_t RoundUpToPowerOfTwo(int64_t value) {
-  return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(value)));
-}
 int64_t RoundDownToPowerOfTwo(int64_t value) {
   return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(value)));
 }
@@ -195,6 +192,12 @@ int64_t FewestLanesToWrite(const ValidPiece& piece) {
 int64_t FewestLanes(const ValidPiece& piece, const PassShape& shape) {
   if (IsColumns(piece)) return 1;
   if (shape.writes()) return FewestLanesToWrite(piece);
+  // Each lane repeats the finish, which outweighs a few tiles. On an H100, a check of bf16 rows of
+  // 1161 has a ratio of 1.34 with four lanes, and 1.59 with eight.
+  if (shape.has_many_words() && !shape.reproducible &&
+      LaneTiles(piece) < 2 * kMinLanes * kTilesPerLane) {
+    return kMinLanes;
+  }
   if (piece.inc != 1) return 2 * kMinLanes;
   const int64_t stride = piece.stride * SizeOf(piece.type);
   // Reproducible sums of 16-bit data are limited by their instructions, and each lane repeats those
@@ -218,6 +221,11 @@ int64_t ChooseLanes(const ValidPiece& piece, const PassShape& shape) {
   const int64_t to_fill_a_block = kernels::kBlockThreads / RoundUpToPowerOfTwo(piece.count);
   return std::min(
       {for_one_tile, std::max({fewest, wanted, to_fill_a_block}), MostLanes(piece, shape)});
+}
+
+int64_t LanesToFinish(int64_t spans) {
+  return std::min<int64_t>(RoundUpToPowerOfTwo(DivideUp(spans, kStatesPerFinishLane)),
+                           kernels::kBlockThreads);
 }
 
 // An item is `spans` of `tiles`, and then `short_spans` of `short_tiles`.
@@ -267,6 +275,7 @@ int64_t HeadOf(const ValidPiece& piece) {
 }
 
 int64_t TilesToHold(const ValidBatch& pieces) {
+  if (IsJoinedList(pieces)) return INT64_MAX;  // Its pieces go to different blocks.
   int64_t tiles = 0;
   for (const ValidPiece& piece : pieces) {
     const int64_t most_lanes = kernels::kBlockThreads / ColumnsPerBlock(piece, kMinColumnsPerBlock);
@@ -328,8 +337,7 @@ void AddSpans(kernels::TiledPiece tiled, const SpanChoice& spans, Layout& layout
   tiled.tiles = static_cast<int32_t>(cut.tiles * spans.multiple);
   tiled.spans = static_cast<int32_t>(cut.spans + cut.short_spans);
   if (tiled.spans > 1) {
-    const int64_t finish_lanes = std::min<int64_t>(
-        RoundUpToPowerOfTwo(DivideUp(tiled.spans, kStatesPerFinishLane)), kernels::kBlockThreads);
+    const int64_t finish_lanes = LanesToFinish(tiled.spans);
     tiled.finish_lane_shift = Log2(finish_lanes);
     totals.states += static_cast<int32_t>(tiled.count * tiled.spans);
     totals.finish_units +=
@@ -347,6 +355,19 @@ void AddSpans(kernels::TiledPiece tiled, const SpanChoice& spans, Layout& layout
   tiled.first_finish_unit = totals.finish_units;
   layout.pieces.push_back(tiled);
   totals.units += groups * cut.short_spans;
+}
+
+void JoinSpans(Layout& layout) {
+  Totals& totals = layout.totals;
+  totals.states = static_cast<int32_t>(totals.units);
+  totals.finish_units = 1;
+  for (kernels::TiledPiece& piece : layout.pieces) {
+    piece.spans = totals.states;
+    piece.first_state = static_cast<int32_t>(piece.first_unit) - piece.first_span;
+    piece.finish_lane_shift = Log2(LanesToFinish(piece.spans));
+    piece.first_finish_unit = 1;
+  }
+  layout.pieces.front().first_finish_unit = 0;
 }
 
 int32_t UnitsPerDraw(int64_t units, int pieces, const PassShape& shape) {

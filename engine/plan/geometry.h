@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <vector>
 
@@ -31,6 +32,10 @@ struct PassShape {
 };
 
 inline int64_t DivideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+inline int64_t RoundUpToPowerOfTwo(int64_t value) {
+  return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(value)));
+}
 
 // Whether neighbouring items are closer than an item's own elements.
 bool IsColumns(const ValidPiece& piece);
@@ -77,6 +82,10 @@ int64_t DepthFor(int64_t bytes, int64_t units, int threads);
 
 // Appends a piece whose lanes are chosen, cut into spans.
 void AddSpans(kernels::TiledPiece tiled, const SpanChoice& spans, Layout& layout);
+
+// For the layout of a joined list, in which each unit has one span. They all become the spans of
+// the first piece's item, and that piece finishes them.
+void JoinSpans(Layout& layout);
 
 int32_t UnitsPerDraw(int64_t units, int pieces, const PassShape& shape);
 

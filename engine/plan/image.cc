@@ -82,7 +82,7 @@ std::vector<ImageBuilder::PieceTable> ImageBuilder::MakeTables(const Pass& pass,
     TiledPiece tiled = Locate(pass, i);
     tiled.n = piece.n;
     tiled.count = piece.count;
-    tiled.first_item = std::exchange(items, items + piece.count);
+    tiled.first_item = piece.continues ? 0 : std::exchange(items, items + piece.count);
     tiled.first_element = std::exchange(elements, elements + piece.n * piece.count);
     if (shape.kind == KernelKind::kBlockTile) {
       AddBlockTiledPiece(piece.type, shape, ChooseBlockTiles(piece.type, shape, tiled).value(),
@@ -91,6 +91,8 @@ std::vector<ImageBuilder::PieceTable> ImageBuilder::MakeTables(const Pass& pass,
       AddTiledPiece(piece, shape, tiled, layouts[piece.type]);
     }
   }
+
+  if (IsJoinedList(pieces)) JoinSpans(layouts[pieces.front().type]);
 
   std::vector<PieceTable> tables;
   tables.reserve(layouts.size());

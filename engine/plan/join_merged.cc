@@ -2,9 +2,13 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
 #include <utility>
+#include <vector>
 
 #include "engine/plan/cuts.h"
+#include "engine/plan/geometry.h"
+#include "kernels/state.h"
 
 namespace blasd::engine {
 namespace {
@@ -25,26 +29,62 @@ bool IsOnlyMerged(const Graph& graph, uint32_t index) {
          std::ranges::all_of(graph.nodes, merges_or_ignores);
 }
 
-// Whether the batch is reduced, and nothing depends on how it is cut.
-bool IsOnlyUsedWhole(const Graph& graph, int batch) {
+// Whether the node has x, or the y that pairs up with it. `y` may be kNoBatch.
+bool Uses(const Node& node, int x, int y) {
+  return node.x != kNoBatch &&
+         (node.x == x || node.x == y || (node.y != kNoBatch && (node.y == x || node.y == y)));
+}
+
+// Whether the batches are reduced, and nothing depends on how they are cut.
+bool AreOnlyUsedWhole(const Graph& graph, int x, int y) {
+  const auto is_other = [&](int batch) { return batch != kNoBatch && batch != x && batch != y; };
+  const auto is_single = [](const Argument& factor) { return factor.shape.count == 1; };
   bool reduced = false;
   for (uint32_t index = 0; index < graph.nodes.size(); ++index) {
     const Node& node = graph.nodes[index];
-    if (node.x != batch && node.y != batch) continue;
-    if (node.y != kNoBatch || node.merges) return false;
+    if (!Uses(node, x, y)) continue;
+    if (is_other(node.x) || is_other(node.y) || node.merges) return false;
     if (IsReduction(node.op) && IsOnlyMerged(graph, index)) {
       reduced = true;
-    } else if (!IsWrite(node.op) || node.arguments[0].shape.count != 1) {
+    } else if (!IsWrite(node.op) || !std::ranges::all_of(node.arguments, is_single)) {
       return false;
     }
   }
   return reduced;
 }
 
-void SetBatch(int batch, ValidBatch pieces, Graph& graph) {
+// RecutGraph may have more to gain from a buffer that is also cut in another way.
+bool ShareBuffersWithOthers(const Graph& graph, int x, int y) {
+  std::vector<bool> of_others(graph.buffers.size());
+  for (int batch = 0; batch < std::ssize(graph.batches); ++batch) {
+    if (batch == x || batch == y) continue;
+    for (const ValidPiece& piece : graph.batches[batch]) of_others[piece.buffer] = true;
+  }
+  const auto is_shared = [&](const ValidPiece& piece) { return of_others[piece.buffer]; };
+  return std::ranges::any_of(graph.batches[x], is_shared) ||
+         (y != kNoBatch && std::ranges::any_of(graph.batches[y], is_shared));
+}
+
+// The pieces have to share a launch, and one that can keep the states of spans. A search would
+// count its positions from the start of each piece.
+bool CanJoinList(const Graph& graph, int x, int y) {
+  const ValidBatch& pieces = graph.batches[x];
+  const auto fits = [&](const ValidPiece& piece) {
+    return piece.count == 1 && piece.type == pieces.front().type;
+  };
+  const auto searches = [&](const Node& node) {
+    return Uses(node, x, y) && IsReduction(node.op) &&
+           kernels::IsIn(node.op, kernels::kReductionsKeeping<kernels::StateKind::kExtreme>);
+  };
+  return pieces.size() > 1 && !IsJoinedList(pieces) && std::ranges::all_of(pieces, fits) &&
+         !AreShort(pieces) && std::ranges::none_of(graph.nodes, searches) &&
+         AreOnlyUsedWhole(graph, x, y) && !ShareBuffersWithOthers(graph, x, y);
+}
+
+// Gives the batch's nodes and their users the count of items that it now has.
+void CountAgain(int batch, Graph& graph) {
   int64_t items = 0;
-  for (const ValidPiece& piece : pieces) items += piece.count;
-  graph.batches[batch] = std::move(pieces);
+  for (const ValidPiece& piece : graph.batches[batch]) items += piece.continues ? 0 : piece.count;
   for (Node& node : graph.nodes) {
     if (node.x == batch) node.shape.count = items;
     for (Argument& argument : node.arguments) {
@@ -53,22 +93,37 @@ void SetBatch(int batch, ValidBatch pieces, Graph& graph) {
   }
 }
 
-}  // namespace
-
-std::optional<Graph> JoinMergedRows(const Graph& graph) {
+std::optional<Graph> JoinRows(const Graph& graph) {
   const auto has_rows_to_join = [](const ValidPiece& piece) {
     return JoinOwnItems(piece).count < piece.count;
   };
   std::optional<Graph> joined;
   for (int batch = 0; batch < std::ssize(graph.batches); ++batch) {
     if (std::ranges::none_of(graph.batches[batch], has_rows_to_join)) continue;
-    if (!IsOnlyUsedWhole(graph, batch)) continue;
+    if (!AreOnlyUsedWhole(graph, batch, kNoBatch)) continue;
     ValidBatch pieces = graph.batches[batch];
     std::ranges::transform(pieces, pieces.begin(), JoinOwnItems);
     // If the graph has that cut too, RecutGraph makes the two share a pass.
     if (std::ranges::count(joined ? joined->batches : graph.batches, pieces) > 0) continue;
     if (!joined) joined = graph;
-    SetBatch(batch, std::move(pieces), *joined);
+    joined->batches[batch] = std::move(pieces);
+    CountAgain(batch, *joined);
+  }
+  return joined;
+}
+
+}  // namespace
+
+std::optional<Graph> JoinMergedItems(const Graph& graph) {
+  std::optional<Graph> joined = JoinRows(graph);
+  for (const Node& node : graph.nodes) {
+    if (node.x == kNoBatch || !CanJoinList(joined ? *joined : graph, node.x, node.y)) continue;
+    if (!joined) joined = graph;
+    for (const int batch : {node.x, node.y}) {
+      if (batch == kNoBatch) continue;
+      for (ValidPiece& piece : std::span(joined->batches[batch]).subspan(1)) piece.continues = true;
+      CountAgain(batch, *joined);
+    }
   }
   return joined;
 }

@@ -208,7 +208,7 @@ Plan PlanBestCut(const Graph& graph) {
 }  // namespace
 
 Plan MakePlan(const Graph& graph) {
-  const std::optional<Graph> joined = JoinMergedRows(graph);
+  const std::optional<Graph> joined = JoinMergedItems(graph);
   return PlanBestCut(joined ? *joined : graph);
 }
 

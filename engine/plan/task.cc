@@ -270,15 +270,26 @@ class TaskLister {
     std::array sources = task.sources;
     if (IsSymmetric(node)) std::ranges::sort(sources);
     const auto [earlier, is_new] = reductions_.try_emplace({node.op, sources}, task.index);
-    if (is_new) return false;
-    list_.origins[task.index] = earlier->second;
-    list_.dropped.push_back(task.index);
-    task_of_node_[task.index] = task_of_node_[earlier->second];
-    return true;
+    if (!is_new) ShareValue(task.index, earlier->second);
+    return !is_new;
+  }
+
+  void ShareValue(int node, int earlier) {
+    list_.origins[node] = list_.origins[earlier];
+    list_.dropped.push_back(node);
+    task_of_node_[node] = task_of_node_[earlier];
+  }
+
+  // All the users of a joined list's reduction are its merges.
+  bool MergesJoinedList(const Node& node) const {
+    if (!IsReduction(node.op) || node.x != kNoBatch || !node.arguments[0].is_node) return false;
+    const Node& merged = graph_.nodes[node.arguments[0].index];
+    return merged.x != kNoBatch && IsJoinedList(graph_.batches[merged.x]);
   }
 
   void AddNode(int index) {
     const Node& node = graph_.nodes[index];
+    if (MergesJoinedList(node)) return ShareValue(index, static_cast<int>(node.arguments[0].index));
     Task task{.index = index,
               .items = node.shape.count,
               .writes = IsWrite(node.op),

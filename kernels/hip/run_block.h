@@ -46,8 +46,9 @@ BLASD_DEVICE void BindStep(const Block& block, const WordLayout& words, const Ru
   }
 }
 
-// It is right if the pieces are all alike.
+// It is right if the pieces are all alike, and for the Finish of a joined list.
 BLASD_DEVICE int GuessPiece(const LaunchParams& params, int64_t unit) {
+  if (unit == 0) return 0;
   const float share =
       Least((static_cast<float>(unit) + 0.5F) / static_cast<float>(params.units), 1.0F);
   return Least(static_cast<int>(share * static_cast<float>(params.pieces)), params.pieces - 1);

@@ -129,6 +129,28 @@ TEST_F(Planning, RowsWhoseNormsAreOnlyMergedAreReadAsOneVector) {
   EXPECT_EQ(Explain().passes.front().items, 100'000);
 }
 
+TEST_F(Planning, AListWhoseNormsAreOnlyMergedIsClippedInTwoLaunches) {
+  Batch tensors;
+  for (const int64_t n : {1 << 20, 0, 768, 3 << 16, 5}) tensors.push_back(buffers_.Add(n));
+  const Clipped clipped = Clip(graph_, tensors, 1).value();
+  graph_.Output("norm", clipped.global_norm);
+  EXPECT_EQ(MakePlan().program.launches.size(), 2);
+  EXPECT_EQ(Explain().passes.front().items, 1);
+  EXPECT_THAT(Explain().dropped, ElementsAre(1));  // The merge.
+  graph_.Output("norms", clipped.norms);
+  EXPECT_EQ(Explain().passes.front().items, 5);
+}
+
+TEST_F(Planning, AListIsNotJoinedForASearchOrAcrossTypes) {
+  const Batch alike = {buffers_.Add(5000), buffers_.Add(7000)};
+  graph_.Output("peak", graph_.Merge(graph_.Iamax(alike)));
+  EXPECT_EQ(Explain().passes.front().items, 2);
+
+  Graph mixed;
+  mixed.Output("sum", mixed.Merge(mixed.Sum(Batch{alike[0], buffers_.Add(7000, 1, DType::kF16)})));
+  EXPECT_EQ(PlanOf(mixed).explanation.passes.front().items, 2);
+}
+
 TEST_F(Planning, TenThousandTensorsTakeOneLaunchForEachTypeAndStage) {
   Batch tensors;
   int64_t bytes = 0;
