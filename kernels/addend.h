@@ -147,4 +147,18 @@ struct Addends {
   }
 };
 
+// Whether the terms of finite parts of up to 32 bits have no digit in the lowest of the bins from
+// `top` down. Of x and y, no part but a zero is below these.
+template <typename E, Term kTerm>
+BLASD_IN_LANES bool MissLowestBin(typename E::Bits x_smallest, typename E::Bits y_smallest,
+                                  int top) {
+  // Every part that is no smaller than this one is a multiple of its last place.
+  const auto last_place = [](typename E::Bits part) {
+    const typename E::Bits binade = part & E::kInfinity;
+    return Complex<float>{E::Widen(binade + 1) - E::Widen(binade), 0};
+  };
+  return Addends<E, kTerm, int>::Get(last_place(x_smallest), last_place(y_smallest), 0, 0).value >=
+         PowerOfTwo(UnitExponent(top - 1));
+}
+
 }  // namespace blasd::kernels

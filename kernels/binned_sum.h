@@ -49,6 +49,8 @@ class BinnedSum {
     }
   }
 
+  BLASD_SHARED int top() const { return top_; }
+
   // No bin carries into the next, since a larger term may yet make the sum drop it whole.
   BLASD_SHARED void Merge(BinnedSum other) {
     if (top_ != other.top_) {

@@ -18,7 +18,7 @@ BLASD_SHARED bool ChangesNothing(Op op, Number alpha) {
 }
 
 // Whether rounding it to f32 keeps its full precision. NaN and Inf give the same products either
-// way.
+// way. Zero is in range, and is let through without a branch.
 BLASD_SHARED bool IsInF32Range(double part) {
   return std::fabs(part) >= (part == 0 ? 0 : FLT_MIN) && std::fabs(part) <= FLT_MAX;
 }

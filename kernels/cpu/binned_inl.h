@@ -314,15 +314,8 @@ template <typename E, Term kTerm, typename Bits = typename E::Bits>
 bool FitTwoBins(Bounds<Bits> x, Bounds<Bits> y) {
   if (x.largest >= E::kInfinity || y.largest >= E::kInfinity) return false;
   using Terms = Addends<E, kTerm, int>;
-  const auto term = [](float a, float b) { return Terms::Get({a, 0}, {b, 0}, 0, 0); };
-  // Every part that is no smaller than this one is a multiple of its last place.
-  const auto last_place = [](Bits part) {
-    const Bits binade = part & E::kInfinity;
-    return E::Widen(binade + 1) - E::Widen(binade);
-  };
-  const int top = Terms::Type::BinOf(term(E::Widen(x.largest), E::Widen(y.largest)).key());
-  return term(last_place(x.smallest), last_place(y.smallest)).value >=
-         PowerOfTwo(UnitExponent(top - 1));
+  const auto largest = Terms::Get({E::Widen(x.largest), 0}, {E::Widen(y.largest), 0}, 0, 0);
+  return MissLowestBin<E, kTerm>(x.smallest, y.smallest, Terms::Type::BinOf(largest.key()));
 }
 
 template <DType kType, Term kTerm, int kBins>

@@ -35,8 +35,7 @@ class Accumulation {
   template <typename T, typename M>
   BLASD_DEVICE void Of(const T& tile, const M& magnitudes, const ThreadItem& mine) const {
     AddCommon(magnitudes, mine);
-    if constexpr (kReproducible)
-      AddInBinsIfAsked<A::kSquares, Term::kSquare>(tile, magnitudes.largest());
+    if constexpr (kReproducible) AddInBinsIfAsked<A::kSquares, Term::kSquare>(tile, magnitudes);
     if (!AsksForRare()) return;
     if constexpr (!kReproducible) {
       AddIfAsked<A::kMagnitudes>([&] { return magnitudes.Sum(); });
@@ -49,8 +48,8 @@ class Accumulation {
     }
     // The largest state comes last, when it can have the tile's registers.
     if constexpr (kReproducible) {
-      AddInBinsIfAsked<A::kMagnitudes, Term::kMagnitude>(tile, magnitudes.largest());
-      AddInBinsIfAsked<A::kElements, Term::kElement>(tile, magnitudes.largest());
+      AddInBinsIfAsked<A::kMagnitudes, Term::kMagnitude>(tile, magnitudes);
+      AddInBinsIfAsked<A::kElements, Term::kElement>(tile, magnitudes);
     }
   }
 
@@ -69,10 +68,11 @@ class Accumulation {
   BLASD_DEVICE void OfProducts(const T& x, const T& y) const {
     if (!Asked(kOfProducts)) return;
     if constexpr (Element<kType>::kComplex) {
-      AddIfAsked<A::kProducts>([&] { return Products(x, y, 1); });
-      AddIfAsked<A::kConjugateProducts>([&] { return Products(x, y, -1); });
+      AddIfAsked<A::kProducts>([&] { return Products(Op::kDot, x, y); });
+      AddIfAsked<A::kConjugateProducts>([&] { return Products(Op::kDotc, x, y); });
     } else {
-      AddToEach<kOfProducts>(totals_.OfItem(Products(x, y, 1)));
+      const Op either = Asked(BitOf(Op::kDot)) ? Op::kDot : Op::kDotc;
+      AddToEach<kOfProducts>(totals_.OfItem(Products(either, x, y)));
     }
   }
 
@@ -108,12 +108,16 @@ class Accumulation {
 
   BLASD_DEVICE bool Asked(ReductionSet set) const { return (asked_ & set) != 0; }
 
+  BLASD_DEVICE uint64_t* WordsOf(Op op) const {
+    return block_.words(step_.header.words[static_cast<int>(op)]);
+  }
+
   template <ReductionSet kSet, typename State>
   BLASD_DEVICE void AddToEach(const State& state) const {
     if constexpr (kSet != 0) {
       constexpr Op kOp = kFirstOf<kSet>;
       if (Asked(BitOf(kOp))) {
-        totals_.Add(kOp, state, block_.words(step_.header.words[static_cast<int>(kOp)]));
+        totals_.Add(kOp, state, WordsOf(kOp));
       }
       AddToEach<kSet&(kSet - 1)>(state);
     }
@@ -127,15 +131,24 @@ class Accumulation {
   }
 
   template <Accumulator kAccumulator, Term kTerm, typename T>
-  BLASD_DEVICE void AddInBinsIfAsked(const T& tile, uint32_t largest) const {
-    AddIfAsked<kAccumulator>(
-        [&] { return BinnedTile<kTerm, kType>::Sum(tile, tile, Opaque(range_.end()), largest); });
+  BLASD_DEVICE void AddInBinsIfAsked(const T& tile, const Magnitudes<T>& magnitudes) const {
+    AddIfAsked<kAccumulator>([&] {
+      return SumInBins<kTerm>(kFirstOf<kReductionsWith<kAccumulator>>, tile, tile, magnitudes, 1);
+    });
+  }
+
+  template <Term kTerm, typename T>
+  BLASD_DEVICE auto SumInBins(Op op, const T& x, const T& y, const Magnitudes<T>& of_x,
+                              Real sign) const {
+    return BinnedTile<kTerm, kType>::Sum(x, y, Opaque(range_.end()), of_x,
+                                         totals_.first_tile ? nullptr : WordsOf(op), sign);
   }
 
   template <typename T>
-  BLASD_DEVICE auto Products(const T& x, const T& y, Real sign) const {
+  BLASD_DEVICE auto Products(Op op, const T& x, const T& y) const {
+    const Real sign = Element<kType>::kComplex && op == Op::kDotc ? -1 : 1;
     if constexpr (kReproducible) {
-      return BinnedTile<Term::kProduct, kType>::Sum(x, y, Opaque(range_.end()), 0, sign);
+      return SumInBins<Term::kProduct>(op, x, y, Magnitudes(x, range_, /*lower_bound=*/0), sign);
     } else {
       return SumProducts(x, y, sign);
     }

@@ -30,13 +30,13 @@ struct LaneBins {
     }
   }
 
-  // For a run that has no digit above the top bins.
-  template <typename Run>
+  // For a run whose digits are in the `kBins` from the top down, or else below all that are kept.
+  template <int kBins = kKeptBins, typename Run>
   BLASD_DEVICE void AddDigits(const Run& x, const Run& y, typename Run::Real sign) {
     ForEachAddend(x, y, sign, [&](int part, const auto& addend) {
       const BiasedDigits digits = addend.DigitsFrom(parts[part].top);
       BLASD_UNROLL
-      for (int bin = 0; bin < kKeptBins; ++bin) {
+      for (int bin = 0; bin < kBins; ++bin) {
         parts[part].of_bin[bin] += digits.of_bin[bin] - kDigitBias;
       }
     });

@@ -1,8 +1,9 @@
 // The reproducible sums that a lane takes over its tile.
 //
-// Most tiles are finite and far from the ends of the range. A quick look at one finds its top bins,
-// and its terms then need no scaling and no tests. That halves the instructions. Any other tile
-// goes packet by packet through the general code, which gives the same digits.
+// Most tiles are finite and far from the ends of the range. The tiles before one, or a quick look
+// at it, give its top bins, and its terms then need no scaling and no tests. That halves the
+// instructions. Any other tile goes packet by packet through the general code, which gives the same
+// digits.
 #pragma once
 
 #include <cmath>
@@ -13,6 +14,8 @@
 #include "kernels/hip/bounds.h"
 #include "kernels/hip/device.h"
 #include "kernels/hip/elements.h"
+#include "kernels/hip/lane_group.h"
+#include "kernels/hip/magnitudes.h"
 #include "kernels/hip/tile.h"
 
 namespace blasd::kernels {
@@ -23,23 +26,30 @@ class BinnedTile {
   using E = Element<kType>;
   using Real = typename E::Real;
 
-  // The tiles are trimmed, and have `end` elements. `largest` is the greatest of x's bounds. Only a
-  // product looks at y, and it first multiplies x's imaginary parts by `sign`.
+  // The tiles are trimmed, and have `end` elements. The lane's words at `so_far` hold the sum of
+  // its earlier tiles, unless that is null. Only a product looks at y, and it first multiplies x's
+  // imaginary parts by `sign`. Every lane of the wave must call it.
   static BLASD_DEVICE auto Sum(const Tile<kType>& x, const Tile<kType>& y, int end,
-                               uint32_t largest, Real sign = 1) {
+                               const Magnitudes<Tile<kType>>& of_x, const uint64_t* so_far,
+                               Real sign) {
+    const uint32_t largest = of_x.largest();
     LaneBins<Unscaled> quick;
-    bool is_usual = true;
-    BLASD_UNROLL
-    for (int part = 0; part < Unscaled::kSums; ++part) {
-      quick.parts[part].top = TopFor(kFindsPeak ? FindPeak(x, y, end, part) : largest);
-      is_usual &= quick.parts[part].top != kUnknown;
+    bool is_usual = TakeTopsSoFar(y, largest, so_far, quick);
+    if (!is_usual) {
+      is_usual = true;
+      BLASD_UNROLL
+      for (int part = 0; part < Unscaled::kSums; ++part) {
+        quick.parts[part].top = TopFor(kFindsPeak ? FindPeak(x, y, end, part) : largest);
+        is_usual &= quick.parts[part].top != kUnknown;
+      }
     }
+    const bool fits_two_bins = WaveFitsTwoBins(of_x.smallest(), quick);
     LaneBins<Addends<E, kTerm, int>> bins;
     if (is_usual) {
-      BLASD_UNROLL
-      for (int v = 0; v < kPacketsPerLane; ++v) {
-        if (v > 0 && v % kPacketsPerExit == 0 && v * Run::kCount >= end) break;
-        quick.AddDigits(RunAt(x, v, end), RunAt(y, v, end), sign);
+      if (fits_two_bins) {
+        AddDigits<2>(x, y, end, sign, quick);
+      } else {
+        AddDigits<kKeptBins>(x, y, end, sign, quick);
       }
       BLASD_UNROLL
       for (int part = 0; part < Unscaled::kSums; ++part) bins.parts[part] = quick.parts[part];
@@ -56,6 +66,7 @@ class BinnedTile {
   using Run = Elements<kType, true>;
   using Unscaled = Addends<E, kTerm, int, /*kScales=*/false>;
   using B = Bounds<kType>;
+  using Bound = Addend<false, false, int>;
 
   static constexpr bool kWide = sizeof(Real) == 8;
   static constexpr bool kFindsPeak = kTerm == Term::kProduct || Unscaled::kSums == 2;
@@ -65,6 +76,27 @@ class BinnedTile {
   static constexpr int kPacketsPerExit =
       Greatest(8 / (Run::kCount * Unscaled::kPerElement * Unscaled::kSums), 1);
 
+  template <int kBins>
+  static BLASD_DEVICE void AddDigits(const Tile<kType>& x, const Tile<kType>& y, int end, Real sign,
+                                     LaneBins<Unscaled>& bins) {
+    BLASD_UNROLL
+    for (int v = 0; v < kPacketsPerLane; ++v) {
+      if (v > 0 && v % kPacketsPerExit == 0 && v * Run::kCount >= end) break;
+      bins.template AddDigits<kBins>(RunAt(x, v, end), RunAt(y, v, end), sign);
+    }
+  }
+
+  // Leaving out the lowest bin saves a third of the instructions for a term. The lanes of a wave
+  // have to agree, or it would run both loops.
+  static BLASD_DEVICE bool WaveFitsTwoBins(uint32_t smallest, const LaneBins<Unscaled>& bins) {
+    if constexpr (kWide || kTerm == Term::kProduct) {
+      return false;
+    } else {
+      const int top = Greatest(bins.parts[0].top, bins.parts[Unscaled::kSums - 1].top);
+      return IsTrueInWholeWave(MissLowestBin<E, kTerm>(smallest, smallest, top));
+    }
+  }
+
   // It adds a zero that no compiler can see through, or they would keep what FindPeak has unpacked.
   static BLASD_DEVICE Run RunAt(const Tile<kType>& tile, int v, int end) {
     Packet packet = tile.GetPacket(v);
@@ -73,6 +105,29 @@ class BinnedTile {
       for (uint32_t& word : packet.words) word ^= static_cast<uint32_t>(end) >> 16;
     }
     return BitCast<Run>(packet);
+  }
+
+  // Whether the bounds show that no term is above the top bins of the earlier tiles. The merge
+  // would raise this tile's to those, so it needs no FindPeak. Those of 64-bit data may be out of
+  // range.
+  static BLASD_DEVICE bool TakeTopsSoFar(const Tile<kType>& y, uint32_t largest,
+                                         const uint64_t* so_far, LaneBins<Unscaled>& bins) {
+    if constexpr (kWide || !kFindsPeak) {
+      return false;
+    } else {
+      if (so_far == nullptr) return false;
+      double bound = Tile<kType>::Widen(largest);
+      if constexpr (kTerm == Term::kProduct) {
+        bound *= Tile<kType>::Widen(Magnitudes<Tile<kType>>::LargestOf(y));
+      }
+      bool fits = true;
+      for (DigitSums& part : bins.parts) {
+        part.top = ReadWords<BinnedSum>(so_far, kBlockThreads).top();
+        fits &= Bound::BinOf(Bound{bound}.key()) <= part.top;
+        so_far += kWordsOf<BinnedSum> * kBlockThreads;
+      }
+      return fits;
+    }
   }
 
   // The high 32 bits of the largest magnitude among a part's terms, in the working precision.
@@ -115,7 +170,6 @@ class BinnedTile {
       high *= high;
     }
     constexpr double kLeast = !kWide && kTerm == Term::kProduct ? 0x1p-120 : 0x1p-800;
-    using Bound = Addend<false, false, int>;
     const int top = Bound::BinOf(Bound{high}.key());
     return low >= kLeast && high <= 0x1p800 && top == Bound::BinOf(Bound{low}.key()) ? top
                                                                                      : kUnknown;

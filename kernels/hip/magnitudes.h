@@ -38,6 +38,18 @@ class Magnitudes {
     return B::LeastPart(Parts::Min(as_unsigned & B::kMagnitudes, as_signed & B::kMagnitudes));
   }
 
+  static BLASD_DEVICE uint32_t LargestOf(const T& tile) {
+    uint32_t as_unsigned = At(tile, 0);
+    uint32_t as_signed = At(tile, 0);
+    BLASD_UNROLL
+    for (int i = 1; i < kWords; ++i) {
+      if (tile.EndsAt(i, kWords)) break;
+      as_unsigned = Parts::Max(as_unsigned, At(tile, i));
+      as_signed = Parts::SignedMax(as_signed, At(tile, i));
+    }
+    return B::GreatestPart(Parts::Max(as_unsigned & B::kMagnitudes, as_signed & B::kMagnitudes));
+  }
+
   // The lower bound once every part has been multiplied by a real `factor`. Rounding keeps order.
   template <typename Factor>
   static BLASD_DEVICE uint32_t ScaledBound(uint32_t bound, Factor factor) {
@@ -49,6 +61,7 @@ class Magnitudes {
   BLASD_DEVICE Magnitudes(const T& tile, const TileRange<T::kType>& range, uint32_t lower_bound)
       : tile_(tile), range_(range), smallest_(lower_bound), largest_(LargestOf(tile)) {}
 
+  BLASD_DEVICE uint32_t smallest() const { return smallest_; }  // It may be too low.
   BLASD_DEVICE uint32_t largest() const { return largest_; }
 
   BLASD_DEVICE auto SumOfSquares() const {
@@ -103,18 +116,6 @@ class Magnitudes {
 
   static BLASD_DEVICE uint32_t At(const T& tile, int word) {
     return tile.word(B::kDroppedBits == 0 ? word : 2 * word + 1);
-  }
-
-  static BLASD_DEVICE uint32_t LargestOf(const T& tile) {
-    uint32_t as_unsigned = At(tile, 0);
-    uint32_t as_signed = At(tile, 0);
-    BLASD_UNROLL
-    for (int i = 1; i < kWords; ++i) {
-      if (tile.EndsAt(i, kWords)) break;
-      as_unsigned = Parts::Max(as_unsigned, At(tile, i));
-      as_signed = Parts::SignedMax(as_signed, At(tile, i));
-    }
-    return B::GreatestPart(Parts::Max(as_unsigned & B::kMagnitudes, as_signed & B::kMagnitudes));
   }
 
   // For a tile in which no magnitude can overflow. The zeros outside the item never lead.

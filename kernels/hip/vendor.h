@@ -152,6 +152,15 @@ BLASD_DEVICE uint32_t ShuffleXor(uint32_t value, int lane_mask) {
 #endif
 }
 
+// Every thread of the block must reach each call.
+BLASD_DEVICE bool IsTrueInWholeWave(bool condition) {
+#ifdef BLASD_GPU_CUDA
+  return __all_sync(0xffffffff, condition) != 0;
+#else
+  return __all(condition ? 1 : 0) != 0;
+#endif
+}
+
 // The compiler cannot see that an address which came from a table is in global memory.
 template <typename T>
 BLASD_DEVICE T* InGlobalMemory(uintptr_t address) {

@@ -139,6 +139,13 @@ int WaveWidth() { return current_block->wave_width(); }
 
 void __syncthreads(std::source_location site) { blasd::stand_in::current_block->Barrier(site); }
 
+int __all(int predicate, std::source_location site) {
+  const int width = blasd::stand_in::WaveWidth();
+  uint32_t all = predicate != 0 ? 1 : 0;
+  for (int mask = 1; mask < width; mask *= 2) all &= __shfl_xor(all, mask, width, site);
+  return static_cast<int>(all);
+}
+
 uint32_t __shfl_xor(uint32_t value, int lane_mask, int width, std::source_location site) {
   return blasd::stand_in::current_block->ShuffleXor(value, lane_mask, width, site);
 }

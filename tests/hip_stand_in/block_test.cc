@@ -100,6 +100,13 @@ TEST_P(BlockTest, AShuffleWithNoWidthSpansTheWave) {
   EXPECT_EQ(partners[0], GetParam() == 64 ? 32 : 0);
 }
 
+TEST_P(BlockTest, AVoteSpansTheWave) {
+  const std::vector<uint32_t> votes = Results([] { return __all(threadIdx.x == 40 ? 0 : 1); });
+  EXPECT_EQ(votes[0], GetParam() == 64 ? 0 : 1);
+  EXPECT_EQ(votes[63], 0);
+  EXPECT_EQ(votes[64], 1);
+}
+
 TEST_P(BlockTest, AShuffleReadsAnEarlierGroupButNotALaterOne) {
   const std::vector<uint32_t> partners = Results([] { return __shfl_xor(threadIdx.x, 16, 16); });
   EXPECT_EQ(partners[3], 3);

@@ -197,14 +197,45 @@ TEST_P(Reproducible, SumsAreAccurateAndDoNotDependOnTheCutOrTheType) {
   }
 }
 
-// The CPU leaves out the lowest bin where a tile's smallest number cannot reach it.
+// A GPU's lane takes up to four tiles of this, and may take a tile's top bins from the earlier
+// ones.
+TEST_P(Reproducible, ALaterStretchMayBeFarLargerOrSmallerInEitherPart) {
+  const int64_t n = (128 << 10) / SizeOf(type_) - 8;
+  const int reach = type_ == DType::kF16 ? 14 : 110;
+  for (int round = 0; round < rounds(); ++round) {
+    const auto draw = [&] {
+      const auto any_scale = [&] {
+        return random_.OneIn(6) ? 0 : std::ldexp(1, random_.Between(-reach, reach));
+      };
+      Numbers numbers;
+      for (Number scale; std::ssize(numbers) < n;) {
+        if (random_.OneIn(n / 32)) scale = {any_scale(), IsComplex(type_) ? any_scale() : 0};
+        numbers.emplace_back(scale.real() * random_.Uniform(), scale.imag() * random_.Uniform());
+      }
+      return Elements(HostArray(type_, numbers));
+    };
+    x_ = draw();
+    y_ = draw();
+    const std::string in_stretches = BitsOf(SumsOf(x_, y_, type_));
+    Shuffle();
+    ASSERT_EQ(in_stretches, BitsOf(SumsOf(x_, y_, WideTypeOf(Op::kSum)))) << "round " << round;
+  }
+}
+
+// Both back ends leave out the lowest bin where a tile's smallest number cannot reach it.
 TEST_P(Reproducible, TheLastDigitOfASmallTermCountsAtAnyDistanceFromTheLargest) {
   for (int exponent = 0; exponent > -64; exponent -= IsLight() ? 9 : 1) {
     for (const double rest : {0.0, 0.5}) {
       // All of its digits are ones.
       const double small = Round(type_, std::ldexp(2 - Ulp(type_, 1), exponent));
-      const Numbers x = {1, -1, small, rest, -rest};
-      const Numbers y = {1, 1, small, rest, rest};
+      const auto each_part = [&](double part) { return Number(part, IsComplex(type_) ? part : 0); };
+      Numbers x = {each_part(1), each_part(-1), each_part(small), each_part(small)};
+      Numbers y = {1, 1, small, small};
+      // The rest cancels, and fills the tiles of a GPU's wave.
+      for (double sign = 1; std::ssize(x) * SizeOf(type_) < 4096; sign = -sign) {
+        x.push_back(each_part(sign * rest));
+        y.emplace_back(rest);
+      }
       ASSERT_EQ(BitsOf(SumsOf(x, y, type_)), BitsOf(SumsOf(x, y, WideTypeOf(Op::kSum))))
           << "2^" << exponent << " beside " << rest;
     }

@@ -56,5 +56,6 @@ inline void __threadfence_system() {}
 inline int __clz(int bits) { return std::countl_zero(static_cast<uint32_t>(bits)); }
 
 void __syncthreads(std::source_location site = std::source_location::current());
+int __all(int predicate, std::source_location site = std::source_location::current());
 uint32_t __shfl_xor(uint32_t value, int lane_mask, int width = blasd::stand_in::WaveWidth(),
                     std::source_location site = std::source_location::current());
