@@ -124,7 +124,7 @@ class BinnedTile {
       for (DigitSums& part : bins.parts) {
         part.top = ReadWords<BinnedSum>(so_far, kBlockThreads).top();
         fits &= Bound::BinOf(Bound{bound}.key()) <= part.top;
-        so_far += kWordsOf<BinnedSum> * kBlockThreads;
+        so_far += int64_t{kWordsOf<BinnedSum>} * kBlockThreads;
       }
       return fits;
     }
