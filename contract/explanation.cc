@@ -44,7 +44,7 @@ std::string Totals(const Explanation& explanation) {
 }
 
 std::string Dropped(const Explanation& explanation) {
-  return absl::StrCat("dropped, as nothing uses them: #",
+  return absl::StrCat("dropped, as unused or repeated: #",
                       absl::StrJoin(explanation.dropped, ", #"));
 }
 

@@ -30,7 +30,7 @@ absl::Status TileJob::AddTile(const Phase& phase, size_t piece, const Tile& tile
 
 absl::Status TileJob::AddNode(uint32_t node) {
   const engine::Node& whole = split_.graph.nodes[node];
-  NodeSpec spec{.op = whole.requested_op()};
+  NodeSpec spec{.op = whole.merges ? Op::kMerge : whole.op};
   if (whole.x != engine::kNoBatch) spec.x = tiles_.at(whole.x).batch();
   if (whole.y != engine::kNoBatch) spec.y = tiles_.at(whole.y).batch();
   if (whole.op == Op::kLoad) {  // The tile's items become one vector again.

@@ -27,7 +27,7 @@ class Explanation:
 
     passes: tuple[Pass, ...]
     dropped: tuple[int, ...]
-    """The nodes whose values nothing uses."""
+    """The nodes whose values nothing uses, or an earlier node has."""
     reads: int
     """Bytes of operands, over all passes."""
     writes: int

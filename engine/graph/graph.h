@@ -75,9 +75,10 @@ struct Node {
   std::vector<Argument> arguments;
   ValueShape shape;  // For a write, only the count of items.
   bool quick_return = false;
+  bool stands_for_merge = false;  // It is the norm of norms that MergeNeedsPartials allows.
 
   // The operation that the client asked for.
-  Op requested_op() const { return merges ? Op::kMerge : op; }
+  Op requested_op() const { return merges || stands_for_merge ? Op::kMerge : op; }
 
   bool operator==(const Node&) const = default;
 };

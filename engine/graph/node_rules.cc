@@ -277,6 +277,7 @@ class NodeValidator {
     BecomeMerge(source.op);
     node_.shape = {1, source.shape.type};
     node_.merges = MergeNeedsPartials(source, builder_.graph().reproducible);
+    node_.stands_for_merge = !node_.merges;
     return absl::OkStatus();
   }
 

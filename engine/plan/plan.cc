@@ -105,6 +105,7 @@ PassSummary Summarize(const TaskList& list, const Pass& pass, const StepList& st
   for (const int index : pass.tasks) {
     const Task& task = list.tasks[index];
     if (task.is_node()) summary.nodes.push_back(list.numbers[task.index]);
+    for (const int merge : task.merges) summary.nodes.push_back(list.numbers[merge]);
   }
   for (int operand = 0; operand < 2 && pass.sources[operand] != kNone; ++operand) {
     const int64_t bytes = list.sources[pass.sources[operand]].bytes;

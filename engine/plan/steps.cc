@@ -169,6 +169,7 @@ class StepWriter {
     if (task.kind == Task::Kind::kCheck) return;
     const uint8_t target = TargetOf(task);
     Label(Name(graph_.nodes[task.index].requested_op()), " #", list_.numbers[task.index]);
+    for (const int merge : task.merges) Label("merge #", list_.numbers[merge]);
     if (pass_.merges) {
       Add(HeaderFor(StepKind::kMerge, task)).check = list_.CounterOfGuard(task.guard);
       return;

@@ -270,13 +270,14 @@ class TaskLister {
     std::array sources = task.sources;
     if (IsSymmetric(node)) std::ranges::sort(sources);
     const auto [earlier, is_new] = reductions_.try_emplace({node.op, sources}, task.index);
-    if (!is_new) ShareValue(task.index, earlier->second);
-    return !is_new;
+    if (is_new) return false;
+    ShareValue(task.index, earlier->second);
+    list_.dropped.push_back(task.index);
+    return true;
   }
 
   void ShareValue(int node, int earlier) {
     list_.origins[node] = list_.origins[earlier];
-    list_.dropped.push_back(node);
     task_of_node_[node] = task_of_node_[earlier];
   }
 
@@ -289,7 +290,10 @@ class TaskLister {
 
   void AddNode(int index) {
     const Node& node = graph_.nodes[index];
-    if (MergesJoinedList(node)) return ShareValue(index, static_cast<int>(node.arguments[0].index));
+    if (MergesJoinedList(node)) {
+      ShareValue(index, static_cast<int>(node.arguments[0].index));
+      return list_.tasks[task_of_node_[index]].merges.push_back(index);
+    }
     Task task{.index = index,
               .items = node.shape.count,
               .writes = IsWrite(node.op),

@@ -41,6 +41,7 @@ struct Task {
   int if_unchanged = kNone;  // An earlier check that `after` equals if the write changes nothing.
   int guard = kNone;         // An index into TaskList::guards.
   std::optional<int> stage;
+  std::vector<int> merges;  // For the reduction of a joined list, the nodes that merge it.
 
   // Earlier tasks.
   std::vector<int> operands;  // Whose numbers it takes, item by item.

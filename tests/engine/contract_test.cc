@@ -79,7 +79,7 @@ TEST(Explanation, AsText) {
             "  1 item, reads 2.0 KiB, 2 launches\n"
             "pass 1 (after 0): scal #1\n"
             "  3 items, reads 12 B, writes 12 B, 1 launch, skipped if alpha changes nothing\n"
-            "dropped, as nothing uses them: #2, #3\n"
+            "dropped, as unused or repeated: #2, #3\n"
             "total: reads 2.0 KiB, writes 12 B, scratch 1.5 MiB\n");
 }
 

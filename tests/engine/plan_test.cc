@@ -136,9 +136,12 @@ TEST_F(Planning, AListWhoseNormsAreOnlyMergedIsClippedInTwoLaunches) {
   graph_.Output("norm", clipped.global_norm);
   EXPECT_EQ(MakePlan().program.launches.size(), 2);
   EXPECT_EQ(Explain().passes.front().items, 1);
-  EXPECT_THAT(Explain().dropped, ElementsAre(1));  // The merge.
+  EXPECT_THAT(Explain().passes.front().nodes, testing::Contains(1));
+  EXPECT_THAT(Explain().passes.front().steps, testing::Contains("merge #1"));
+  EXPECT_THAT(Explain().dropped, testing::IsEmpty());
   graph_.Output("norms", clipped.norms);
   EXPECT_EQ(Explain().passes.front().items, 5);
+  EXPECT_THAT(Explain().passes.at(1).steps, testing::Contains("merge #1"));
 }
 
 TEST_F(Planning, AListIsNotJoinedForASearchOrAcrossTypes) {
