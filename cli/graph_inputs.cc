@@ -62,6 +62,7 @@ absl::StatusOr<GraphInputs::Chosen> GraphInputs::Choose(const TensorFile& file,
     // Nodes share the array, so the strictest of them decides.
     if (large == formats::LargeIntegers::kRefuse) *array = *stream::Array::Of(*tensor, large);
     if (use.writes) written_.insert(tensor);
+    has_blas_batch_ |= layout.is_blas();
     formats::Shape shape = layout.is_blas() ? formats::Shape{} : tensor->shape;
     if (layout.axis) {
       shape = vectors->result_shape;

@@ -50,6 +50,7 @@ class GraphInputs {
 
   const stream::Operands& operands() const { return operands_; }
   int64_t ChosenBytes() const;
+  bool has_blas_batch() const { return has_blas_batch_; }
   bool Uses(const formats::TensorFile& file) const;
   bool Writes(const formats::TensorFile& file) const;
   // Null unless the graph writes `tensor`.
@@ -63,6 +64,7 @@ class GraphInputs {
   std::set<const formats::TensorFile*> noted_;  // Their objects have been listed.
   stream::Operands operands_;
   int64_t pieces_ = 0;
+  bool has_blas_batch_ = false;
 };
 
 }  // namespace blasd::cli

@@ -24,7 +24,7 @@ class PreparedGraph:
     def __init__(self, client: _core.Client, graph: Graph, sent: Submission) -> None:
         self._core = sent.locating(_core.prepare, client, sent.core)
         self._sent = sent
-        self._buffers = tuple(graph._program.core.buffers)  # It keeps them alive.
+        self._buffers = {each.id: each for each in graph._program.core.buffers}  # Kept alive.
 
     @entry_point
     def run(
@@ -34,7 +34,7 @@ class PreparedGraph:
         *,
         request_id: str | None = None,
     ) -> Result:
-        outcome = self._core.run(constants_of(scalars), swaps_of(arrays), request_id)
+        outcome = self._core.run(constants_of(scalars), swaps_of(self, arrays), request_id)
         return self._sent.result(outcome)._warn()
 
     @entry_point
@@ -45,7 +45,7 @@ class PreparedGraph:
         *,
         request_id: str | None = None,
     ) -> Job:
-        bindings = constants_of(scalars), swaps_of(arrays)
+        bindings = constants_of(scalars), swaps_of(self, arrays)
         return Job(self._sent.locating(self._core.submit, *bindings, request_id), self._sent)
 
 
@@ -57,12 +57,15 @@ def constants_of(scalars: Scalars | None) -> "_core._Scalars":
     return [constant(number, name) for name, number in scalars.items()]
 
 
-def swaps_of(arrays: Arrays | None) -> "_core._Swaps":
+def swaps_of(graph: PreparedGraph, arrays: Arrays | None) -> "_core._Swaps":
     if arrays is None:
         return []
     if not hasattr(arrays, "items"):
         raise invalid("arrays must be a dict such as {x: y}, which uses y in place of x")
-    return [_swap(old, new) for old, new in arrays.items()]
+    swaps = [_swap(old, new) for old, new in arrays.items()]
+    if any(old.id not in graph._buffers for old, _ in swaps):
+        raise invalid("a key of `arrays` is not in the prepared graph; {x: y} uses y in place of x")
+    return swaps
 
 
 def _swap(old: Array, new: Array) -> tuple[_core.Buffer, _core.Buffer]:

@@ -50,7 +50,7 @@ class Stream:
         """As `PreparedGraph.submit`."""
         if not isinstance(graph, PreparedGraph):
             raise invalid("submit_prepared takes what Client.prepare gives; submit takes a Graph")
-        constants, swaps = constants_of(scalars), swaps_of(arrays)
+        constants, swaps = constants_of(scalars), swaps_of(graph, arrays)
         core = self._core.submit_prepared(graph._core, constants, swaps, request_id)
         return self._failures.follow(Job(core, graph._sent))
 

@@ -241,6 +241,13 @@ def test_loose_ends_get_warnings(blasd):
     assert all(words in err for words in ["x unchanged", "to y is dropped", "uses the input z"])
 
 
+def test_a_quick_return_gets_a_warning_and_an_empty_tensor_none(blasd):
+    skipping = run([{"name": "sum", "op": "asum", "x": {"in": "x", "incx": 0, "n": 2}}], ["sum"])
+    assert "nodes[0]: quick return: n, incx or" in blasd.ok(*skipping).err
+    save("x.npy", f32())
+    assert blasd.ok(*run([{"name": "sum", "op": "asum", "x": "x"}], ["sum"])).err == ""
+
+
 def test_complex_and_infinite_numbers(blasd):
     save("x.npy", np.array([1 + 2j]))
     nodes = [
@@ -316,7 +323,7 @@ def test_explain_runs_nothing(blasd):
     assert [p["on_chip"] for p in plan["passes"] if p["reads"]] == [True]
     assert plan["names"] == ["norm", "inverse", "nodes[2]", "unused"]
     text = blasd.ok(*command).out
-    assert all(words in text for words in ["nrm2 norm", "scal nodes[2]", "uses them: unused"])
+    assert all(words in text for words in ["nrm2 norm", "scal nodes[2]", "or repeated: unused"])
     assert blasd.ok(*command, "--graphviz").out.startswith("digraph")
     assert blasd.json("info")["jobs_finished"] == jobs
     assert not Path("unit.npy").exists()

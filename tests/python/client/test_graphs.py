@@ -161,6 +161,8 @@ def test_prepared_graph(client, x, g):
         prepared.run({"beta": 1})
     with refused("INVALID_VALUE", "whole"):
         prepared.run(arrays={x[0]: y[1]})
+    with refused("INVALID_VALUE", "key of `arrays` is not in the prepared graph"):
+        prepared.run(arrays={y: x})
     with refused("INVALID_VALUE", "(3, 2), not (2, 3)"):
         prepared.run(arrays={x: client.empty((2, 3), "f4")})
 
