@@ -7,6 +7,10 @@ from gradients import REALS, TYPES, random, refused, tensor, widened
 from blasd.torch import stats
 
 
+def about(number):
+    return None if number is None else pytest.approx(number, rel=1e-6, abs=1e-7, nan_ok=True)
+
+
 def check_stats(tensors):
     found = stats({f"t{i}": x for i, x in enumerate(tensors)})
     assert list(found) == [f"t{i}" for i in range(len(tensors))]
@@ -18,7 +22,7 @@ def check_stats(tensors):
             extremes = (flat.min().item(), flat.max().item())
         counts = [int(each.sum()) for each in (flat.isnan(), flat.isinf(), flat == 0)]
         want = (flat.norm().item(), flat.mean().item(), *extremes, *counts, [*bad, -1][0])
-        assert tuple(figures) == pytest.approx(want, rel=1e-6, abs=1e-7, nan_ok=True)
+        assert tuple(figures) == tuple(map(about, want))
     return found
 
 
