@@ -1,15 +1,20 @@
 // The calls of a Connection that move a buffer's elements.
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstring>
 #include <future>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "blasd/limits.h"
 #include "client_cpp/src/grpc_gate.h"
 #include "client_cpp/src/requests.h"
+#include "client_cpp/src/task_queue.h"
 #include "client_cpp/src/waits.h"
+#include "contract/spin.h"
 #include "proto/wire/bytes.h"
 #include "proto/wire/chunk.h"
 
@@ -105,9 +110,31 @@ absl::Status SendMemory(const Part& part, std::span<const std::byte> bytes) {
   });
 }
 
-// Gives each message's data to `take`, with its size, and then the buffer's version.
-absl::StatusOr<std::string> Receive(const Part& part,
-                                    absl::FunctionRef<absl::Status(Pieces, size_t)> take) {
+// One message's data, which lasts as long as this does.
+struct Chunk {
+  wire::ChunkView view;
+  v1::DownloadResponse response;  // For a message that is not data alone.
+  std::span<const std::byte> parsed;
+  Pieces pieces;
+  size_t size = 0;
+
+  // False if the message cannot be parsed.
+  bool Open(const grpc::ByteBuffer& message) {
+    const bool plain = view.Open(v1::DownloadResponse::kDataFieldNumber, message);
+    if (!plain && !wire::FromBytes(message, response)) return false;
+    parsed = std::as_bytes(std::span(response.data()));
+    pieces = plain ? view.pieces() : Pieces(&parsed, 1);
+    size = 0;
+    for (const auto& piece : pieces) size += piece.size();
+    return true;
+  }
+};
+
+// Gives each message's data to `take`, with its size, and then the buffer's version. The data lasts
+// until the next call of `take` has returned, or else until `finish_taking` has.
+absl::StatusOr<std::string> Receive(
+    const Part& part, absl::FunctionRef<absl::Status(Pieces, size_t)> take,
+    absl::FunctionRef<void()> finish_taking = [] {}) {
   v1::DownloadRequest request;
   *request.mutable_range() = part.range();
   const InsideGrpc inside;
@@ -116,27 +143,23 @@ absl::StatusOr<std::string> Receive(const Part& part,
   call->CloseWrites();
 
   int64_t left = part.elements.length;
-  wire::ChunkView view;
-  const auto take_message = [&](const grpc::ByteBuffer& message) {
-    v1::DownloadResponse response;
-    const bool plain = view.Open(v1::DownloadResponse::kDataFieldNumber, message);
-    if (!plain && !wire::FromBytes(message, response)) {
+  std::array<Chunk, 2> chunks;
+  const absl::Cleanup before_chunks_go = finish_taking;
+  size_t taken = 0;
+  for (grpc::ByteBuffer message; call->Read(message);) {
+    Chunk& chunk = chunks[taken % chunks.size()];
+    if (!chunk.Open(message)) {
       return absl::DataLossError("the daemon sent a message that cannot be parsed");
     }
-    const std::span<const std::byte> parsed = std::as_bytes(std::span(response.data()));
-    const Pieces pieces = plain ? view.pieces() : Pieces(&parsed, 1);
-    size_t size = 0;
-    for (const auto& piece : pieces) size += piece.size();
-    const absl::StatusOr<int64_t> length = CountElements(part.elements.type, size);
+    const absl::StatusOr<int64_t> length = CountElements(part.elements.type, chunk.size);
     if (!length.ok() || *length > left) {
       return absl::DataLossError("the daemon sent more than was asked for");
     }
+    if (*length == 0) continue;
     left -= *length;
+    ++taken;
     const OutsideGrpc outside;
-    return size == 0 ? absl::OkStatus() : take(pieces, size);
-  };
-  for (grpc::ByteBuffer message; call->Read(message);) {
-    BLASD_RETURN_IF_ERROR(take_message(message));
+    BLASD_RETURN_IF_ERROR(take(chunk.pieces, chunk.size));
   }
   BLASD_RETURN_IF_ERROR(call->Finish());
   if (left != 0) return absl::DataLossError("the download ended early");
@@ -154,10 +177,21 @@ std::byte* Join(Pieces pieces, std::byte* to) {
 
 absl::StatusOr<std::string> ReceiveMemory(const Part& part, std::span<std::byte> bytes) {
   std::byte* next = bytes.data() + part.first_byte;
-  return Receive(part, [&](Pieces pieces, size_t /*size*/) {
-    next = Join(pieces, next);
+  const bool overlaps = Spins() && part.bytes() >= kMinBytesPerStream;
+  // With cores to spare, a second thread copies each message while this one receives the next. That
+  // is 30% faster on 16 cores, and slower on two.
+  TaskQueue copier(/*max_threads=*/1);
+  const auto take = [&](Pieces pieces, size_t size) {
+    std::byte* const to = std::exchange(next, next + size);
+    if (overlaps) {
+      copier.AwaitIdle();
+      copier.Add([pieces, to] { Join(pieces, to); });
+    } else {
+      Join(pieces, to);
+    }
     return absl::OkStatus();
-  });
+  };
+  return Receive(part, take, [&] { copier.AwaitIdle(); });
 }
 
 }  // namespace
