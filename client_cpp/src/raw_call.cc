@@ -22,13 +22,21 @@ namespace {
 constexpr const char* kSilenceMark = "blasd/silence";
 constexpr absl::Duration kSilenceBeforeCheck = absl::Seconds(2);
 
-// gRPC itself ends calls with RESOURCE_EXHAUSTED when the daemon's buffers are full. Unlike the
-// daemon's refusals, which have details, that may come after a job was accepted.
+// The daemon's own statuses have details. gRPC itself ends calls with RESOURCE_EXHAUSTED when the
+// daemon's buffers are full, and with CANCELLED when the daemon stops. Either may come after a job
+// was accepted.
 absl::Status StatusOfCall(const grpc::Status& status) {
-  if (status.error_code() != grpc::RESOURCE_EXHAUSTED || !status.error_details().empty()) {
-    return wire::FromGrpc(status);
+  if (!status.error_details().empty()) return wire::FromGrpc(status);
+  switch (status.error_code()) {
+    case grpc::RESOURCE_EXHAUSTED:
+    case grpc::CANCELLED:
+      return absl::UnavailableError("the daemon dropped the call: " + status.error_message());
+    case grpc::UNAVAILABLE:
+      return absl::UnavailableError("the connection to the daemon failed: " +
+                                    status.error_message());
+    default:
+      return wire::FromGrpc(status);
   }
-  return absl::UnavailableError("the daemon dropped the call: " + status.error_message());
 }
 
 }  // namespace

@@ -35,6 +35,7 @@ add_executable(service_test
   log_test.cc
   named_buffer_test.cc
   protocol_test.cc
+  raw_call_test.cc
   request_id_test.cc
   stream_order_test.cc)
 target_link_libraries(service_test PRIVATE
