@@ -19,7 +19,7 @@ absl::StatusOr<Op> ParseFunction(absl::string_view name) {
     if (!IsWrite(row.op) && !IsReduction(row.op)) continue;
     if (name == known.emplace_back(row.name)) return row.op;
   }
-  return Fail(Error::kNotImplemented, "-f: blasd has no function '", name, "'; it has ",
+  return Fail(Error::kNotImplemented, "-f: bench cannot run '", name, "'; it runs ",
               absl::StrJoin(known, ", "), ", each also _batched and _strided_batched");
 }
 

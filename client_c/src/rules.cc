@@ -50,7 +50,8 @@ absl::Status CheckTypes(const Function& function, const Arguments& arguments) {
       IsPaired(function.op) ? absl::StrCat(", y of type ", name(TypeOf(arguments.y_type))) : "",
       " and ", IsReduction(function.op) ? "a result" : "factors", " of type ", name(other),
       " with the execution type ", name(execution),
-      "; that is usually the type of x, or f32 for 16-bit data, and real for nrm2");
+      "; usually all have the type of x, but 16-bit data executes in f32, and nrm2 of complex data "
+      "has a real result and execution type");
 }
 
 struct Pointer {
