@@ -88,7 +88,9 @@ absl::StatusOr<Figures> MeasureAsGraph(Workspace& workspace, CheckReport::Row& r
   BLASD_ASSIGN_OR_RETURN(
       const stream::Result result,
       workspace.Run(graph.spec(), open.operands, CheckMode::kReport, chosen.tensor->bytes));
-  NoteQuickReturn(row.file->Label(*row.tensor), layout, result);
+  if (layout.is_blas() && !result.quick_returns.empty()) {
+    NoteQuickReturn(row.file->Label(*row.tensor));
+  }
 
   Figures figures;
   BLASD_ASSIGN_OR_RETURN(figures.nrm2, result.outputs[0].First<double>());

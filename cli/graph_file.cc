@@ -149,6 +149,7 @@ class Parser {
     }
     graph_.tensors.push_back(x.CountByTensor());
     if (graph_.tensors.back().empty()) graph_.tensors.back() = y.CountByTensor();
+    graph_.has_blas_batch.push_back(x.has_blas_batch || y.has_blas_batch);
     node.x = std::move(x.batch);
     node.y = std::move(y.batch);
     graph_.shapes.push_back(x.result_shape);

@@ -20,6 +20,7 @@ struct GraphFile {
   std::vector<formats::Shape> shapes;
   // By node: the tensors that its numbers come from, if it spans several that it does not list.
   std::vector<std::vector<TensorCount>> tensors;
+  std::vector<bool> has_blas_batch;  // By node.
 };
 
 // Finds every mistake, without a daemon. An error names the file, the line and the field.

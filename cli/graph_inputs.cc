@@ -16,6 +16,7 @@ void GraphInputs::Chosen::Append(const Chosen& more) {
   result_shape = batch.empty() ? more.result_shape : formats::Shape{};
   batch.insert(batch.end(), more.batch.begin(), more.batch.end());
   sources.insert(sources.end(), more.sources.begin(), more.sources.end());
+  has_blas_batch |= more.has_blas_batch;
 }
 
 std::vector<TensorCount> GraphInputs::Chosen::CountByTensor() const {
@@ -62,7 +63,6 @@ absl::StatusOr<GraphInputs::Chosen> GraphInputs::Choose(const TensorFile& file,
     // Nodes share the array, so the strictest of them decides.
     if (large == formats::LargeIntegers::kRefuse) *array = *stream::Array::Of(*tensor, large);
     if (use.writes) written_.insert(tensor);
-    has_blas_batch_ |= layout.is_blas();
     formats::Shape shape = layout.is_blas() ? formats::Shape{} : tensor->shape;
     if (layout.axis) {
       shape = vectors->result_shape;
@@ -70,7 +70,8 @@ absl::StatusOr<GraphInputs::Chosen> GraphInputs::Choose(const TensorFile& file,
     }
     chosen.Append({.batch = {operands_.Add(array, vectors->piece, vectors->inner)},
                    .sources = {{tensor, shape, selection.tensors.size() > 1}},
-                   .result_shape = vectors->result_shape});
+                   .result_shape = vectors->result_shape,
+                   .has_blas_batch = layout.is_blas()});
   }
   return chosen;
 }

@@ -32,6 +32,7 @@ class GraphInputs {
     Batch batch;                  // Of operands().
     std::vector<Source> sources;  // One for each piece.
     formats::Shape result_shape;  // Empty unless it is of one tensor.
+    bool has_blas_batch = false;
   };
 
   // `files` is by name.
@@ -50,7 +51,6 @@ class GraphInputs {
 
   const stream::Operands& operands() const { return operands_; }
   int64_t ChosenBytes() const;
-  bool has_blas_batch() const { return has_blas_batch_; }
   bool Uses(const formats::TensorFile& file) const;
   bool Writes(const formats::TensorFile& file) const;
   // Null unless the graph writes `tensor`.
@@ -64,7 +64,6 @@ class GraphInputs {
   std::set<const formats::TensorFile*> noted_;  // Their objects have been listed.
   stream::Operands operands_;
   int64_t pieces_ = 0;
-  bool has_blas_batch_ = false;
 };
 
 }  // namespace blasd::cli

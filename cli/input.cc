@@ -73,7 +73,7 @@ int64_t Input::ChosenBytes() const {
 
 absl::Status Input::Review(const ChosenTensor& chosen, const stream::Result& result) const {
   const std::string label = file.Label(*chosen.tensor);
-  NoteQuickReturn(label, options.layout, result);
+  if (options.layout.is_blas() && !result.quick_returns.empty()) NoteQuickReturn(label);
   for (const Finding& finding : FindingsToNote(result, options.check)) {
     Note(absl::StrCat(label, ": ", InFileTerms(finding, chosen)));
   }
@@ -81,12 +81,10 @@ absl::Status Input::Review(const ChosenTensor& chosen, const stream::Result& res
   return Fail(Error::kCheckNumericsFail, label, ": ", InFileTerms(*result.failed_check, chosen));
 }
 
-void NoteQuickReturn(const std::string& label, const Layout& layout, const stream::Result& result) {
-  // An empty tensor is a quick return too, but no surprise.
-  if (result.quick_returns.empty() || !layout.is_blas()) return;
+void NoteQuickReturn(const std::string& label) {
   Note(absl::StrCat("warning: ", label,
-                    ": quick return: n, incx or the batch count is not positive, so nothing was "
-                    "read or written"));
+                    ": quick return: n, incx or the batch count is not positive, so those vectors "
+                    "were neither read nor written"));
 }
 
 std::vector<Finding> FindingsToNote(const stream::Result& result, std::optional<CheckMode> check) {

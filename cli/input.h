@@ -63,8 +63,9 @@ struct Input {
   std::vector<std::string> skipped;
 };
 
-// Warns if the flags of `layout` made the work on the tensor `label` a quick return.
-void NoteQuickReturn(const std::string& label, const Layout& layout, const stream::Result& result);
+// Warns that the sizes of a BLAS batch made the work on `label` a quick return. An empty tensor is
+// a quick return too, but no surprise, and needs no warning.
+void NoteQuickReturn(const std::string& label);
 
 // The whole report if it was asked for by name, and otherwise only the checks that found NaN or
 // Inf in the data.

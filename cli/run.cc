@@ -158,11 +158,10 @@ class GraphRun {
     if (result.failed_check) {
       return Fail(Error::kCheckNumericsFail, options_.graph, ": ", Describe(*result.failed_check));
     }
-    if (!inputs_.has_blas_batch()) return absl::OkStatus();  // An empty tensor is no surprise.
     for (const uint32_t node : result.quick_returns) {
-      Note(absl::StrCat("warning: ", options_.graph, ": nodes[", node,
-                        "]: quick return: n, incx or the batch count of some of its vectors is not "
-                        "positive, so those were neither read nor written"));
+      if (graph_.has_blas_batch[node]) {
+        NoteQuickReturn(absl::StrCat(options_.graph, ": nodes[", node, "]"));
+      }
     }
     return absl::OkStatus();
   }

@@ -246,6 +246,12 @@ def test_a_quick_return_gets_a_warning_and_an_empty_tensor_none(blasd):
     assert "nodes[0]: quick return: n, incx or" in blasd.ok(*skipping).err
     save("x.npy", f32())
     assert blasd.ok(*run([{"name": "sum", "op": "asum", "x": "x"}], ["sum"])).err == ""
+    save("y.npy", f32(1, 2))
+    beside_a_batch = [
+        {"name": "sum", "op": "asum", "x": "x"},
+        {"name": "part", "op": "asum", "x": {"in": "y", "n": 1}},
+    ]
+    assert blasd.ok(*run(beside_a_batch, ["sum", "part"]), "--in", "y=y.npy").err == ""
 
 
 def test_complex_and_infinite_numbers(blasd):
