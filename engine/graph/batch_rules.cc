@@ -51,7 +51,7 @@ absl::Status RefuseShared(const ValidBatch& written, const ValidBatch& others, i
 
 int64_t CountItems(const ValidBatch& pieces) {
   int64_t items = 0;
-  for (const ValidPiece& piece : pieces) items += piece.count;
+  for (const ValidPiece& piece : pieces) items += piece.continues ? 0 : piece.count;
   return items;
 }
 

@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
+#include "engine/graph/batch_rules.h"
 #include "engine/plan/cuts.h"
 #include "engine/plan/geometry.h"
 #include "kernels/state.h"
@@ -83,8 +85,7 @@ bool CanJoinList(const Graph& graph, int x, int y) {
 
 // Gives the batch's nodes and their users the count of items that it now has.
 void CountAgain(int batch, Graph& graph) {
-  int64_t items = 0;
-  for (const ValidPiece& piece : graph.batches[batch]) items += piece.continues ? 0 : piece.count;
+  const int64_t items = CountItems(graph.batches[batch]);
   for (Node& node : graph.nodes) {
     if (node.x == batch) node.shape.count = items;
     for (Argument& argument : node.arguments) {
@@ -116,8 +117,10 @@ std::optional<Graph> JoinRows(const Graph& graph) {
 
 std::optional<Graph> JoinMergedItems(const Graph& graph) {
   std::optional<Graph> joined = JoinRows(graph);
+  absl::flat_hash_set<std::pair<int, int>> tried;
   for (const Node& node : graph.nodes) {
-    if (node.x == kNoBatch || !CanJoinList(joined ? *joined : graph, node.x, node.y)) continue;
+    if (node.x == kNoBatch || !tried.emplace(node.x, node.y).second) continue;
+    if (!CanJoinList(joined ? *joined : graph, node.x, node.y)) continue;
     if (!joined) joined = graph;
     for (const int batch : {node.x, node.y}) {
       if (batch == kNoBatch) continue;
