@@ -20,6 +20,9 @@ constexpr int64_t kShortRowsTileBytes = 8 << 10;
 // With a quarter of these sizes, nrm2 + iamax takes 20% longer.
 constexpr int64_t kColumnTileBytes = 128 << 10;  // Of all operands.
 constexpr int64_t kColumnRunBytes = 4 << 10;
+// A pass that writes has more loops over each tile, and gains more from one that lies in L1. It is
+// 10 to 20% faster with both sizes divided by this (Zen 5 and Xeon).
+constexpr int64_t kShrinkToWrite = 4;
 // Columns that are held whole between a reduction and a write take more, rather than have shorter
 // lines than this.
 constexpr int64_t kMinColumnRunBytes = 256;
@@ -53,8 +56,9 @@ TileShape ChooseShape(const LaunchParams& params, const TiledPiece& piece, int e
   int64_t items = 0;
   int64_t length = EvenStretch(span, tile_elements, 4 * per_vector);
   if (columns) {
-    const int64_t elements = kColumnTileBytes / element_bytes / (params.paired ? 2 : 1);
-    items = std::min({kColumnRunBytes / element_bytes, piece.count, int64_t{kMaxGroup}});
+    const int64_t shrink = params.stores[0] || params.stores[1] ? kShrinkToWrite : 1;
+    const int64_t elements = kColumnTileBytes / shrink / element_bytes / (params.paired ? 2 : 1);
+    items = std::min({kColumnRunBytes / shrink / element_bytes, piece.count, int64_t{kMaxGroup}});
     length = EvenStretch(span, elements / items, 4);
     if (params.on_chip) {
       const int64_t least = kMinColumnRunBytes / element_bytes;
