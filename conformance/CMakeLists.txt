@@ -13,6 +13,7 @@ add_library(blasd_conformance
   interpreter.cc
   known_bits.cc
   large_jobs.cc
+  layouts.cc
   reducer.cc
   reference.cc
   samples.cc

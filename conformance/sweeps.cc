@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "conformance/large_jobs.h"
+#include "conformance/layouts.h"
 #include "conformance/trial.h"
 
 namespace blasd::conformance {
@@ -216,6 +217,19 @@ absl::Status Fusions(const Client& client, DType type, const Piece& layout, Rand
   return trial.Check(graph, AnyMode(random));
 }
 
+// The same, where the write's factors come from the items, which therefore stay on chip.
+absl::Status ReductionsAroundFeedback(const Client& client, DType type, const Piece& layout,
+                                      Random& random) {
+  Trial trial(client);
+  const Data data = random.Pick({Data::kSparse, Data::kTies, Data::kNonfinite});
+  const Piece x = trial.Add(type, layout, data, random);
+  Graph graph;
+  OutputSomeReductions(graph, x, type, random, "old_");
+  graph.Scal(x, graph.Check(x).zero);
+  OutputSomeReductions(graph, x, type, random);
+  return trial.Check(graph, OffOrReport(random));
+}
+
 // Every item against one repeated vector, which a GPU keeps in shared memory and checks only once.
 absl::Status Queries(const Client& client, DType type, const Piece& layout, Random& random) {
   Trial trial(client);
@@ -397,99 +411,6 @@ absl::Status Values(const Client& client, DType type, const Piece& layout, Rando
   return trial.Check(graph, OffOrReport(random));
 }
 
-// Values have no layout of their own, so a few will do.
-std::vector<Piece> FewLayouts(DType type, Effort /*effort*/, Random& random) {
-  return EdgeLayouts(type, Effort::kLight, random);
-}
-
-// More items than the 65535 blocks that a launch may have along y or z, and more output than one
-// reply holds.
-std::vector<Piece> ManyItems(DType /*type*/, Effort effort, Random& random) {
-  std::vector<Piece> layouts(effort == Effort::kFull ? 4 : 1);
-  for (Piece& layout : layouts) {
-    const int64_t n = random.Between(1, effort == Effort::kLight ? 2 : 5);
-    layout = AnyLayout(n, 65535 + random.Between(1, 3), random);
-  }
-  return layouts;
-}
-
-// Enough items for a GPU to work on them in shared memory, and mostly for several units. The rows
-// take from one lane to a whole wave, and half of them fill whole packets.
-std::vector<Piece> BlockTileLayouts(DType type, Effort effort, Random& random) {
-  const int64_t per_packet = 16 / SizeOf(type);
-  std::vector<Piece> layouts(effort == Effort::kFull ? 60 : 7);
-  for (Piece& layout : layouts) {
-    const int64_t packets = random.Pick({1, 2, 3, 6, 8, 16, 25, 48, 77, 130, 400});
-    const bool whole = random.OneIn(2);
-    const int64_t n = packets * per_packet - (whole ? 0 : random.Between(0, per_packet - 1));
-    const int64_t units = random.Between(1, 3);
-    layout = {.offset = whole && !random.OneIn(4) ? 0 : random.Between(0, 9),
-              .n = n,
-              .count = std::min<int64_t>(128, 1024 / packets) * units + random.Between(2, 9)};
-    const int64_t gap = random.Pick<int64_t>({0, 0, 0, 1, per_packet, 70});
-    if (random.OneIn(4)) {
-      layout.count = random.Pick({80, 128, 250, 256});
-      layout.n = std::min(n, (effort == Effort::kFull ? 300 : 40) * per_packet);
-      layout.inc = layout.count + gap;
-      layout.stride = 1;
-    } else {
-      layout.inc = random.OneIn(8) ? 2 : 1;
-      layout.stride = n * layout.inc + gap;
-    }
-  }
-  return layouts;
-}
-
-// Rows and columns of a few elements, on both sides of the most that a lane takes at once.
-std::vector<Piece> FewElements(DType /*type*/, Effort effort, Random& random) {
-  std::vector<Piece> layouts;
-  for (int round = 0; round < (effort == Effort::kFull ? 6 : 1); ++round) {
-    for (const int64_t n : {1, 2, 3, 4, 5, 9}) {
-      const int64_t count = random.Pick({128, 250, 381});
-      Piece& layout = layouts.emplace_back(
-          Piece{.offset = random.Between(0, 1), .n = n, .stride = n, .count = count});
-      if (!random.OneIn(4)) continue;
-      layout.inc = count;
-      layout.stride = 1;
-    }
-  }
-  return layouts;
-}
-
-// Enough tiny rows for each thread to take several.
-std::vector<Piece> ManyTinyRows(DType /*type*/, Effort effort, Random& random) {
-  std::vector<Piece> layouts(effort == Effort::kFull ? 4 : 1);
-  for (Piece& layout : layouts) {
-    const int64_t n = random.Between(1, effort == Effort::kLight ? 2 : 8);
-    const int64_t count = random.Between(1 << 16, effort == Effort::kLight ? 66000 : 140000);
-    layout = {.offset = random.Between(0, 1), .n = n, .stride = n, .count = count};
-  }
-  return layouts;
-}
-
-// Long enough for a GPU to rotate them through shared memory.
-std::vector<Piece> LongVectors(DType type, Effort effort, Random& random) {
-  std::vector<Piece> layouts(effort == Effort::kFull ? 12 : 3);
-  for (Piece& layout : layouts) {
-    layout = {.offset = random.OneIn(2) ? 0 : random.Between(1, 9),
-              .n = random.Between(128 << 10, 170 << 10) / SizeOf(type)};
-  }
-  return layouts;
-}
-
-// Enough rows or columns to share stretches of a query that is too long for shared memory.
-std::vector<Piece> RowsOfLongQuery(DType /*type*/, Effort effort, Random& random) {
-  std::vector<Piece> layouts;
-  for (const int64_t count : {3, 8, 30}) {
-    const int64_t n = random.Between(5000, effort == Effort::kLight ? 9000 : 60000);
-    layouts.push_back({.n = n, .stride = n, .count = count});
-  }
-  for (int i = 0; i < 3; ++i) {
-    layouts.push_back({.n = random.Between(5000, 5100), .inc = 64, .stride = 1, .count = 64});
-  }
-  return layouts;
-}
-
 constexpr auto kSweeps = std::to_array<Sweep>({
     {"reductions", Reductions},
     {"extreme_ranges", Ranges},
@@ -519,6 +440,9 @@ constexpr auto kSweeps = std::to_array<Sweep>({
     {"block_tile_merges", Merges, BlockTileLayouts},
     {"block_tile_recipes", Recipes, BlockTileLayouts},
     {"block_tile_extreme_recipes", RecipesAtTheLimits, BlockTileLayouts},
+    {"rows_of_waves_fused", Fusions, RowsOfSeveralWaves},
+    {"rows_of_waves_feedback", ReductionsAroundFeedback, RowsOfSeveralWaves},
+    {"rows_of_waves_extreme_recipes", RecipesAtTheLimits, RowsOfSeveralWaves},
     {"few_elements_norms_and_peaks", NormsAndPeaks, FewElements},
     {"few_elements_dot", Dots, FewElements},
     {"few_elements_fused", Fusions, FewElements},

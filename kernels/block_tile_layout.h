@@ -49,6 +49,12 @@ BLASD_SHARED int BlockTileLength(const TiledPiece& piece, int element_bytes) {
 // The words from one item's to the next's. A multiple of four would put a wave on a few banks.
 BLASD_SHARED int WordPitch(int words) { return words % 4 == 0 ? words + 1 : words; }
 
+// Lanes merge only within a wave, so each wave of a group has its own set of an item's words. The
+// first sets of all a unit's items come first, and only they hold values.
+BLASD_SHARED int WordSetsOf(const TiledPiece& piece) {
+  return Greatest((1 << piece.lane_shift) / kWaveLanes, 1);
+}
+
 // The packets from one row to the next that put any eight neighbouring threads on different banks,
 // for rows that need `packets`. It is an odd multiple of a group's lanes. The shortest rows
 // would lose more by the padding.

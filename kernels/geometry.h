@@ -22,6 +22,8 @@ inline constexpr int kWaveLanes = 32;
 inline constexpr int kBlockThreads = 256;
 // A block that works in shared memory has fewer, so that each has more elements for a step.
 inline constexpr int kBlockTileThreads = 128;
+// The shared memory that every card can give a block.
+inline constexpr int kMaxSharedBytes = 64 << 10;
 
 // The most elements in a draw, which is the units that a block takes on at a time.
 inline constexpr int64_t kMaxDrawElements = 1 << 25;

@@ -15,7 +15,7 @@
 namespace blasd::kernels {
 
 inline constexpr int kMaxSteps = 48;
-// With the steps, this stays under the 48 KiB of shared memory that every GPU gives a block.
+// With the steps, this stays under the 48 KiB of shared memory that a block has without asking.
 inline constexpr int kMaxWordBytes = 36 << 10;
 inline constexpr int kWordBytes = sizeof(uint64_t) * kBlockThreads;  // Over a whole block.
 inline constexpr int kMaxWords = kMaxWordBytes / kWordBytes;

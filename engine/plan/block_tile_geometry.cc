@@ -15,11 +15,25 @@ using kernels::TiledPiece;
 
 // A "ratio" is a job's time over the time just to move its bytes, for 1 GiB on an H100.
 
+// An item has the fewest lanes with which four blocks fit on a processor. axpy + nrm2 of f16 rows
+// of 768 has a ratio of 1.02 in units of 48 KiB, and 1.12 in units of half that. With three blocks,
+// ratios are about 0.04 higher.
+constexpr int64_t kMaxBytesOfFourBlocks = 54 << 10;
+// An item that has to stay on chip may take all that the block's own state leaves.
+constexpr int64_t kMaxBytesOfOneItem = kernels::kMaxSharedBytes - (2 << 10);
+constexpr int kWaveShift = std::countr_zero<unsigned>(kernels::kWaveLanes);
+constexpr int kBlockShift = std::countr_zero<unsigned>(kBlockTileThreads);
+// Eight lanes take an unaligned row of 16-bit data in packets. From this length on, that pays if it
+// is read and then written: normalize of f16 rows of 587 has a ratio of 1.06, and 1.15 with four
+// lanes.
+constexpr int64_t kLeastBytesForEightLanes = 640;
+
 // A unit takes more rounds while six blocks still fit on a processor, as many as its registers
 // allow. With a fifth less, scal + nrm2 + iamax of f16 rows of 3 has a ratio of 1.75, against 1.59.
 // A second round is worth a block less: nrm2 + iamax over a middle axis of bf16 then has a ratio of
 // 1.32 rather than 1.39.
 constexpr int64_t kMaxBytesOfRounds = 35 << 10;
+constexpr int64_t kMaxBytesOfTwoRounds = 45 << 10;
 // That is as long as there are units for every block.
 constexpr int64_t kMinUnitsForRounds = 256;
 constexpr int64_t kMaxRounds = 32;
@@ -56,7 +70,8 @@ bool CanBeCopied(const TiledPiece& tiled, int operand, int size, bool stored) {
 }
 
 int UnitBytes(const TiledPiece& tiled, int size, const PassShape& shape) {
-  const int words = tiled.items_per_unit() * kernels::WordPitch(shape.words);
+  const int words =
+      tiled.items_per_unit() * kernels::WordSetsOf(tiled) * kernels::WordPitch(shape.words);
   // The steps come before the words, and may end anywhere in a row of banks.
   int bytes = words * static_cast<int>(sizeof(uint64_t)) + kernels::kRowOfBanks;
   for (int operand = 0; operand < (shape.paired ? 2 : 1); ++operand) {
@@ -65,22 +80,41 @@ int UnitBytes(const TiledPiece& tiled, int size, const PassShape& shape) {
   return bytes;
 }
 
-// For a unit's tiles and words. Every GPU allows a block 48 KiB.
-int64_t MaxUnitBytes(const PassShape& shape) {
-  return (46 << 10) - shape.steps * kernels::kBoundStepBytes;
+// For a unit's tiles and words.
+int64_t MaxUnitBytes(const PassShape& shape, int lane_shift) {
+  const bool fills_block = shape.tiles_on_chip > 0 && lane_shift == kBlockShift;
+  return (fills_block ? kMaxBytesOfOneItem : kMaxBytesOfFourBlocks) -
+         int64_t{shape.steps} * kernels::kBoundStepBytes;
+}
+
+// For whole rows. The more lanes a row has, the more of a unit's time goes to finishing it. Then a
+// lone operand is read faster from registers, and a query is faster in stretches, of which one
+// serves more rows.
+int MaxLaneShift(int size, const PassShape& shape) {
+  if (shape.writes()) return kBlockShift;
+  if (shape.repeats_y) return size == 2 ? kWaveShift - 1 : kWaveShift;
+  return shape.paired ? kBlockShift : kWaveShift;
+}
+
+int MinLaneShift(int size, const PassShape& shape, const TiledPiece& tiled) {
+  const bool unaligned = tiled.strides[0].stride % kernels::kPacketBytes != 0;
+  const bool pays =
+      size == 2 && shape.tiles_on_chip > 0 && tiled.n * size >= kLeastBytesForEightLanes;
+  return unaligned && pays ? 3 : 0;
 }
 
 int GroupsFor(int lane_shift) { return kBlockTileThreads >> lane_shift; }
 
 // With the fewest lanes that let a whole round fit, since each lane has fixed costs for its item.
 bool FitWholeItems(int size, const PassShape& shape, int max_lane_shift, TiledPiece& tiled) {
-  if (tiled.n > MaxUnitBytes(shape) / size) return false;
+  if (tiled.n > MaxUnitBytes(shape, max_lane_shift) / size) return false;
   const auto fits = [&](int64_t items, int64_t most) {
     tiled.unit_items = items;
     return UnitBytes(tiled, size, shape) <= most;
   };
-  for (tiled.lane_shift = 0;
-       !fits(GroupsFor(tiled.lane_shift), MaxUnitBytes(shape)) || BusyShareOf(tiled) < kLeastBusy;
+  for (tiled.lane_shift = std::min(MinLaneShift(size, shape, tiled), max_lane_shift);
+       !fits(GroupsFor(tiled.lane_shift), MaxUnitBytes(shape, tiled.lane_shift)) ||
+       BusyShareOf(tiled) < kLeastBusy;
        ++tiled.lane_shift) {
     if (tiled.lane_shift == max_lane_shift) return false;
     // A lone item's lanes have nothing else to do.
@@ -92,10 +126,10 @@ bool FitWholeItems(int size, const PassShape& shape, int max_lane_shift, TiledPi
   const int64_t multiple = tiled.lane_shift == 0 ? groups / 2 : groups;
   const int64_t item_bytes = tiled.n * size;
   int64_t items = std::min({shape.bytes / item_bytes / kMinUnitsForRounds, kMaxRounds * groups,
-                            tiled.count + multiple - 1, MaxUnitBytes(shape) / item_bytes}) /
+                            tiled.count + multiple - 1, kMaxBytesOfTwoRounds / item_bytes}) /
                   multiple * multiple;
   while (items > groups &&
-         !fits(items, items == 2 * groups ? MaxUnitBytes(shape) : kMaxBytesOfRounds)) {
+         !fits(items, items == 2 * groups ? kMaxBytesOfTwoRounds : kMaxBytesOfRounds)) {
     items -= multiple;
   }
   tiled.unit_items = std::max(items, groups);
@@ -111,7 +145,7 @@ bool FitStretchesOfItems(int size, const PassShape& shape, int max_lane_shift, T
   for (tiled.block_tile_depth = kMaxBlockTileDepth; tiled.block_tile_depth > 0;
        --tiled.block_tile_depth) {
     if (kernels::BlockTileLength(tiled, size) > tiled.n) continue;
-    if (UnitBytes(tiled, size, shape) <= MaxUnitBytes(shape)) return true;
+    if (UnitBytes(tiled, size, shape) <= MaxUnitBytes(shape, tiled.lane_shift)) return true;
   }
   return false;
 }
@@ -127,15 +161,16 @@ double BusyShareOf(const TiledPiece& tiled) {
 std::optional<TiledPiece> ChooseBlockTiles(DType type, const PassShape& shape, TiledPiece tiled) {
   const int size = SizeOf(type);
   if (tiled.n == 0 || tiled.count == 0) return std::nullopt;
-  // Lanes merge only within a wave, and those of a column would meet on the same banks.
-  int max_lane_shift =
-      std::countr_zero<unsigned>(shape.words > 0 ? kernels::kWaveLanes : kBlockTileThreads);
+  bool columns = false;
   for (int operand = 0; operand < (shape.paired ? 2 : 1); ++operand) {
     if (!CanBeCopied(tiled, operand, size, shape.stores[operand])) return std::nullopt;
-    if (kernels::AreColumns(tiled.strides[operand])) max_lane_shift = 0;
+    columns |= kernels::AreColumns(tiled.strides[operand]);
   }
-  if (FitWholeItems(size, shape, max_lane_shift, tiled) ||
-      FitStretchesOfItems(size, shape, max_lane_shift, tiled)) {
+  // The lanes of a column would meet on the same banks. Only a whole item with states may have
+  // several waves.
+  const int for_stretches = shape.words > 0 ? kWaveShift : kBlockShift;
+  if (FitWholeItems(size, shape, columns ? 0 : MaxLaneShift(size, shape), tiled) ||
+      FitStretchesOfItems(size, shape, columns ? 0 : for_stretches, tiled)) {
     return tiled;
   }
   return std::nullopt;

@@ -13,20 +13,25 @@ using kernels::KernelKind;
 
 // A "ratio" is a job's time over the time just to move its bytes, for 1 GiB on an H100.
 
-// Longer rows of 32- and 64-bit data are written faster from registers: normalize of f32 has a
-// ratio of 1.02 there and 1.07 with block tiles on rows of 96, against 1.11 and 1.04 on rows of 64.
+// Longer rows of 32-bit data are written faster from registers. normalize of f32 rows of 96 has a
+// ratio of 1.01 there and 1.03 with block tiles, against 1.11 and 1.04 on rows of 64.
 constexpr int64_t kMaxTinyBytes = 256;
-// That is unless they start inside a packet: scal + nrm2 + iamax of f32 rows of 229 has a ratio of
-// 1.11 in registers.
-constexpr int64_t kMaxUnalignedBytesToWrite = 4096;
+// That is unless they start inside a cache line: scal + nrm2 + iamax of f32 rows of 140 has a ratio
+// of 1.26 in registers and 1.04 with block tiles. On rows of 1000 it is 1.02 and 1.04.
+constexpr int64_t kMaxUnalignedBytesToWrite = 3584;
 // It is also unless they stay on chip, where they take a power of two of lanes, and fill less than
 // this share of those. normalize of f32 rows of 1161 has a ratio of 1.20 in registers.
-constexpr double kLeastFillOnChip = 0.7;
-// scal + nrm2 + iamax of bf16 has a ratio of 1.17 in registers and 1.06 with block tiles on rows of
-// 1000, against 1.08 and 1.10 on rows of 1536.
-constexpr int64_t kLeastPackedBytesInRegisters = 3072;
+constexpr double kLeastFillOnChip = 0.75;
+// Rows that start inside a cache line are read well by the short-row kernel, but from this length
+// on they are not short: nrm2 + iamax of f64 rows of 268 has a ratio of 1.24 in registers and 1.07
+// with block tiles.
+constexpr int64_t kLeastUnalignedBytesToRead = 2048;
+// A check of bf16 rows of 268, which fill less of their registers than this, has a ratio of 1.50
+// there and 1.23 with block tiles. Elsewhere block tiles are mostly slower by 0.1 to 0.4.
+constexpr double kLeastFillToCheck = 0.6;
 // A query of bf16 rows has a ratio of 1.30 in registers and 1.18 with block tiles on rows of 200,
 // against 1.06 and 1.11 on rows of 768.
+// f32 rows of 268, which start inside a cache line, have 1.27 and 1.08.
 constexpr int64_t kLeastQueryBytesInRegisters = 1024;
 // The average for whole vectors, since a block takes longer to turn to a new piece with block
 // tiles.
@@ -97,16 +102,18 @@ class Candidate {
     // Rotations of complex tiles spill, and rot + nrm2 of c64 rows of 1000 then has a ratio
     // of 1.38.
     if (WritesBoth() && (tiled_.block_tile_depth == 0 || IsComplex(piece_.type))) return true;
+    if (shape_.query_words > 0) return IsFasterWithQuery();
     if (tiled_.block_tile_depth > 0) {
       if (shape_.repeats_y) return IsPacked() || BusyShareOf(tiled_) >= kLeastBusyShare;
       return IsPacked() && HeadOf(piece_) > 0 && shape_.paired && shape_.writes() &&
              !moves_one_tile;
     }
-    if (shape_.query_words > 0) return piece_.inc > 1 || bytes() < kLeastQueryBytesInRegisters;
     if (shape_.repeats_y) return true;
     if (shape_.paired && !moves_one_tile) {
-      return 1 << tiled_.lane_shift < kernels::kWaveLanes || (IsPacked() && IsRagged());
+      return 1 << tiled_.lane_shift < kernels::kWaveLanes || IsPacked() ||
+             (shape_.writes() && StartInsideLines());
     }
+    if (shape_.has_many_words() && !shape_.writes()) return IsFasterToCheck();
     return shape_.writes() ? IsFasterToWrite() : IsFasterToRead();
   }
 
@@ -115,6 +122,15 @@ class Candidate {
   bool IsPacked() const { return SizeOf(piece_.type) == 2; }
   bool IsRagged() const { return HeadOf(piece_) > 0 || piece_.inc > 1; }
   int64_t bytes() const { return piece_.n * SizeOf(piece_.type); }
+  // For contiguous rows.
+  bool StartInsideLines() const {
+    return piece_.inc == 1 &&
+           (HeadOf(piece_) > 0 || piece_.stride * SizeOf(piece_.type) % kGpuCacheLineBytes != 0);
+  }
+  // The share of a power of two of lanes that a row fills.
+  double Fill() const {
+    return static_cast<double>(bytes()) / static_cast<double>(RoundUpToPowerOfTwo(bytes()));
+  }
 
   bool IsFasterOnColumns() const {
     if (tiled_.block_tile_depth == 0) return IsPacked() || shape_.repeats_y;
@@ -123,18 +139,33 @@ class Candidate {
   }
 
   bool IsFasterToWrite() const {
-    const bool on_chip = shape_.tiles_on_chip > 0;
-    if (IsPacked()) return on_chip || IsRagged() || bytes() < kLeastPackedBytesInRegisters;
-    const auto room = static_cast<double>(RoundUpToPowerOfTwo(bytes()));
-    if (on_chip && static_cast<double>(bytes()) < kLeastFillOnChip * room) return true;
-    return bytes() <= (HeadOf(piece_) > 0 ? kMaxUnalignedBytesToWrite : kMaxTinyBytes);
+    if (IsPacked() || IsWide(piece_.type)) return true;
+    if (shape_.tiles_on_chip > 0 && Fill() < kLeastFillOnChip) return true;
+    return bytes() <= (StartInsideLines() ? kMaxUnalignedBytesToWrite : kMaxTinyBytes);
+  }
+
+  // Against a query that the other kernel keeps in shared memory.
+  bool IsFasterWithQuery() const {
+    if (piece_.inc > 1) return true;
+    if (tiled_.block_tile_depth > 0) return false;
+    if (bytes() < kLeastQueryBytesInRegisters) return true;
+    return StartInsideLines() && (!IsPacked() || bytes() < 2 * kLeastQueryBytesInRegisters);
+  }
+
+  bool IsFasterToCheck() const {
+    if (HeadOf(piece_) == 0) return false;
+    if (!IsPacked()) return bytes() > kMaxTinyBytes / 2 && bytes() <= kMaxTinyBytes;
+    return bytes() > 2 * kMaxTinyBytes && bytes() < kLeastUnalignedBytesToRead &&
+           Fill() < kLeastFillToCheck;
   }
 
   bool IsFasterToRead() const {
-    // A check has a ratio of about 1.5 with block tiles, where registers have 1.2.
-    if (shape_.has_many_words()) return false;
-    if (bytes() < kMaxTinyBytes / 2) return IsPacked() && bytes() < kernels::kPacketBytes;
-    return IsRagged() && (IsPacked() || bytes() <= kMaxTinyBytes);
+    constexpr int kPacket = kernels::kPacketBytes;
+    if (IsPacked() && !IsRagged()) return bytes() < kPacket;
+    // The short-row kernel is as fast where one lane has a row of several packets.
+    if (IsPacked()) return bytes() < 3 * kPacket || bytes() > 6 * kPacket;
+    if (bytes() <= kMaxTinyBytes) return bytes() > 4 * kPacket;
+    return StartInsideLines() && bytes() > kLeastUnalignedBytesToRead;
   }
 
   const ValidPiece& piece_;

@@ -29,10 +29,13 @@ constexpr int64_t kMinLanes = 4;
 // elements, one tile is best: axpy + nrm2 of f32 then has a ratio of 1.13 rather than 1.20.
 constexpr int64_t kTilesPerLaneToWrite = 2;
 constexpr int64_t kMinLanesToWrite = 8;
-constexpr int64_t kGpuCacheLineBytes = 128;
 // That is unless it leaves their tiles emptier than this: bf16 rows of 1218 have a ratio of 1.13
 // with eight lanes, and 1.49 with 32.
 constexpr double kLeastFillToWrite = 0.75;
+// A row that is written by several waves takes half as many if it fills less of their tiles than
+// this, since its last waves would be idle. On an H100, axpy + nrm2 of f32 rows of 9233 then has a
+// ratio of 1.05 rather than 1.13.
+constexpr double kLeastFillOfWaves = 0.85;
 // The rows that a block multiplies with one stretch of a long query, which they then find in L1. On
 // an H100, 1000 f32 rows have a ratio of 1.21 that way, and 1.34 with a block to each.
 constexpr int64_t kRowsPerLongQuery = 8;
@@ -208,6 +211,14 @@ int64_t FewestLanes(const ValidPiece& piece, const PassShape& shape) {
   return stride % (kMinLanes * kernels::kPacketBytes) == 0 ? lanes : 2 * lanes;
 }
 
+int64_t WantedLanes(const ValidPiece& piece, const PassShape& shape) {
+  const int64_t lanes = RoundDownToPowerOfTwo(
+      DivideUp(LaneTiles(piece), std::min(DepthOf(shape), TilesPerLane(piece, shape))));
+  const bool idles_waves = shape.writes() && piece.inc == 1 && lanes > kernels::kWaveLanes &&
+                           FillOf(piece, lanes) < kLeastFillOfWaves;
+  return idles_waves ? lanes / 2 : lanes;
+}
+
 int64_t ChooseLanes(const ValidPiece& piece, const PassShape& shape) {
   const int64_t for_one_tile = RoundUpToPowerOfTwo(LaneTiles(piece));
   if (IsShort(shape) && IsGathered(piece)) return 1;
@@ -215,8 +226,7 @@ int64_t ChooseLanes(const ValidPiece& piece, const PassShape& shape) {
   if (crowded && for_one_tile == 1 && (IsShort(shape) || shape.writes())) return 2;
   if (IsShort(shape)) return for_one_tile;
   if (shape.tiles_on_chip > 0) return DivideUp(for_one_tile, shape.tiles_on_chip);
-  const int64_t wanted = RoundDownToPowerOfTwo(
-      DivideUp(LaneTiles(piece), std::min(DepthOf(shape), TilesPerLane(piece, shape))));
+  const int64_t wanted = WantedLanes(piece, shape);
   const int64_t fewest = FewestLanes(piece, shape);
   const int64_t to_fill_a_block = kernels::kBlockThreads / RoundUpToPowerOfTwo(piece.count);
   return std::min(
@@ -364,10 +374,10 @@ void JoinSpans(Layout& layout) {
   for (kernels::TiledPiece& piece : layout.pieces) {
     piece.spans = totals.states;
     piece.first_state = static_cast<int32_t>(piece.first_unit) - piece.first_span;
-    piece.finish_lane_shift = Log2(LanesToFinish(piece.spans));
     piece.first_finish_unit = 1;
   }
   layout.pieces.front().first_finish_unit = 0;
+  layout.pieces.front().finish_lane_shift = Log2(LanesToFinish(totals.states));
 }
 
 int32_t UnitsPerDraw(int64_t units, int pieces, const PassShape& shape) {

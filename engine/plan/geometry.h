@@ -12,6 +12,8 @@
 
 namespace blasd::engine {
 
+inline constexpr int64_t kGpuCacheLineBytes = 128;
+
 // What a pass asks of the geometry of all its pieces.
 struct PassShape {
   kernels::KernelKind kind = kernels::KernelKind::kRead;

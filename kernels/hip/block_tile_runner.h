@@ -1,8 +1,8 @@
 // Runs a pass's steps over one unit, a block tile at a time.
 //
 // With the elements in shared memory, a lane's loops end where its item does, at any alignment. A
-// lane group takes one item in each round, and an item has one set of words, so a single thread
-// works on its numbers. Each step runs on all the items before the next, and so is decoded once.
+// lane group takes one item in each round, and a single thread works on an item's numbers. Each
+// step runs on all the items before the next, and so is decoded once.
 #pragma once
 
 #include <cstddef>
@@ -37,7 +37,8 @@ class BlockTileRunner {
                       state.piece.strides[1].stride == 0;
     state.holds_query = false;
     const WordLayout words = LayOutWords(state.params);
-    const int end = words.start + state.piece.items_per_unit() * words.item_bytes;
+    const int sets = state.piece.items_per_unit() * WordSetsOf(state.piece);
+    const int end = words.start + sets * words.item_bytes;
     state.block_tile_words = words;
     BlockTile<kType>::Bind(state, RoundUpToBanks(end));
   }
@@ -63,6 +64,18 @@ class BlockTileRunner {
       use(block_.ForItem(layout, index), extent_.ItemAt(index));
       index += kThreads;
     } while (index < extent_.items);
+  }
+
+  // The merge of what each wave has found in an item, whose first state is at `words`.
+  template <typename State>
+  BLASD_DEVICE State ReadState(const uint64_t* words) const {
+    auto state = ReadWords<State>(words, 1);
+    BLASD_DO_NOT_UNROLL
+    for (int set = 1; set < WordSetsOf(piece()); ++set) {
+      const int further = set * piece().items_per_unit() * WordPitch(params().words);
+      state.Merge(ReadWords<State>(words + further, 1));
+    }
+    return state;
   }
 
  private:
@@ -134,7 +147,8 @@ class BlockTileRunner {
   // in its own way.
   BLASD_DEVICE void RunSteps(int count, bool first_tile) const {
     BlockState& state = block_.state();
-    const bool finishes = piece().block_tile_depth == 0 && params().one_word_results;
+    const bool finishes =
+        piece().block_tile_depth == 0 && params().one_word_results && WordSetsOf(piece()) == 1;
     const BoundStep* skipped = nullptr;
     if (state.has_query) {
       if (threadIdx.x == 0) state.holds_query = true;

@@ -208,10 +208,13 @@ class BlockTileSteps {
   template <typename Use>
   BLASD_DEVICE void ForEachAccumulation(ReductionSet asked, const Sharing& sharing, bool in_packets,
                                         Use use) const {
+    const int wave = sharing.group.lane() / kWaveLanes;
+    const int first_set = wave * block_.piece().items_per_unit();
     ForEachRound(sharing.group, [&](int index) BLASD_INLINED {
       const Share share = ShareOf(tile_, index, sharing, in_packets);
-      const Block block = block_.ForItem(words_, index);
-      const bool keeps = sharing.group.lanes() == 1 || (share.lane == 0 && index < extent_.items);
+      const Block block = block_.ForItem(words_, first_set + index);
+      const bool keeps =
+          sharing.group.lanes() == 1 || (share.lane == wave * kWaveLanes && index < extent_.items);
       const GroupTotals totals = {sharing.group, keeps, sharing.first_tile, sharing.finishes,
                                   share.begin};
       use(Accumulation(block, step_, asked, share, totals), share, index);

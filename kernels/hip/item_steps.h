@@ -19,8 +19,8 @@
 
 namespace blasd::kernels {
 
-// The steps below take `Items`, which has ForEach and kSeveral as this has. They decode a step
-// outside that loop.
+// The steps below take `Items`, which has the same members as this. They decode a step outside its
+// loop.
 struct OneItem {
   static constexpr bool kSeveral = false;
 
@@ -30,6 +30,12 @@ struct OneItem {
   template <typename Use>
   BLASD_DEVICE void ForEach(Use use) const {
     use(block, mine);
+  }
+
+  // What the thread has of an item's state, from `words` on.
+  template <typename State>
+  BLASD_DEVICE State ReadState(const uint64_t* words) const {
+    return ReadWords<State>(words, block.word_stride());
   }
 };
 
@@ -49,7 +55,7 @@ BLASD_DEVICE void MergeLanes(const Items& items, const StepHeader& step, const L
     items.ForEach([&](const Block& block, const ThreadItem& mine) {
       uint64_t* words = block.words(word);
       use(block, mine,
-          group.MergeAll(ReadWords<decltype(empty)>(words, block.word_stride()), words,
+          group.MergeAll(items.template ReadState<decltype(empty)>(words), words,
                          !kForLeader || mine.leads));
     });
   });

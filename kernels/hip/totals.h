@@ -54,7 +54,7 @@ struct LaneTotals {
   }
 };
 
-// A group within one wave merges its lanes' states at once, and one lane keeps the total. With
+// A group's lanes in one wave merge their states at once, and one lane keeps the total. With
 // `finishes`, the tile is all of the item, and the word gets what a kFinish step would leave.
 // Otherwise a state's words are side by side.
 struct GroupTotals {

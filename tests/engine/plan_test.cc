@@ -275,10 +275,13 @@ TEST_F(Planning, ShortRowsAndThoseOf16BitDataAreWrittenThroughSharedMemory) {
   rows.stride = 2;
   EXPECT_EQ(kind(rows), kWrite);
   EXPECT_EQ(kind(buffers_.Add(4, 10)), kWrite);
-  EXPECT_EQ(kind(buffers_.Add(100, 5000)), kWrite);
+  EXPECT_EQ(kind(buffers_.Add(96, 5000)), kWrite);
+  EXPECT_EQ(kind(buffers_.Add(100, 5000)), kBlockTile);
   EXPECT_EQ(kind(buffers_.Add(1161, 5000)), kBlockTile);
   EXPECT_EQ(kind(buffers_.Add(768, 5000, DType::kBf16)), kBlockTile);
   EXPECT_EQ(kind(buffers_.Add(768, 1, DType::kBf16)), kWrite);
+  EXPECT_EQ(kind(buffers_.Add(30'000, 3, DType::kBf16)), kBlockTile);
+  EXPECT_EQ(kind(buffers_.Add(32'768, 3, DType::kBf16)), kWide);
 }
 
 TEST_F(Planning, APassSaysWhetherItStartsByNormalizing) {
@@ -320,7 +323,8 @@ TEST_F(Planning, NoLaunchAsksForMoreSharedMemoryThanEveryGpuHas) {
         for (int i = 0; i < kernels::kMaxSteps; ++i) value = value + 1.0;
         graph.Output("value", value);
         for (const kernels::Launch& launch : PlanOf(graph).program.launches) {
-          EXPECT_LE(launch.shared_bytes, 47 << 10) << Name(type) << " n=" << n;
+          EXPECT_LE(launch.shared_bytes, kernels::kMaxSharedBytes - (1 << 10))
+              << Name(type) << " n=" << n;
         }
       }
     }

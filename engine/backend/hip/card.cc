@@ -85,6 +85,18 @@ absl::Status CheckBeforeRuntimeStarts() {
 
 }  // namespace
 
+absl::Status AllowSharedBytes([[maybe_unused]] const void* kernel, [[maybe_unused]] size_t bytes) {
+#ifdef BLASD_GPU_CUDA
+  // The limit belongs to the kernel, and so all threads raise it to the same value.
+  if (bytes > 48 << 10) {
+    return Check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                      kernels::kMaxSharedBytes),
+                 "asking for shared memory");
+  }
+#endif
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Card> DescribeCard(int device) {
   hipDeviceProp_t properties{};
   BLASD_RETURN_IF_ERROR(Check(hipGetDeviceProperties(&properties, device), "describing itself"));

@@ -31,4 +31,7 @@ struct Card {
 // cure. Thread-safe.
 absl::StatusOr<Card> DescribeCard(int device);
 
+// Lets `kernel` be launched with that much shared memory on the current device. Thread-safe.
+absl::Status AllowSharedBytes(const void* kernel, size_t bytes);
+
 }  // namespace blasd::engine::hip

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "blasd/error.h"
+#include "engine/backend/hip/card.h"
 
 namespace blasd::engine::hip {
 namespace {
@@ -47,6 +48,8 @@ absl::Status ForEachKernel(std::span<const kernels::Launch> launches, kernels::G
                            uint32_t rows, int processors, UseKernel use) {
   for (int index = 0; index < std::ssize(launches); ++index) {
     const kernels::Launch& launch = launches[index];
+    BLASD_RETURN_IF_ERROR(AllowSharedBytes(reinterpret_cast<void*>(kernels::KernelFor(launch)),
+                                           kernels::SharedBytesFor(launch)));
     BLASD_ASSIGN_OR_RETURN(const uint32_t blocks, GridFor(launch, processors));
     BLASD_RETURN_IF_ERROR(WithKernel(kernels::KernelFor(launch), table, index, dim3(blocks, rows),
                                      kernels::ThreadsOf(launch.kind),
