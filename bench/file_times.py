@@ -22,7 +22,7 @@ Arrays = dict[str, NDArray[Any]]
 
 ROW = 1024
 LAYERS = 64
-MAX_RUNS = 5
+MAX_RUNS = 3  # The slowest scripts take over ten seconds.
 BYTES = {"f32": 4, "i32": 4, "f16": 2, "bf16": 2, "fp8": 1, "u8": 1, "q8_0": 34 / 32}
 
 VECS = """import numpy as np

@@ -151,9 +151,9 @@ absl::StatusOr<int> Run(Options options) {
   RunHelperRows(settings, report);
   RunPythonClientRows(settings, report);
   RunTrainingRows(settings, report);
-  RunFileRows(settings, report);
   RunCLibraryRows(settings, report);
   RunMemoryRows(settings, report);
+  RunFileRows(settings, report);  // Last, since they take longest and need no GPU.
   report.Note("took", absl::StrFormat("%.0f s", timer.seconds()));
   return report.Finish();
 }
