@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <type_traits>
 #include <utility>
 
@@ -95,7 +96,7 @@ class Strip {
 // A binned sum in each lane of a strip. `kSum` is 1 for the imaginary part of a result. The
 // elements go through the arithmetic that a GPU's lanes use, in loops that the compiler vectorises.
 //
-// A first trip over the elements finds each lane's top bin, and a second adds their digits. With
+// One trip over the elements finds each lane's top bin, and another adds their digits. With
 // fewer than kKeptBins, the terms must be finite and have no digit in the others.
 template <typename E, Term kTerm, int kBins, int kSum>
 class StripSums {
@@ -120,14 +121,14 @@ class StripSums {
     keys_.Raise(keys);
   }
 
-  // Comes between the trips.
-  HWY_INLINE void ChooseTops(bool one_item) {
-    if (one_item) {
-      std::fill_n(tops_, kElements, TopFor(keys_.Largest()));
-    } else {
-      const std::array keys = keys_.Each();
-      ForEachIndex(kElements, [&](int64_t lane) { tops_[lane] = TopFor(keys[lane]); });
-    }
+  // Of all that the lanes have scanned.
+  HWY_INLINE int HighestTop() const { return TopFor(keys_.Largest()); }
+
+  // One of these two comes before the first Add.
+  HWY_INLINE void ShareTop(int top) { std::fill_n(tops_, kElements, top); }
+  HWY_INLINE void UseOwnTops() {
+    const std::array keys = keys_.Each();
+    ForEachIndex(kElements, [&](int64_t lane) { tops_[lane] = TopFor(keys[lane]); });
   }
 
   HWY_INLINE void Add(const Strip<E>& x, const Strip<E>& y) {
@@ -147,12 +148,16 @@ class StripSums {
     }
   }
 
-  // Gives the total of the lanes to one item.
-  HWY_INLINE void StoreTotal(WordRow* rows, int item) const {
+  // Of lanes that share their top.
+  HWY_INLINE DigitSums Total() const {
     DigitSums sums = {.top = static_cast<int>(tops_[0])};
     if constexpr (kBins == kKeptBins) sums.values = values_.Sum();
     for (int bin = 0; bin < kBins; ++bin) sums.of_bin[bin] = bins_[bin].Sum() - bias_ * kElements;
-    Set(rows, item, sums);
+    return sums;
+  }
+
+  static HWY_INLINE void Set(WordRow* rows, int item, const DigitSums& sums) {
+    ItemStates<BinnedSum>(rows + int64_t{kSum} * kWordsOf<BinnedSum>).Set(item, BinnedSum(sums));
   }
 
  private:
@@ -178,10 +183,6 @@ class StripSums {
       const Complex<Real> largest = {BitCast<Real>(key), BitCast<Real>(key)};
       return Terms::Type::BinOf(KeyOf(largest, largest));
     }
-  }
-
-  static HWY_INLINE void Set(WordRow* rows, int item, const DigitSums& sums) {
-    ItemStates<BinnedSum>(rows + int64_t{kSum} * kWordsOf<BinnedSum>).Set(item, BinnedSum(sums));
   }
 
   template <int kIndex>
@@ -213,9 +214,11 @@ class BinnedLoops {
  public:
   using Bits = typename E::Bits;
 
-  static HWY_NOINLINE HWY_FLATTEN void AlongLines(const SumRequest<Bits>& request, WordRow* rows) {
+  // With two bins, `tile_top` is the higher.
+  static HWY_NOINLINE HWY_FLATTEN void AlongLines(const SumRequest<Bits>& request, int tile_top,
+                                                  WordRow* rows) {
     BinnedLoops loops(request);
-    for (int line = 0; line < loops.x_.lines; ++line) loops.AddLine(line, rows);
+    for (int line = 0; line < loops.x_.lines; ++line) loops.AddLine(line, tile_top, rows);
   }
 
   static HWY_NOINLINE HWY_FLATTEN void DownColumns(const SumRequest<Bits>& request, WordRow* rows) {
@@ -249,7 +252,7 @@ class BinnedLoops {
         x_ahead_(x_.ahead),
         y_ahead_(y_.ahead) {}
 
-  HWY_INLINE void AddLine(int line, WordRow* rows) {
+  HWY_INLINE void AddLine(int line, int tile_top, WordRow* rows) {
     const Bits* x = x_.line(line);
     const Bits* y = y_.line(line);
     const int whole = x_.width / kStrip * kStrip;
@@ -258,18 +261,39 @@ class BinnedLoops {
     if (has_rest) TakeRest(x + x_.width, x_.width - whole, rest[0]);
     if (has_rest && kPaired) TakeRest(y + x_.width, x_.width - whole, rest[1]);
     Sums sums;
-    for (int64_t i = 0; i < whole; i += kStrip) Scan(x + i, y + i, sums);
-    if (has_rest) Scan(rest[0], rest[kPaired ? 1 : 0], sums);
-    sums.ForEach([](auto& sum) { sum.ChooseTops(/*one_item=*/true); });
-    for (int64_t i = 0; i < whole; i += kStrip) Add(x + i, y + i, sums);
-    if (has_rest) Add(rest[0], rest[kPaired ? 1 : 0], sums);
-    sums.ForEach([&](const auto& sum) { sum.StoreTotal(rows, line); });
+    const auto scan = [&]() HWY_ATTR {
+      for (int64_t i = 0; i < whole; i += kStrip) Scan(x + i, y + i, sums);
+      if (has_rest) Scan(rest[0], rest[kPaired ? 1 : 0], sums);
+    };
+    const auto add = [&]() HWY_ATTR {
+      for (int64_t i = 0; i < whole; i += kStrip) Add(x + i, y + i, sums);
+      if (has_rest) Add(rest[0], rest[kPaired ? 1 : 0], sums);
+    };
+    if constexpr (kBins == kKeptBins) {
+      scan();
+      sums.ForEach([](auto& sum) { sum.ShareTop(sum.HighestTop()); });
+      add();
+      sums.ForEach([&](const auto& sum) { sum.Set(rows, line, sum.Total()); });
+    } else {
+      // The tile's two bins lose no digit, so the line's own top is needed only for its state. A
+      // digit in the higher bin shows that it is the tile's, and most lines then need no scan.
+      static_assert(!E::kComplex);
+      sums.re.ShareTop(tile_top);
+      add();
+      DigitSums total = sums.re.Total();
+      if (total.of_bin[0] == 0) {
+        scan();
+        const int top = sums.re.HighestTop();
+        if (top < tile_top) total = {.top = top, .of_bin = {total.of_bin[1]}};
+      }
+      sums.re.Set(rows, line, total);
+    }
   }
 
   HWY_INLINE void AddColumns(int first, WordRow* rows) {
     Sums sums;
     for (int i = 0; i < x_.lines; ++i) Scan(x_.line(i) + first, y_.line(i) + first, sums);
-    sums.ForEach([](auto& sum) { sum.ChooseTops(/*one_item=*/false); });
+    sums.ForEach([](auto& sum) { sum.UseOwnTops(); });
     for (int i = 0; i < x_.lines; ++i) Add(x_.line(i) + first, y_.line(i) + first, sums);
     sums.ForEach([&](const auto& sum) { sum.Store(rows, first / E::kParts); });
   }
@@ -309,21 +333,26 @@ class BinnedLoops {
   Fetcher y_ahead_;
 };
 
-// Whether all the terms of such parts are finite, and have their digits in two neighbouring bins.
+// If all the terms of such parts are finite, and have their digits in two neighbouring bins, gives
+// the higher.
 template <typename E, Term kTerm, typename Bits = typename E::Bits>
-bool FitTwoBins(Bounds<Bits> x, Bounds<Bits> y) {
-  if (x.largest >= E::kInfinity || y.largest >= E::kInfinity) return false;
+std::optional<int> TopOfTwoBins(Bounds<Bits> x, Bounds<Bits> y) {
+  if (x.largest >= E::kInfinity || y.largest >= E::kInfinity) return std::nullopt;
   using Terms = Addends<E, kTerm, int>;
   const auto largest = Terms::Get({E::Widen(x.largest), 0}, {E::Widen(y.largest), 0}, 0, 0);
-  return MissLowestBin<E, kTerm>(x.smallest, y.smallest, Terms::Type::BinOf(largest.key()));
+  const int top = Terms::Type::BinOf(largest.key());
+  if (!MissLowestBin<E, kTerm>(x.smallest, y.smallest, top)) return std::nullopt;
+  return top;
 }
 
 template <DType kType, Term kTerm, int kBins>
-void SumInSoManyBins(const SumRequest<typename Element<kType>::Bits>& request, WordRow* rows) {
+void SumInSoManyBins(const SumRequest<typename Element<kType>::Bits>& request, int tile_top,
+                     WordRow* rows) {
   if (request.x.columns) {
     BinnedLoops<Element<kType>, kTerm, kBins>::DownColumns(request, rows);
   } else {
-    BinnedLoops<Element<kTypeAlongLines<kType, kTerm>>, kTerm, kBins>::AlongLines(request, rows);
+    BinnedLoops<Element<kTypeAlongLines<kType, kTerm>>, kTerm, kBins>::AlongLines(request, tile_top,
+                                                                                  rows);
   }
 }
 
@@ -331,11 +360,11 @@ template <DType kType, Term kTerm, typename E = Element<kType>, typename Bits = 
 void SumInBins(const SumRequest<Bits>& request, const std::array<Bounds<Bits>, 2>& nonzero,
                WordRow* rows) {
   if constexpr (kCanFitTwoBins<Bits>) {
-    if (FitTwoBins<E, kTerm>(nonzero[0], nonzero[1])) {
-      return SumInSoManyBins<kType, kTerm, 2>(request, rows);
+    if (const std::optional<int> top = TopOfTwoBins<E, kTerm>(nonzero[0], nonzero[1])) {
+      return SumInSoManyBins<kType, kTerm, 2>(request, *top, rows);
     }
   }
-  SumInSoManyBins<kType, kTerm, kKeptBins>(request, rows);
+  SumInSoManyBins<kType, kTerm, kKeptBins>(request, /*tile_top=*/0, rows);
 }
 
 }  // namespace blasd::kernels::cpu::HWY_NAMESPACE

@@ -242,6 +242,40 @@ TEST_P(Reproducible, TheLastDigitOfASmallTermCountsAtAnyDistanceFromTheLargest) 
   }
 }
 
+// A top bin that is too high leaves a row's own result as it is, but drops digits in a later merge.
+TEST_P(Reproducible, ARowsPartialDoesNotDependOnTheRowsBesideIt) {
+  constexpr int64_t kLength = 200;
+  // Each starts a row of zeros. A term of a half is the least that belongs to the bin of 1.
+  const std::vector<Numbers> starts = {{1, 3},       {1, -1}, {0.25, 0.125}, {0.25, -0.25}, {0.5},
+                                       {-0.5, 0.25}, {0}};
+  const Piece rows = {.n = kLength, .count = 32};
+  x_.clear();
+  for (int64_t row = 0; row < rows.count; ++row) {
+    const Numbers& start = starts[row % starts.size()];
+    x_.insert(x_.end(), start.begin(), start.end());
+    x_.resize((row + 1) * kLength);
+  }
+  y_.assign(x_.size(), 1);
+  for (const Op op : kSumOps) {
+    const auto partials = [&](const Piece& layout) {
+      Trial trial(TestClient());
+      Graph graph;
+      graph.set_reproducible(true);
+      graph.OutputPartial("parts",
+                          AddSum(graph, op, {Lay(trial, layout, x_)}, {Lay(trial, layout, y_)}));
+      EXPECT_OK(trial.Run(graph));
+      return trial.output("parts");
+    };
+    const HostArray of_rows = partials(rows);
+    const HostArray of_columns =
+        partials({.n = kLength, .inc = rows.count, .stride = 1, .count = rows.count});
+    for (int64_t row = 0; row < rows.count; ++row) {
+      ASSERT_TRUE(std::ranges::equal(of_rows.bytes(row), of_columns.bytes(row)))
+          << Name(op) << " of row " << row;
+    }
+  }
+}
+
 TEST_P(Reproducible, StoredPartialsMergeToTheSameBitsInAnyOrder) {
   for (int round = 0; round < rounds(); ++round) {
     Draw(AnyLength());
