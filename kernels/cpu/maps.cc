@@ -9,6 +9,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "kernels/cpu/gaps_inl.h"
 #include "kernels/cpu/transpose_inl.h"
 #include "kernels/cpu/writes_inl.h"
 
@@ -24,6 +25,10 @@ constexpr Maps<Bits, Real> MakeMaps() {
                            .write_while_normal = WriteWhileNormal<F>,
                            .transpose = Transposer<Bits, E::kParts>::Transpose};
   if constexpr (E::kComplex) maps.write_complex = WriteComplex<F>;
+  if constexpr (kHasTrueMasks && sizeof(Bits) == 2) {
+    maps.gather = MoveAcrossGaps<Bits, /*kToMemory=*/false>;
+    maps.scatter = MoveAcrossGaps<Bits, /*kToMemory=*/true>;
+  }
   return maps;
 }
 

@@ -52,6 +52,12 @@ struct Maps {
   // under kBlockBytes, so many bytes must follow it. The last column is repeated to fill whole
   // vectors, so `room` must allow kMinLineBytes more for each line of the result.
   Matrix<Bits> (*transpose)(const Matrix<Bits>& from, Bits* room);
+
+  // From elements with gaps between them to a dense copy, and back. kMinLineBytes must follow the
+  // copy. They give false, with nothing done, unless a SIMD vector spans several elements. They are
+  // null for elements of over 16 bits, and on a target that could not leave the gaps alone.
+  bool (*gather)(const StridedMatrix& memory, const Matrix<Bits>& copy);
+  bool (*scatter)(const StridedMatrix& memory, const Matrix<Bits>& copy);
 };
 
 }  // namespace blasd::kernels::cpu

@@ -115,6 +115,8 @@ class Tile {
     if (memory.line_step == memory.elements * memory.step) {
       memory = {memory.start, 0, memory.step, 1, size()};
     }
+    const auto across_gaps = kToMemory ? maps_.scatter : maps_.gather;
+    if (across_gaps != nullptr && across_gaps(memory, own_)) return;
     Fetcher ahead(&ahead_);
     auto* copy = reinterpret_cast<std::byte*>(own_.start);
     const auto move = [&](std::byte* element, size_t bytes) {

@@ -1,6 +1,7 @@
 // Buffers that are the caller's memory. numerics_test_views judges the answers on them.
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <chrono>
 #include <complex>
 #include <cstdint>
@@ -132,6 +133,27 @@ std::vector<GraphSpec> JobsOn(const Piece& x, const Piece& y, DType type) {
   return {EveryOperation(x, y, type),
           {.nodes = {{.op = Op::kAxpy, .x = {x}, .y = {y}, .operands = {Constant{2.0}}}}},
           {.nodes = {{.op = Op::kScal, .x = {y}, .operands = {Constant{3.0}}}}}};
+}
+
+// A store that put back what it had read in the gaps would undo some of the other thread's counts.
+TEST_F(ViewTest, AnotherThreadMayWriteInTheGapsOfAJob) {
+  constexpr int64_t kLength = 512;
+  constexpr uint16_t kOne = 0x3c00;
+  std::vector<uint16_t> memory(2 * kLength, kOne);
+  const Buffer x = Must(client_->View(DType::kF16, std::as_writable_bytes(std::span(memory))));
+  uint16_t count = kOne;
+  std::jthread counter([&](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); ++count) {
+      for (int64_t i = 0; i < kLength; ++i) ++std::atomic_ref(memory[2 * i + 1]);
+    }
+  });
+  const GraphSpec negate = Times({{.buffer = x.id(), .n = kLength, .inc = 2}}, -1);
+  for (int run = 0; run < 2000; ++run) ASSERT_OK(client_->Run(negate).status);
+  counter = {};
+  for (int64_t i = 0; i < kLength; ++i) {
+    ASSERT_EQ(memory[2 * i], kOne);
+    ASSERT_EQ(memory[2 * i + 1], count);
+  }
 }
 
 TEST_F(ViewTest, NoJobTouchesTheGuardPagesOrWritesWhatItOnlyReads) {

@@ -75,6 +75,24 @@ TEST_P(Layouts, AnAlphaForEachItemOfNarrowRowsAndColumns) {
   }
 }
 
+// The CPU moves all the elements that one SIMD vector spans at once, and then a line's rest.
+TEST_P(Layouts, EverySmallIncrementWithEveryRest) {
+  for (int64_t inc = 2; inc <= 6; ++inc) {
+    for (int64_t n = 1; n <= 17; ++n) {
+      if (IsLight() && !random_.OneIn(12)) continue;
+      Trial trial(TestClient());
+      const Piece layout = {
+          .n = n, .inc = inc, .stride = n * inc + random_.Between(0, 1), .count = 5};
+      const Piece x = trial.Add(type_, layout, Data::kNonfinite, random_);
+      const Piece y = trial.Add(type_, layout, Data::kUniform, random_);
+      Graph graph;
+      OutputAllReductions(graph, y, type_);
+      graph.Copy(x, y);
+      ASSERT_OK(trial.Check(graph)) << "n=" << n << " inc=" << inc;
+    }
+  }
+}
+
 // A lane loads aligned 16-byte packets and masks what lies outside the item. The masks of two
 // operands need not be alike.
 TEST_P(Layouts, EveryPairOfMisalignments) {
