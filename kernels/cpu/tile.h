@@ -108,6 +108,21 @@ class Tile {
     for (size_t i = 0; i < kMinLineBytes / sizeof(Bits); ++i) end[i] = last[i % E::kParts];
   }
 
+  // Gives the end of the `count` copies. It may write up to a cache line past that.
+  static std::byte* Repeat(const std::byte* element, int count, std::byte* to) {
+    std::array<Bits, E::kParts> parts;
+    std::memcpy(parts.data(), element, E::kBytes);
+    std::array<Bits, kBlockBytes / sizeof(Bits)> block;
+    for (size_t i = 0; i < block.size(); ++i) block[i] = parts[i % E::kParts];
+    std::byte* end = to + count * E::kBytes;
+    for (; to < end; to += kCacheLineBytes) {
+      for (int at = 0; at < kCacheLineBytes; at += kBlockBytes) {
+        std::memcpy(to + at, block.data(), kBlockBytes);
+      }
+    }
+    return end;
+  }
+
   // Between memory and the copy.
   template <bool kToMemory>
   void Move() {
@@ -128,9 +143,7 @@ class Tile {
       if (memory.step == E::kBytes) {
         move(element, memory.elements * E::kBytes);
       } else if (!kToMemory && memory.step == 0) {
-        std::array<std::byte, E::kBytes> repeated;
-        std::memcpy(repeated.data(), element, E::kBytes);
-        for (int i = 0; i < memory.elements; ++i) move(repeated.data(), E::kBytes);
+        copy = Repeat(element, memory.elements, copy);
       } else {
         constexpr int kPerFetch = std::min(32 / E::kBytes, 8);
         int left = memory.elements;
