@@ -16,6 +16,9 @@ namespace {
 // steps. So must the transposed copy of one with short rows.
 constexpr int64_t kTileBytes = 16 << 10;
 constexpr int64_t kShortRowsTileBytes = 8 << 10;
+// A pass that writes takes spans this short from several rows at once. With a tile for each, axpy +
+// nrm2 of long bf16 rows takes 70% longer (Zen 5). Longer spans are faster as one run of memory.
+constexpr int64_t kShortSpanBytes = 4 << 10;
 // Each column's states are updated once for a tile, so a tile of columns is larger, and lies in L2.
 // With a quarter of these sizes, nrm2 + iamax takes 20% longer.
 constexpr int64_t kColumnTileBytes = 128 << 10;  // Of all operands.
@@ -53,10 +56,11 @@ TileShape ChooseShape(const LaunchParams& params, const TiledPiece& piece, int e
   // A list of many small tensors should not pay for the divisions below.
   if (piece.count == 1 && n * element_bytes <= kTileBytes) return {1, static_cast<int>(n)};
   const int64_t tile_elements = kTileBytes / element_bytes;
+  const bool writes = params.stores[0] || params.stores[1];
   int64_t items = 0;
   int64_t length = EvenStretch(span, tile_elements, 4 * per_vector);
   if (columns) {
-    const int64_t shrink = params.stores[0] || params.stores[1] ? kShrinkToWrite : 1;
+    const int64_t shrink = writes ? kShrinkToWrite : 1;
     const int64_t elements = kColumnTileBytes / shrink / element_bytes / (params.paired ? 2 : 1);
     items = std::min({kColumnRunBytes / shrink / element_bytes, piece.count, int64_t{kMaxGroup}});
     length = EvenStretch(span, elements / items, 4);
@@ -69,6 +73,8 @@ TileShape ChooseShape(const LaunchParams& params, const TiledPiece& piece, int e
   } else if (params.paired && piece.strides[1].stride == 0 && piece.count > 1 && !interleaved &&
              !params.on_chip) {
     items = std::max<int64_t>(Trim(tile_elements / n, kLinesPerQuery), kLinesPerQuery);
+  } else if (writes && !interleaved && piece.spans > 1 && span * element_bytes <= kShortSpanBytes) {
+    items = tile_elements / span;
   } else {
     items = interleaved ? piece.count : Trim(tile_elements / n, 8);
   }
