@@ -25,13 +25,15 @@ bool MoveAcrossGaps(const StridedMatrix& matrix, const Matrix<Bits>& copy) {
   constexpr int kMinPerVector = 6;  // Fewer are as fast one at a time.
   const StridedMatrix memory = matrix;
   const int64_t inc = memory.step / int64_t{sizeof(Bits)};
-  if (inc < 2 || inc > (kCount - 1) / (kMinPerVector - 1)) return false;
+  if (inc < 2) return false;
+  const auto per_vector = static_cast<int>((kCount - 1) / inc + 1);
+  if (per_vector < kMinPerVector) return false;
 
   int32_t sources[kCount] = {};
   Bits is_element[kCount] = {};
-  int per_vector = 0;
-  for (int lane = 0; lane < kCount; lane += static_cast<int>(inc), ++per_vector) {
-    sources[kToMemory ? lane : per_vector] = kToMemory ? per_vector : lane;
+  for (int i = 0; i < per_vector; ++i) {
+    const auto lane = static_cast<int>(i * inc);
+    sources[kToMemory ? lane : i] = kToMemory ? i : lane;
     is_element[lane] = 1;
   }
   const auto order = hn::SetTableIndices(wide, sources);
